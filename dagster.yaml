@@ -1,0 +1,24 @@
+# Copied into a new workspace; edit the copy there.
+telemetry:
+  enabled: false
+
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: QueuedRunCoordinator
+  config:
+    max_concurrent_runs: 4
+    dequeue_interval_seconds: 1
+
+# Without monitoring, a run whose process was killed stays "started" for ever.
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 30
+
+retention:
+  schedule:
+    purge_after_days: 90
+  sensor:
+    purge_after_days:
+      skipped: 2
+      failure: 30
+      success: 30

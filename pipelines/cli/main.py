@@ -1,0 +1,49 @@
+"""The ``nextpoll`` command."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from nextpoll.errors import NextpollError
+from pipelines.cli import commands
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nextpoll {version('nextpoll')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn when to poll each feed, then poll it: less delay for the same requests.
+
+    Start with 'nextpoll run'. Everything is kept in NEXTPOLL_HOME (default ./.nextpoll).
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    try:
+        app(arguments, prog_name="nextpoll")
+    except NextpollError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,34 @@
+"""The Dagster code location: everything in ``assets`` and in ``pipelines.jobs``.
+
+Every command loads this, so those modules import slow libraries inside their functions.
+"""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import dagster as dg
+
+import assets
+from assets.resources import workspace_resource
+from pipelines import jobs
+
+_JobDefinition = type(dg.define_asset_job("example"))
+
+
+def _declared(*kinds: type) -> list[Any]:
+    names = [f"{jobs.__name__}.{module.name}" for module in pkgutil.iter_modules(jobs.__path__)]
+    values = [value for name in names for value in vars(importlib.import_module(name)).values()]
+    return list({id(value): value for value in values if isinstance(value, kinds)}.values())
+
+
+defs = dg.Definitions(
+    assets=dg.load_assets_from_package_module(assets, include_specs=True),
+    asset_checks=dg.load_asset_checks_from_package_module(assets),
+    jobs=_declared(_JobDefinition, dg.JobDefinition),
+    schedules=_declared(dg.ScheduleDefinition),
+    sensors=_declared(dg.SensorDefinition),
+    resources={"workspace": workspace_resource, "pipes": dg.PipesSubprocessClient()},
+    # A process per step would spend longer on imports than most steps do on their work.
+    executor=dg.in_process_executor,
+)

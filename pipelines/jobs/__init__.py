@@ -1,0 +1,1 @@
+"""Jobs, schedules and sensors, one module per feature. Each is found by `definitions`."""

@@ -1,0 +1,112 @@
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from dataclasses import dataclass
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import settings
+
+from pipelines.cli.main import main
+from tests.support import kill_group, require
+from warehouse.workspace import Workspace
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("postgres") and "workspace" in metafunc.fixturenames:
+        metafunc.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def database_url(request):
+    """None for SQLite; an empty database of its own for the PostgreSQL run of a marked test."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield None
+        return
+    server = os.environ.get("NEXTPOLL_TEST_POSTGRES_URL")
+    require(server, "PostgreSQL (set NEXTPOLL_TEST_POSTGRES_URL)")
+    url = sa.make_url(server).set(drivername="postgresql+psycopg2")
+    name = f"test_{uuid.uuid4().hex}"
+    admin = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    with admin.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    yield url.set(database=name).render_as_string(hide_password=False)
+    with admin.connect() as connection:
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch, database_url):
+    """An empty workspace, which the environment names too."""
+    monkeypatch.setenv("NEXTPOLL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("NEXTPOLL_DATABASE_URL", database_url or "")
+    monkeypatch.delenv("NEXTPOLL_ARTIFACTS_URL", raising=False)
+    opened = Workspace.from_environment()
+    yield opened
+    opened.close()
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(workspace, capfd):
+    """Runs a command in this process, which saves its imports. It must end with ``status``."""
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(ended.value.code or 0, *capfd.readouterr())
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def spawn(workspace):
+    """Starts a command as a process group of its own, for tests that kill it or let it serve."""
+    started = []
+
+    def start(*arguments, **options):
+        command = [sys.executable, "-P", "-m", "pipelines.cli", *map(str, arguments)]
+        started.append(subprocess.Popen(command, start_new_session=True, text=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        kill_group(process)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = os.environ.get("NEXTPOLL_TEST_CHROMIUM") or next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    require(found, "Chromium (put it on PATH or set NEXTPOLL_TEST_CHROMIUM)")
+    with sync_playwright() as playwright:
+        # Nothing but loopback resolves, so a page that needs the network fails its test.
+        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*, EXCLUDE localhost"
+        chromium = playwright.chromium.launch(executable_path=found, args=[rules])
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1400, "height": 900})
+    context.set_default_timeout(90_000)
+    yield context.new_page()
+    context.close()

@@ -1,0 +1,81 @@
+"""A real HTTP server on loopback whose answers come from a function."""
+
+import contextlib
+import threading
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+
+@dataclass
+class Request:
+    method: str
+    target: str
+    headers: Message
+    body: bytes
+
+    @property
+    def path(self):
+        return urlsplit(self.target).path
+
+    @property
+    def query(self):
+        return dict(parse_qsl(urlsplit(self.target).query))
+
+
+@dataclass
+class Response:
+    body: bytes | str = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def answer(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, self.path, self.headers, sent)
+        self.server.requests.append(request)
+        response = self.server.respond(request)
+        if response is None:
+            self.close_connection = True
+            return
+        body = response.body.encode() if isinstance(response.body, str) else response.body
+        self.send_response(response.status)
+        for name, value in {"Content-Length": len(body), **response.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    do_GET = do_HEAD = do_POST = answer  # noqa: N815
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    """``with Server(respond) as server``. Returning None from ``respond`` drops the connection."""
+
+    request_queue_size = 256
+
+    def __init__(self, respond, host="127.0.0.1", port=0):
+        super().__init__((host, port), _Handler)
+        self.respond = respond
+        self.requests = []
+        self.url = f"http://{host}:{self.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

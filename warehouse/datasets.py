@@ -1,0 +1,71 @@
+"""Datasets and their feeds."""
+
+import sqlalchemy as sa
+
+from nextpoll.names import checked_name
+from nextpoll.posts import FeedState
+from warehouse.database import Connection, insert, storable
+from warehouse.tables.posts import datasets, feeds
+
+
+def dataset_names(connection: Connection) -> list[str]:
+    return list(connection.scalars(sa.select(datasets.c.name).order_by(datasets.c.name)))
+
+
+def dataset_revision(connection: Connection, dataset: str) -> int:
+    """A number that rises whenever the dataset's posts change; 0 before it has any."""
+    return connection.scalar(sa.select(datasets.c.revision).where(datasets.c.name == dataset)) or 0
+
+
+def lock_dataset(connection: Connection, dataset: str) -> None:
+    """Create the dataset if need be, and keep other writers of its posts out until commit.
+
+    That makes the keys of its posts rise in commit order on PostgreSQL too, so a reader that
+    follows them as a cursor misses none.
+    """
+    name = checked_name(dataset)
+    connection.execute(insert(connection, datasets).values(name=name).on_conflict_do_nothing())
+    connection.execute(
+        sa.select(datasets.c.name).where(datasets.c.name == name).with_for_update(key_share=True)
+    )
+
+
+def mark_changed(connection: Connection, dataset: str) -> None:
+    connection.execute(
+        datasets.update().where(datasets.c.name == dataset).values(revision=datasets.c.revision + 1)
+    )
+
+
+def add_feed(
+    connection: Connection,
+    dataset: str,
+    feed_id: str,
+    *,
+    platform: str,
+    source: str,
+    now: int,
+    base_url: str | None = None,
+    title: str | None = None,
+    profile_key: int | None = None,
+) -> int:
+    """Watch a feed and return its key. One that was only imported so far becomes active."""
+    lock_dataset(connection, dataset)
+    values = {
+        "platform": platform,
+        "state": FeedState.ACTIVE.value,
+        "source": source,
+        "base_url": base_url,
+        "title": storable(title),
+        "profile_key": profile_key,
+    }
+    connection.execute(
+        insert(connection, feeds)
+        .values(dataset=dataset, feed_id=feed_id, added_at=now, **values)
+        .on_conflict_do_update(
+            index_elements=["dataset", "feed_id"],
+            set_=values,
+            where=feeds.c.state == FeedState.IMPORTED.value,
+        )
+    )
+    found = sa.select(feeds.c.key).where(feeds.c.dataset == dataset, feeds.c.feed_id == feed_id)
+    return int(connection.execute(found).scalar_one())

@@ -1,0 +1,8 @@
+"""Search, the work queue, quotas and raw responses."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

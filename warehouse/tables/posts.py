@@ -1,0 +1,101 @@
+"""One schema for all platforms: profiles, feeds, posts and the responses to them."""
+
+import sqlalchemy as sa
+
+from warehouse.tables import Key, metadata
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    # Rises whenever the dataset's posts change.
+    sa.Column("revision", sa.BigInteger, nullable=False, server_default="0"),
+)
+
+profiles = sa.Table(
+    "profiles",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("platform", sa.Text, nullable=False),
+    sa.Column("profile_id", sa.Text, nullable=False),
+    sa.Column("handle", sa.Text),
+    sa.Column("display_name", sa.Text),
+    sa.Column("description", sa.Text),
+    sa.Column("url", sa.Text),
+    sa.Column("follower_count", sa.BigInteger),
+    sa.Column("post_count", sa.BigInteger),
+    sa.Column("created_at", sa.BigInteger),
+    sa.Column("observed_at", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("platform", "profile_id"),
+)
+
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("dataset", sa.ForeignKey(datasets.c.name, ondelete="CASCADE"), nullable=False),
+    sa.Column("feed_id", sa.Text, nullable=False),
+    sa.Column("platform", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    # What the platform's adapter needs to fetch it: a URL or an account's id. Follows moves.
+    sa.Column("source", sa.Text),
+    # The API's root, where it is not the platform's default.
+    sa.Column("base_url", sa.Text),
+    sa.Column("title", sa.Text),
+    sa.Column("profile_key", sa.ForeignKey(profiles.c.key, ondelete="SET NULL")),
+    sa.Column("added_at", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("dataset", "feed_id"),
+    sqlite_autoincrement=True,
+)
+
+posts = sa.Table(
+    "posts",
+    metadata,
+    # Never reused, and rising in commit order within a dataset, so it serves as a cursor.
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("feed_key", sa.ForeignKey(feeds.c.key, ondelete="CASCADE"), nullable=False),
+    sa.Column("post_id", sa.Text, nullable=False),
+    # As the source states it: possibly absent, or in the future.
+    sa.Column("published_at", sa.BigInteger),
+    sa.Column("first_seen_at", sa.BigInteger, nullable=False),
+    sa.Column("title", sa.Text),
+    sa.Column("text", sa.Text),
+    sa.Column("url", sa.Text),
+    sa.Column("author", sa.Text),
+    sa.Column("reply_to", sa.Text),
+    sa.Column("repost_of", sa.Text),
+    sa.UniqueConstraint("feed_key", "post_id"),
+    sqlite_autoincrement=True,
+)
+
+comments = sa.Table(
+    "comments",
+    metadata,
+    sa.Column("post_key", sa.ForeignKey(posts.c.key, ondelete="CASCADE"), primary_key=True),
+    sa.Column("comment_id", sa.Text, primary_key=True),
+    # The comment that this one answers; absent at the first level.
+    sa.Column("parent_id", sa.Text),
+    sa.Column("author", sa.Text),
+    sa.Column("text", sa.Text),
+    sa.Column("published_at", sa.BigInteger),
+    sa.Column("first_seen_at", sa.BigInteger, nullable=False),
+)
+
+reposts = sa.Table(
+    "reposts",
+    metadata,
+    sa.Column("post_key", sa.ForeignKey(posts.c.key, ondelete="CASCADE"), primary_key=True),
+    sa.Column("repost_id", sa.Text, primary_key=True),
+    sa.Column("author", sa.Text),
+    sa.Column("published_at", sa.BigInteger),
+    sa.Column("first_seen_at", sa.BigInteger, nullable=False),
+)
+
+reaction_counts = sa.Table(
+    "reaction_counts",
+    metadata,
+    sa.Column("post_key", sa.ForeignKey(posts.c.key, ondelete="CASCADE"), primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+    sa.Column("observed_at", sa.BigInteger, nullable=False),
+)

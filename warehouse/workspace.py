@@ -1,0 +1,83 @@
+"""The folder that holds all of a user's state, and the way to each store in it."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from nextpoll.errors import NextpollError
+from warehouse.artifacts import Artifacts
+from warehouse.database import Database
+
+Section = TypeVar("Section", bound=BaseModel)
+
+
+@dataclass(frozen=True, repr=False)  # No repr: the URLs may hold passwords.
+class Workspace:
+    home: Path
+    database_url: str | None = None
+    artifacts_url: str | None = None
+
+    @classmethod
+    def from_environment(cls) -> "Workspace":
+        home = Path(os.environ.get("NEXTPOLL_HOME") or ".nextpoll").expanduser().resolve()
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise NextpollError(
+                f"Cannot create the workspace {home}: {error.strerror}. "
+                "Set NEXTPOLL_HOME to a folder that you can write to."
+            ) from error
+        return cls(
+            home,
+            os.environ.get("NEXTPOLL_DATABASE_URL") or None,
+            os.environ.get("NEXTPOLL_ARTIFACTS_URL") or None,
+        )
+
+    @cached_property
+    def database(self) -> Database:
+        """The warehouse, created or migrated on first use."""
+        return Database.open(self.database_url or f"sqlite:///{self.home / 'warehouse.sqlite'}")
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        return Artifacts(self.artifacts_url or str(self.home / "artifacts"))
+
+    @property
+    def dagster_home(self) -> Path:
+        return self.home / "dagster"
+
+    def write_report(self, name: str, html: str, page: str = "index.html") -> Path:
+        path = self.home / "reports" / name / page
+        Artifacts(str(path.parent)).write_bytes(page, html.encode())
+        return path
+
+    def settings(self, section: str, model: type[Section]) -> Section:
+        """One section of the optional ``nextpoll.toml``, with the model's defaults."""
+        path = self.home / "nextpoll.toml"
+        try:
+            document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+            return model.model_validate(document.get(section, {}))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise NextpollError(f"{path} is not valid TOML: {error}. Correct it.") from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, (section, *first["loc"])))
+            raise NextpollError(f"{path}: {key}: {first['msg']}. Correct or remove it.") from error
+
+    def child_environment(self) -> dict[str, str]:
+        """For child processes, which start with ``-P`` and ``home`` as their directory."""
+        stores = {
+            "NEXTPOLL_DATABASE_URL": self.database_url or "",
+            "NEXTPOLL_ARTIFACTS_URL": self.artifacts_url or "",
+        }
+        homes = {"NEXTPOLL_HOME": str(self.home), "DAGSTER_HOME": str(self.dagster_home)}
+        return {**os.environ, **stores, **homes}
+
+    def close(self) -> None:
+        if "database" in self.__dict__:
+            self.database.close()
