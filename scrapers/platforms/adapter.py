@@ -1,0 +1,185 @@
+"""The one interface to every kind of source. It builds requests and parses responses: no I/O.
+
+Collection, live polling, adding a handle and parsing stored responses again all walk alike::
+
+    call = Call(Kind.TIMELINE, source)
+    while call:
+        page = adapter.parse(call, fetch(adapter.request(call)))
+        call = page.next
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import ClassVar
+from urllib.parse import urlencode
+
+from nextpoll.accounts import Comment, Profile, Repost
+from nextpoll.errors import NextpollError
+from nextpoll.posts import FeedState, Post
+from nextpoll.quotas import Allowance, Limit
+
+
+class Kind(StrEnum):
+    """What a call asks for, and so what its subject is."""
+
+    SEARCH = "search"  # A keyword.
+    LOOKUP = "lookup"  # A handle.
+    PROFILE = "profile"  # A feed's source.
+    TIMELINE = "timeline"  # A feed's source. Newest first.
+    COUNTS = "counts"  # The subjects of the rest are the adapter's own business.
+    COMMENTS = "comments"
+    REPLIES = "replies"
+    REPOSTS = "reposts"
+    QUOTES = "quotes"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request, as plain data that can be saved and resumed. It holds no secret."""
+
+    kind: Kind
+    subject: str
+    cursor: str | None = None
+    # No more items than this are wanted. A page may hold more.
+    wanted: int | None = None
+    # The post that the comments or reposts belong to.
+    post_id: str | None = None
+    # From the page of an earlier walk that reached its end: asks only for what changed since.
+    etag: str | None = None
+    last_modified: str | None = None
+    since_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A GET. Only ``url`` and ``headers`` may be logged or stored."""
+
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    secret_query: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secret_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def signed_url(self) -> str:
+        if not self.secret_query:
+            return self.url
+        return f"{self.url}{'&' if '?' in self.url else '?'}{urlencode(self.secret_query)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """``url`` is where redirects ended. The names of ``headers`` are in lower case."""
+
+    url: str
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    received_at: float
+    # Where permanent redirects led, if the first was one.
+    moved_to: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """What one response said. Only ``next`` tells whether there is more: a page may be empty."""
+
+    posts: Sequence[Post] = ()
+    profiles: Sequence[Profile] = ()
+    comments: Sequence[Comment] = ()
+    reposts: Sequence[Repost] = ()
+    # By post_id, where they do not come with the posts.
+    reactions: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+
+    next: Call | None = None
+    # Calls that complete this page, such as its posts' counts. Polling may skip them.
+    details: Sequence[Call] = ()
+    # Calls for the comments and reposts of its posts.
+    interactions: Sequence[Call] = ()
+
+    # Changes to the feed itself.
+    state: FeedState | None = None
+    source: str | None = None
+    title: str | None = None
+
+    # For a later walk's first call. Take them from the first page of this one.
+    etag: str | None = None
+    last_modified: str | None = None
+    since_id: str | None = None
+
+    billed_microdollars: int = 0
+
+
+class CallError(Exception):
+    """The response holds no page. The message says why, and may be shown and stored."""
+
+
+class TemporaryError(CallError):
+    """Asking again later may work."""
+
+
+class ThrottledError(TemporaryError):
+    """Nothing may be sent before ``until``: in ``bucket``, or without one to the whole server."""
+
+    def __init__(self, message: str, until: float, bucket: str | None = None) -> None:
+        super().__init__(message)
+        self.until = until
+        self.bucket = bucket
+
+
+class StaleCursorError(CallError):
+    """The server no longer takes the cursor: start the walk again."""
+
+
+class CredentialError(NextpollError):
+    """A credential is missing, rejected or out of credit. The message names its variable."""
+
+
+class Adapter(ABC):
+    platform: ClassVar[str]
+    # The most posts in a page of a timeline: the window of the polling policies.
+    page_size: ClassVar[int]
+    # Whether accounts have a profile to fetch, besides their timeline.
+    has_profiles: ClassVar[bool] = False
+    # Whether ``identify`` must be shown stored posts.
+    needs_stored_posts: ClassVar[bool] = False
+
+    @abstractmethod
+    def request(self, call: Call) -> Request:
+        """Raises ``CredentialError``."""
+
+    @abstractmethod
+    def parse(self, call: Call, response: Response) -> Page:
+        """Takes any status, and raises ``CallError`` or ``CredentialError``.
+
+        A deleted, suspended or protected account is no error but a page with a ``state``.
+        """
+
+    def identify(self, posts: Sequence[Post], stored: Sequence[Post]) -> Sequence[Post]:
+        """The posts under their final ids: one that is stored already takes the id it has there."""
+        return posts
+
+    def caught_up(self, call: Call, found: int, new: int) -> bool:
+        """Whether a poll may stop after a page of ``found`` posts, ``new`` of them not stored."""
+        return new < found
+
+    def quota_scope(self, call: Call) -> str | None:
+        """The server and credential whose quota the call spends; None where there is no quota."""
+        return None
+
+    def limits(self, call: Call) -> Sequence[Limit]:
+        """Every limit that the call counts against."""
+        return ()
+
+    def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
+        """What the response's headers say is left."""
+        return ()
+
+    def most_microdollars(self, call: Call) -> int:
+        """The most that the call can be billed."""
+        return 0
+
+    def redact(self, content: bytes) -> bytes:
+        """The content without this adapter's secrets, which some servers echo."""
+        return content
