@@ -1,0 +1,55 @@
+"""What a module of routes builds its pages from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import jinja2
+from fastapi import Depends, Request
+from fastapi.responses import HTMLResponse
+
+from nextpoll.times import duration, iso
+from warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Section:
+    """An entry in the navigation, and a card on the home page."""
+
+    title: str
+    path: str
+    summary: str
+
+
+def _workspace(request: Request) -> Workspace:
+    workspace: Workspace = request.app.state.workspace
+    return workspace
+
+
+WorkspaceParam = Annotated[Workspace, Depends(_workspace)]
+
+
+def web_url(url: str | None) -> str:
+    """A fetched URL if it is fit for an ``href``, else nothing: ``javascript:`` is not."""
+    try:
+        return url if url and urlsplit(url).scheme in ("http", "https") else ""
+    except ValueError:
+        return ""
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(iso=iso, duration=duration, web_url=web_url, thousands="{:,}".format)
+
+
+def render(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:
+    html = _templates.get_template(template).render(
+        values, sections=request.app.state.sections, current_path=request.url.path
+    )
+    return HTMLResponse(html, status)
