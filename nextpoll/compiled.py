@@ -1,0 +1,35 @@
+"""Numba compilation with a disk cache that cannot serve stale code."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first call. The code releases the GIL and does not check for division by zero."""
+    options = {"nogil": True, "error_model": "numpy"}
+    package, _, module = function.__module__.partition(".")
+    if package != _PACKAGE.name:
+        return cast(Function, numba.njit(**options)(function))
+    # Numba notices a change to a function's own file, but not to a callee in another. It names
+    # cache files after the function, so a digest of the whole subpackage in the name covers both.
+    function.__qualname__ += f"_{_source_digest(module.partition('.')[0])}"
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder that the cache could be written to.
+        return cast(Function, numba.njit(**options)(function))
+
+
+@functools.cache
+def _source_digest(subpackage: str) -> str:
+    shared = [_PACKAGE / "compiled.py", _PACKAGE / "times.py"]
+    sources = [*shared, *sorted((_PACKAGE / subpackage).rglob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

@@ -1,0 +1,1 @@
+"""One module per polling rule. `nextpoll.polling.registry` gives each its names."""
