@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: `page` and `charts` are the kit that all of them use."""
