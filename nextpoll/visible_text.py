@@ -1,6 +1,6 @@
 """The text that a visitor sees on a page, block by block."""
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 # CSS selectors. The script that marks phrases in a browser is given these same two.
 UNSEEN = (
@@ -17,22 +17,22 @@ BLOCKS = (
 _BREAK = "\u2029"  # The paragraph separator.
 
 
-def visible_text(document: LexborHTMLParser) -> str:
+def visible_text(document: LexborHTMLParser | LexborNode) -> str:
     """One line per block, with single spaces. Inline tags join; ``<br>`` is a space.
 
     This changes ``document``: read links and metadata first, or pass a clone.
     """
-    body = document.body
-    if body is None:
+    root = document.body if isinstance(document, LexborHTMLParser) else document
+    if root is None:
         return ""
-    # Inner nodes first, and never the body, which some pages hide until a script has run.
-    for node in reversed(body.css(UNSEEN)):
-        if node.tag != "body":
+    # Inner nodes first, and never the root: some pages hide their body until a script has run.
+    for node in reversed(root.css(UNSEEN)):
+        if node.mem_id != root.mem_id:
             node.decompose()
-    for node in body.css("br"):
+    for node in root.css("br"):
         node.insert_after(" ")
-    for node in body.css(BLOCKS):
+    for node in root.css(BLOCKS):
         node.insert_before(_BREAK)
         node.insert_after(_BREAK)
-    blocks = (" ".join(block.split()) for block in body.text().split(_BREAK))
+    blocks = (" ".join(block.split()) for block in root.text().split(_BREAK))
     return "\n".join(filter(None, blocks))

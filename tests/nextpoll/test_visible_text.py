@@ -23,3 +23,9 @@ from nextpoll.visible_text import visible_text
 )
 def test_text_is_what_a_visitor_sees(html, text):
     assert visible_text(LexborHTMLParser(html)) == text
+
+
+def test_part_of_a_page_can_be_read_alone():
+    document = LexborHTMLParser("<nav>menu</nav><main><h1>a</h1>b</main>")
+
+    assert visible_text(document.css_first("main")) == "a\nb"

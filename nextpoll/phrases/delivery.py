@@ -1,0 +1,70 @@
+"""What a visitor's browser loads. The web app and the static export serve the same files."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from nextpoll.phrases import matching
+from nextpoll.phrases.glossary import Entry
+from nextpoll.visible_text import BLOCKS, UNSEEN
+
+SCRIPT_NAME = "marker.js"
+FORMAT_VERSION = 1
+
+_TRACKING = r"^(utm_\w+|fbclid|gclid|msclkid|mc_[ce]id)="
+_FNV_START, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
+
+
+def bare_host(url: str) -> str:
+    return urlsplit(url).netloc.removeprefix("www.")
+
+
+def page_id(url: str, site_url: str) -> str:
+    """The name of a page's index, which the script works out from the address bar.
+
+    The site's own host is left out, so an index built on a staging server serves the live site.
+    The hash is FNV-1a because browsers offer their own only on HTTPS.
+    """
+    parts = urlsplit(url)
+    host = "" if bare_host(url) == bare_host(site_url) else parts.netloc
+    path = re.sub(rb"(/index\.html?|/)$", b"", unquote_to_bytes(parts.path))
+    pairs = [pair for pair in parts.query.split("&") if pair and not re.match(_TRACKING, pair)]
+    query = sorted(unquote_to_bytes(pair.replace("+", " ")).removesuffix(b"=") for pair in pairs)
+    digest = _FNV_START
+    for byte in host.encode() + path + b"?" + b"&".join(query):
+        digest = (digest ^ byte) * _FNV_PRIME % 2**64
+    return f"{digest:016x}"
+
+
+def page_index(url: str, matches: Iterable[tuple[Entry, Sequence[str]]]) -> bytes:
+    """A page's entries as JSON. Each comes with the inflections that lemmas found there."""
+    phrases = [
+        {
+            "phrase": entry.phrase,
+            "explanation": entry.explanation,
+            "case_sensitive": not entry.ignores_case,
+            "spellings": list(dict.fromkeys([*entry.spellings(), *inflections])),
+        }
+        for entry, inflections in matches
+    ]
+    index = {"version": FORMAT_VERSION, "url": url, "phrases": phrases}
+    return json.dumps(index, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def marker_script(site_url: str, origins: Iterable[str]) -> bytes:
+    """The script, in ASCII, with the rules by which the index was built."""
+    others = {urlsplit(each).netloc for each in origins if bare_host(each) != bare_host(site_url)}
+    settings = {
+        "otherHosts": sorted(others),
+        "tracking": _TRACKING,
+        "unseen": UNSEEN,
+        "blocks": BLOCKS,
+        "letter": matching.LETTER,
+        "unspaced": matching.UNSPACED,
+        "invisible": matching.INVISIBLE,
+        "plain": matching.PLAIN_PUNCTUATION,
+    }
+    source = files(__package__).joinpath(SCRIPT_NAME).read_text("ascii")
+    return source.replace("(SETTINGS)", f"({json.dumps(settings)})").encode()
