@@ -111,6 +111,7 @@ def _read_xml(pieces: Iterator[str], root: str) -> Iterator[Listing]:
         unread += len(piece)
         parser.feed(_BARE_AMPERSAND.sub("&amp;", piece))
         for _, element in parser.read_events():
+            assert isinstance(element, etree._Element)
             if _name(element) in _ENTRIES and (parent := element.getparent()) is not None:
                 if listing := _listing(element):
                     yield listing
