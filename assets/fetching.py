@@ -1,0 +1,42 @@
+"""What every asset that fetches shares: its configuration, and the way to run its spider."""
+
+import warnings
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from scrapers.fetching import process
+from scrapers.fetching.settings import FetchArguments
+from warehouse.workspace import Workspace
+
+
+class FetchConfig(dg.Config):
+    delay: float | None = Field(
+        default=None,
+        ge=0,
+        description="Seconds between requests to one host; 0 also turns adaptive throttling off. "
+        "By default 1, or delay_seconds under [fetching] in nextpoll.toml.",
+    )
+    allow_private: list[str] = Field(
+        default=[],
+        description="Hosts or networks (CIDR) with private addresses that may be fetched, "
+        "beyond the hosts that you named.",
+    )
+
+
+def run_spider(
+    context: dg.AssetExecutionContext | dg.OpExecutionContext,
+    workspace: Workspace,
+    spider: str,
+    arguments: FetchArguments,
+) -> dict[str, Any]:
+    """Run ``package.module:Class`` in a child process, with its progress in the run's log.
+
+    Pipes then wants the step to end with a ``MaterializeResult`` or an ``Output``.
+    """
+    # Dagster warns of its own use of a preview feature, on the user's terminal.
+    warnings.filterwarnings("ignore", ".*PipesMessageReader.*", dg.PreviewWarning)
+    injector, reader = dg.PipesEnvContextInjector(), dg.PipesTempFileMessageReader()
+    with dg.open_pipes_session(context, injector, reader) as session:
+        return process.run_spider(workspace, spider, arguments, session.get_bootstrap_env_vars())

@@ -1,0 +1,116 @@
+"""The process that a spider runs in. ``scrapers.fetching.process`` starts it."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from dagster_pipes import DAGSTER_PIPES_CONTEXT_ENV_VAR, open_dagster_pipes
+from scrapy.crawler import AsyncCrawlerRunner
+
+from nextpoll.errors import NextpollError
+from scrapers.fetching.credentials import redact
+from scrapers.fetching.settings import FetchSettings, scrapy_settings
+from scrapers.fetching.spider import Report, Spider
+from warehouse.workspace import Workspace
+
+# Names resolve in threads, and one that hangs must not hold up the rest.
+_THREADS = 64
+
+
+async def run(
+    workspace: Workspace, kind: type[Spider[Any]], arguments: Any, report: Report
+) -> Mapping[str, Any]:
+    """Run a spider on the current event loop."""
+    settings = workspace.settings("fetching", FetchSettings)
+    runner = AsyncCrawlerRunner(scrapy_settings(settings, settings.delay_for(arguments)))
+    crawler = runner.create_crawler(kind)
+    crawl = runner.crawl(crawler, workspace, arguments, report)
+    try:
+        await asyncio.shield(crawl)
+    except asyncio.CancelledError:
+        if isinstance(crawler.spider, Spider) and crawler.spider.task:
+            crawler.spider.task.cancel()
+            await asyncio.wait([crawler.spider.task])
+        raise
+    assert isinstance(crawler.spider, Spider) and crawler.spider.task
+    return crawler.spider.task.result()
+
+
+async def _run_job(job: Mapping[str, Any], report: Report) -> Mapping[str, Any]:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    kind = pkgutil.resolve_name(job["spider"])
+    arguments = kind.arguments_model.model_validate(job["arguments"])
+    with contextlib.closing(Workspace.from_environment()) as workspace:
+        return await run(workspace, kind, arguments, report)
+
+
+@contextlib.contextmanager
+def _reporting() -> Iterator[Report]:
+    """To the terminal and, under an asset, to the run's log in the UI."""
+    under_asset = DAGSTER_PIPES_CONTEXT_ENV_VAR in os.environ
+    with open_dagster_pipes() if under_asset else contextlib.nullcontext() as pipes:
+
+        def report(level: str, message: str) -> None:
+            prefix = "Warning: " if level == "warning" else ""
+            print(f"{prefix}{message}", file=sys.stderr, flush=True)
+            if pipes:
+                getattr(pipes.log, level)(message)
+
+        yield report
+
+
+def _die_with_parent() -> None:
+    """The parent holds our standard input open, so it ends however the parent does."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _allow_many_sockets() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and stops us.
+    job = json.loads(sys.stdin.readline())
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    _allow_many_sockets()
+    logging.getLogger("scrapy").setLevel(logging.CRITICAL + 1)  # Its messages quote whole URLs.
+    outcome: dict[str, Any]
+    with _reporting() as report, contextlib.redirect_stdout(sys.stderr):
+        try:
+            outcome = {"result": asyncio.run(_run_job(job, report))}
+        except asyncio.CancelledError:
+            outcome = {"mistake": "Fetching was stopped. Run it again to resume."}
+        except Exception as error:
+            mistake = _users_mistake(error)
+            kind, text = ("mistake", str(mistake)) if mistake else ("bug", traceback.format_exc())
+            outcome = {kind: redact(text)}
+    json.dump(outcome, sys.stdout)
+
+
+def _users_mistake(error: Exception) -> NextpollError | None:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error if isinstance(error, NextpollError) else None
+
+
+if __name__ == "__main__":
+    main()
