@@ -1,0 +1,171 @@
+"""One spelling for each URL, resolved the way a browser resolves it."""
+
+import ipaddress
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+from nextpoll.errors import NextpollError
+
+_REFERENCE = re.compile(r"(?:([a-zA-Z][a-zA-Z0-9+.-]*):)?([^?]*)(?:\?(.*))?", re.DOTALL)
+_AUTHORITY = re.compile(r"(?:.*@)?(\[[^\]]*\]|[^:]*)(?::([0-9]{0,5}))?", re.DOTALL)
+_HOST = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_PADDING = "".join(map(chr, range(0x21)))
+_LINE_BREAKS = re.compile(r"[\t\r\n]")
+_PLAIN = re.compile(r"[A-Za-z0-9_.~/=&-]*")
+_ESCAPE = re.compile(r"%([0-9a-fA-F]{2})")
+_UNRESERVED = re.compile(r"[A-Za-z0-9_.~-]")
+_KEPT_AS_WRITTEN = "%/:@!$&'()*+,;=?[]"
+
+_TRACKING = (
+    r"utm_\w+|pk_(?:campaign|kwd|source|medium|content)|mtm_\w+|hsa_\w+|_hs(?:enc|mi)|"
+    r"__hs(?:tc|sc|fp)|gclid|gclsrc|gad_source|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|"
+    r"ttclid|igshid|srsltid|mc_cid|mc_eid|mkt_tok|_ga|_gl|wt_mc|wt\.mc_id|ref_src"
+)
+_SESSION = r"phpsessid|jsessionid|aspsessionid\w*|sessionid|sessid|oscsid|zenid|cfid|cftoken"
+# These names also number stories and conference sessions, so the value must look like a token.
+_MAYBE_SESSION = r"(?:sid|session|session_id)=(?=[a-z]*\d)[0-9a-z]{12,}|s=[0-9a-f]{32}"
+_NOISE = rf"(?:(?:{_TRACKING}|{_SESSION})(?:=[^&#\s]*)?|{_MAYBE_SESSION})"
+_NOISE_PARAMETER = re.compile(_NOISE, re.IGNORECASE)
+_NOISE_IN_PATH = re.compile(
+    rf";(?:{_SESSION}|sid)=[^/;?#\s]*|/\((?:[a-z]\([\w-]+\))+\)(?=/)", re.IGNORECASE
+)
+_NOISE_IN_QUERY = re.compile(rf"[?&]{_NOISE}(?![^&#\s])", re.IGNORECASE)
+
+
+def canonical_url(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """The URL that ``reference`` means on the page at ``base``; None unless it is HTTP(S).
+
+    Fragments, credentials, session ids and tracking parameters go. Other parameters stay,
+    sorted by name. ``base`` must be canonical; ``encoding`` is the page's, which browsers
+    use for the query.
+    """
+    reference = reference.partition("#")[0].strip(_PADDING)
+    if base is not None and reference and reference[0] != "?" and not reference.endswith(":"):
+        # Only the folder matters now, so that a site's pages share their entries in the cache.
+        base = base[: base.partition("?")[0].rfind("/") + 1]
+    return _resolve(reference, base, encoding)
+
+
+def seed_url(text: str) -> str:
+    """A URL as a user typed it, where the scheme may be left out."""
+    typed = text.strip()
+    bare = re.match(r"[^/:?#\s]+\.[^/:?#\s]+(:\d+)?([/?#]|$)|localhost\b", typed)
+    url = canonical_url(f"https://{typed}" if bare else typed)
+    if url is None:
+        shown = re.sub(r"//[^/]*@", "//", typed)
+        raise NextpollError(f"{shown!r} is not a web address. Write it as https://example.org/.")
+    return url
+
+
+def without_noise(references: str) -> str:
+    """Links as written, one a line, without what differs from one visitor to the next."""
+    if "=" not in references and "(" not in references:
+        return references
+    return _NOISE_IN_QUERY.sub("", _NOISE_IN_PATH.sub("", references))
+
+
+def origin_of(url: str) -> str:
+    """``scheme://host[:port]`` of a canonical URL."""
+    return url[: url.index("/", 8)]
+
+
+def authority_of(url: str) -> str:
+    """``host[:port]`` of a canonical URL."""
+    return url.split("/", 3)[2]
+
+
+def host_of(url: str) -> str:
+    """The host of a canonical URL, without its port, or the brackets of an IPv6 address."""
+    authority = authority_of(url)
+    return authority[1 : authority.index("]")] if "[" in authority else authority.partition(":")[0]
+
+
+def path_and_query(url: str) -> tuple[str, str]:
+    path, _, query = url[url.index("/", 8) :].partition("?")
+    return path, query
+
+
+@lru_cache(maxsize=8192)
+def _resolve(reference: str, base: str | None, encoding: str) -> str | None:
+    parts = _REFERENCE.fullmatch(_LINE_BREAKS.sub("", reference))
+    assert parts is not None
+    base_scheme = base.partition(":")[0] if base else ""
+    scheme = (parts[1] or base_scheme).lower()
+    path, query = parts[2].replace("\\", "/"), parts[3]
+    if scheme not in _DEFAULT_PORTS:
+        return None
+    if base is None or scheme != base_scheme or path.startswith("//"):
+        written, _, path = path.lstrip("/").partition("/")
+        origin, path = _origin(scheme, written), f"/{path}"
+        if origin is None:
+            return None
+    else:
+        origin = origin_of(base)
+        base_path, base_query = path_and_query(base)
+        if not path:
+            path, query = base_path, base_query if query is None else query
+        elif path[0] != "/":
+            path = base_path[: base_path.rfind("/") + 1] + path
+    query = _query(query, encoding) if query else ""
+    return f"{origin}{_path(path)}{'?' if query else ''}{query}"
+
+
+@lru_cache(maxsize=1024)
+def _origin(scheme: str, authority: str) -> str | None:
+    parts = _AUTHORITY.fullmatch(authority)
+    if parts is None or (host := _host(parts[1])) is None:
+        return None
+    port = int(parts[2]) if parts[2] else _DEFAULT_PORTS[scheme]
+    if not 0 < port < 65536:
+        return None
+    return f"{scheme}://{host}" if port == _DEFAULT_PORTS[scheme] else f"{scheme}://{host}:{port}"
+
+
+def _host(written: str) -> str | None:
+    try:
+        if written.startswith("["):
+            return f"[{ipaddress.IPv6Address(written[1:-1]).compressed}]"
+        host = written.lower().removesuffix(".")
+        if not host.isascii():
+            # The standard library's codec is IDNA 2003, which sends straße.de to strasse.de.
+            import idna
+
+            host = idna.encode(host, uts46=True).decode()
+    except ValueError:
+        return None
+    return host if len(host) < 254 and _HOST.fullmatch(host) else None
+
+
+def _path(path: str) -> str:
+    if not _PLAIN.fullmatch(path):
+        path = _NOISE_IN_PATH.sub("", _escaped(path, "utf-8"))
+    if "/." not in path:
+        return path
+    written = path.split("/")[1:]
+    segments: list[str] = []
+    for segment in written:
+        if segment == "..":
+            del segments[-1:]
+        elif segment != ".":
+            segments.append(segment)
+    if written[-1] in (".", ".."):
+        segments.append("")
+    return "/" + "/".join(segments)
+
+
+def _query(query: str, encoding: str) -> str:
+    parameters = _escaped(query, "utf-8" if encoding.startswith("utf") else encoding).split("&")
+    kept = (each for each in parameters if each and not _NOISE_PARAMETER.fullmatch(each))
+    return "&".join(sorted(kept, key=lambda parameter: parameter.partition("=")[0]))
+
+
+def _escaped(text: str, encoding: str) -> str:
+    quoted = quote(text, safe=_KEPT_AS_WRITTEN, encoding=encoding, errors="replace")
+    return _ESCAPE.sub(_one_escape, quoted) if "%" in quoted else quoted
+
+
+def _one_escape(escape: re.Match[str]) -> str:
+    character = chr(int(escape[1], 16))
+    return character if _UNRESERVED.match(character) else escape[0].upper()
