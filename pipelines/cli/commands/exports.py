@@ -1,0 +1,63 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
+from pipelines.cli.options import Name
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+    PARQUET = "parquet"
+
+
+@app.command()
+def export(
+    table: Annotated[
+        str | None, typer.Argument(metavar="TABLE", help="Leave it out to list the tables.")
+    ] = None,
+    name: Name = DEFAULT_NAME,
+    file_format: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="Default: by FILE's name, else csv."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: print it.")
+    ] = None,
+    pseudonymise: Annotated[
+        bool,
+        typer.Option(
+            "--pseudonymise", help="Replace the ids and URLs that lead to authors by keyed hashes."
+        ),
+    ] = False,
+) -> None:
+    """Write a table, such as posts, feeds or pages."""
+    from warehouse.exporter import WRITERS, export_batches, format_of, output_file, pseudonym_key
+    from warehouse.exports import find_export, table_names
+    from warehouse.workspace import Workspace
+
+    if table is None:
+        for known in table_names():
+            print(f"{known:<12} {find_export(known).description}")
+        return
+    wanted = find_export(table)
+    chosen = file_format or format_of(output)
+    workspace = Workspace.from_environment()
+    key = pseudonym_key(workspace.home) if pseudonymise else None
+    with workspace.database.read() as connection:
+        frames = export_batches(connection, wanted, name, key)
+        if output is not None and str(output) not in ("-", "/dev/stdout"):
+            with output_file(output) as file:
+                WRITERS[chosen](frames, file)
+        elif chosen == Format.PARQUET and sys.stdout.isatty():
+            raise NextpollError("Parquet is not for a terminal. Name a file with --output.")
+        else:
+            WRITERS[chosen](frames, sys.stdout.buffer)
+            sys.stdout.buffer.flush()

@@ -1,0 +1,152 @@
+"""Writes any table of ``warehouse.exports``, a batch at a time."""
+
+import gzip
+import hmac
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+import sqlalchemy as sa
+from filelock import FileLock
+
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
+from warehouse.database import Connection
+from warehouse.exports import Export, Kind
+from warehouse.formulas import defused
+
+_BATCH_ROWS = 50_000
+_ISO = "%Y-%m-%dT%H:%M:%SZ"
+_TYPES = {
+    Kind.TEXT: pl.String,
+    Kind.INTEGER: pl.Int64,
+    Kind.NUMBER: pl.Float64,
+    Kind.BOOLEAN: pl.Boolean,
+    Kind.TIME: pl.Int64,
+}
+
+
+def export_batches(
+    connection: Connection, export: Export, name: str, pseudonym_key: bytes | None = None
+) -> Iterator[pl.DataFrame]:
+    """At least one frame, so that an empty table still has its columns."""
+    known = sorted(export.names(connection))
+    # A new workspace has nothing under the default name yet, and that is no typing mistake.
+    if name not in known and (known or name != DEFAULT_NAME):
+        remedy = f"Choose --name from {', '.join(known)}" if known else "There is none yet"
+        raise NextpollError(f"No {export.subject} is named {name!r}. {remedy}.")
+    rows = export.rows(connection, name) if name in known else ()
+    if isinstance(rows, sa.Executable):
+        rows = connection.execute(rows, execution_options={"yield_per": _BATCH_ROWS})
+    return _frames(iter(rows), export, pseudonym_key)
+
+
+def _frames(
+    rows: Iterator[Iterable[object]], export: Export, key: bytes | None
+) -> Iterator[pl.DataFrame]:
+    schema = {name: _TYPES[kind] for name, kind in export.columns.items()}
+    times = [name for name, kind in export.columns.items() if kind is Kind.TIME]
+    while True:
+        batch = [tuple(row) for row in islice(rows, _BATCH_ROWS)]
+        frame = pl.DataFrame(batch, schema=schema, orient="row").with_columns(
+            (pl.col(name) * 1000).cast(pl.Datetime("ms", "UTC")) for name in times
+        )
+        if key is not None:
+            frame = frame.with_columns(_pseudonyms(frame[name], key) for name in export.personal)
+        yield frame
+        if len(batch) < _BATCH_ROWS:
+            return
+
+
+def _pseudonyms(values: pl.Series, key: bytes) -> pl.Series:
+    # The letter keeps a spreadsheet from reading a pseudonym as a number.
+    hashed = {
+        value: f"p{hmac.digest(key, value.encode(), 'sha256').hex()[:24]}"
+        for value in values.drop_nulls().unique()
+    }
+    return values.replace(hashed)
+
+
+def pseudonym_key(home: Path) -> bytes:
+    """The same key gives the same pseudonyms, so that tables exported apart can be joined."""
+    if given := os.environ.get("NEXTPOLL_PSEUDONYM_KEY"):
+        return os.fsencode(given)
+    path = home / "pseudonym.key"
+    with FileLock(f"{path}.lock"):
+        path.touch(mode=0o600)
+        if not path.read_bytes():
+            path.write_text(secrets.token_hex(32))
+        return path.read_bytes().strip()
+
+
+def _write_csv(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    for number, frame in enumerate(frames):
+        safe = frame.with_columns(defused(pl.col(pl.String)))
+        file.write(safe.write_csv(include_header=number == 0, datetime_format=_ISO).encode())
+
+
+def _write_jsonl(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    for frame in frames:
+        lines = frame.with_columns(pl.col(pl.Datetime).dt.strftime(_ISO)).write_ndjson()
+        # Valid inside JSON strings, but many line readers would split a record at them.
+        for separator in "\x85\u2028\u2029":
+            lines = lines.replace(separator, f"\\u{ord(separator):04x}")
+        file.write(lines.encode())
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(frames).to_arrow()
+    with ParquetWriter(file, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for frame in frames:
+            writer.write_table(frame.to_arrow())
+
+
+WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], IO[bytes]], None]] = {
+    "csv": _write_csv,
+    "jsonl": _write_jsonl,
+    "parquet": _write_parquet,
+}
+
+
+def format_of(path: Path | None) -> str:
+    """The format that a file's name asks for; CSV if it asks for none."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:] if path else ""
+    if suffix in ("xlsx", "xls", "tsv", "json"):
+        raise NextpollError(
+            f"Cannot write .{suffix} files. End the name in .csv, .jsonl or .parquet, "
+            "or choose with --format."
+        )
+    return {"ndjson": "jsonl", "jsonl": "jsonl", "parquet": "parquet"}.get(suffix, "csv")
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all, gzipped if its name says so."""
+    in_place = path.exists() and not path.is_file()  # A pipe or a device.
+    target = path if in_place else path.resolve()
+    partial = path if in_place else target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            if path.suffix.lower() == ".gz":
+                with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                    yield cast(IO[bytes], packed)
+            else:
+                yield file
+        if not in_place:
+            partial.replace(target)
+    except OSError as error:
+        raise NextpollError(
+            f"Cannot write {path}: {error.strerror}. Choose another file."
+        ) from None
+    finally:
+        if not in_place and partial.exists():
+            partial.unlink()

@@ -1,0 +1,69 @@
+"""Finds the wanted columns among a file's, by their usual names."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from nextpoll.errors import NextpollError
+
+HEADER_SEARCH_ROWS = 100
+ROW = "row"
+PROBLEM = "problem"
+
+
+def plain(name: str) -> str:
+    """``Post ID``, ``postId`` and ``post_id`` are one name."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@dataclass(frozen=True)
+class Columns:
+    """``names`` maps each wanted column to what files call it, the best name first."""
+
+    names: Mapping[str, Sequence[str]]
+    required: Collection[str] = ()
+    headerless: bool = False
+    remedies: Mapping[str, str] | None = None  # What to do about each missing column.
+
+    @cached_property
+    def _plain_names(self) -> dict[str, list[str]]:
+        return {column: [plain(name) for name in names] for column, names in self.names.items()}
+
+    def positions(self, header: Iterable[str | None]) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for place, cell in enumerate(header):
+            places.setdefault(plain(cell or ""), place)
+        return {
+            column: places[found]
+            for column, names in self._plain_names.items()
+            if (found := next((name for name in names if name in places), None))
+        }
+
+    def fit(self, header: Sequence[str | None]) -> tuple[bool, int]:
+        """Higher for a row that looks more like the header; true first if it will do."""
+        found = self.positions(header)
+        return bool(found) and set(self.required) <= set(found), len(set(found.values()))
+
+    def header_index(self, rows: Sequence[Sequence[str | None]]) -> int:
+        """The best of a file's first rows, and the earliest among equals."""
+        fits = [self.fit(row) for row in rows]
+        if not any(count for _, count in fits):
+            return max(range(len(rows)), key=lambda index: sum(map(bool, rows[index])))
+        return fits.index(max(fits))
+
+    def check(self, found: Collection[str], header: Iterable[str | None], path: Path) -> None:
+        for column in self.required:
+            if column not in found:
+                name = self.names[column][0]
+                present = ", ".join([cell.strip()[:40] for cell in header if cell][:20])
+                remedy = (self.remedies or {}).get(column, "Name the columns in the first row.")
+                raise NextpollError(
+                    f"{path} has no column {name!r} (it has: {' '.join(present.split())}). {remedy}"
+                )
+
+
+def empty_file(path: Path) -> NextpollError:
+    return NextpollError(f"{path} is empty. Check that it was saved in full.")
