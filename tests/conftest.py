@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from pipelines.cli.main import main
 from tests.support import kill_group, require
+from tests.support.web import web  # noqa: F401
 from warehouse.workspace import Workspace
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
