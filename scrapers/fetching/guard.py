@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from urllib.parse import urlsplit
 
+from yarl import URL
+
 from nextpoll.errors import NextpollError
 
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -15,7 +17,7 @@ def host_of(url: str) -> str:
     """The host in the spelling that DNS uses, or "" if the URL has none."""
     try:
         host = (urlsplit(url).hostname or "").rstrip(".")
-        return host if host.isascii() else host.encode("idna").decode()
+        return host if host.isascii() else (URL.build(host=host).raw_host or "")
     except ValueError:
         return ""
 

@@ -60,7 +60,10 @@ class GuardedHandler(BaseDownloadHandler):
             middlewares=(_send_once,) if request.meta.get("dont_retry") else (),
         ) as answer:
             request.meta["download_latency"] = time.monotonic() - started
-            body = await _body(answer, request.meta.get("download_maxsize", self._max_bytes))
+            wants_body = request.meta.get("wants_body")
+            unwanted = wants_body and not wants_body(answer.headers.get("Content-Type", ""))
+            max_bytes = request.meta.get("download_maxsize", self._max_bytes)
+            body = b"" if unwanted else await _body(answer, max_bytes)
         headers = Headers(answer.raw_headers)
         kind = responsetypes.from_args(headers=headers, url=request.url, body=body)
         return kind(request.url, status=answer.status, headers=headers, body=body)

@@ -38,6 +38,8 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         settings = workspace.settings("fetching", FetchSettings)
         self.guard = Guard([*settings.allow_private, *arguments.allow_private])
         self.delay = settings.delay_for(arguments)
+        # Longer delays that hosts ask for, such as a Crawl-delay.
+        self.host_delays: dict[str, float] = {}
         self.task: asyncio.Task[Mapping[str, Any]] | None = None
         self._report = report
         self._reported_at = time.monotonic()
@@ -57,8 +59,9 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         """The response, whatever its status, or a ``FetchError``. Nothing is retried.
 
         It waits for the host's turn and follows redirects. ``Request.meta`` takes
-        ``dont_redirect``, ``download_timeout``, ``download_maxsize``, and ``dont_retry``, which
-        forbids even the repeat on a kept-alive connection that turns out to be closed.
+        ``dont_redirect``, ``download_timeout``, ``download_maxsize``; ``dont_retry``, which
+        forbids even the repeat on a kept-alive connection that turns out to be closed; and
+        ``wants_body``, a function of the content type that can leave the body unread.
         """
         assert self.crawler.engine
         try:
@@ -69,12 +72,12 @@ class Spider(scrapy.Spider, Generic[Arguments]):
 
     async def wait_for_turn(self, host: str) -> None:
         """Keep the delay towards a host among all workers that share the warehouse."""
-        if self.delay:
-            await asyncio.sleep(await asyncio.to_thread(self._take_turn, host) - time.time())
+        if delay := max(self.delay, self.host_delays.get(host, 0)):
+            await asyncio.sleep(await asyncio.to_thread(self._take_turn, host, delay) - time.time())
 
-    def _take_turn(self, host: str) -> float:
+    def _take_turn(self, host: str, delay: float) -> float:
         with self.workspace.database.write() as connection:
-            return take_turn(connection, host, self.delay, time.time())
+            return take_turn(connection, host, delay, time.time())
 
     def say(self, message: str) -> None:
         self._report("info", redact(message))
