@@ -1,0 +1,169 @@
+"""From a publisher's bytes to an XML tree, and from its HTML to text, in linear time."""
+
+import codecs
+import contextlib
+import html
+import re
+from html.entities import html5
+from xml.sax.saxutils import escape
+
+from lxml import etree
+
+Element = etree._Element
+
+MAX_DEPTH = 256  # libxml2's own limit.
+MAX_TAGS = 2_000_000
+MAX_ENTITY_CHARACTERS = 1_000_000
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    b"<\0": "utf-16-le",
+    b"\0<": "utf-16-be",
+}
+# What publishers mean by these labels.
+_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_DECLARED = re.compile(rb"""<\?xml[^>]{0,100}encoding\s*=\s*["']([\w.:-]+)""")
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+
+_ENTITY_DECLARATION = re.compile(r"""<!ENTITY\s+(%?)\s*(\S+)\s+(?:"([^"]*)"|'([^']*)')?""")
+_NAMED_REFERENCE = re.compile(r"&([A-Za-z_][\w.-]{0,63});")
+_REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,31});")
+_PREDEFINED = {"amp", "lt", "gt", "quot", "apos"}
+_FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_DAMAGE = re.compile(
+    rf"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))|{_REFERENCE.pattern}|&|<(?![A-Za-z_/!?])",
+    re.DOTALL,
+)
+_TEXT_TAGS = "title|description|summary|content|content:encoded"
+_RAW_HTML = re.compile(
+    rf"(<({_TEXT_TAGS})(?:\s[^<>]*)?(?<!/)>)((?:[^<]++|<(?!/?(?:{_TEXT_TAGS})[\s>]|!\[))*+)(?=</\2>)"
+)
+
+_UNSEEN = re.compile(r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)", re.I | re.DOTALL)
+_BREAK = re.compile(r"</?(?:p|br|div|li|h[1-6]|t[rdh]|blockquote|pre|hr|d[dt])\b[^<>]*>", re.I)
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
+_CERTAINLY_HTML = re.compile(r"</[A-Za-z]\w*>|<(?:br|img)\b[^<>]*>", re.IGNORECASE)
+
+
+class UnreadableError(Exception):
+    """The message is a clause that says why."""
+
+
+class WrongKindError(UnreadableError):
+    """The document is something else, such as a web page."""
+
+
+def decoded(body: bytes, content_type: str = "") -> str:
+    """Labels lie, and valid UTF-8 is hardly ever an accident, so that is tried before them."""
+    for mark, encoding in _MARKS.items():
+        if body.startswith(mark):
+            return body.decode(encoding, "replace")
+    if b"\x1b$" not in body:  # ISO 2022, which passes for ASCII.
+        with contextlib.suppress(UnicodeDecodeError):
+            return body.decode("utf-8-sig")
+    declared = [label.decode() for label in _DECLARED.findall(body[:1024])]
+    for label in (*declared, *_CHARSET.findall(content_type)):
+        with contextlib.suppress(LookupError, ValueError):
+            name = codecs.lookup(label).name
+            if not name.startswith(("utf", "ascii", "punycode", "idna")):
+                return body.decode(_SUPERSETS.get(name, name), "replace")
+    text = body.decode("utf-8-sig", "replace")
+    outside_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return text if outside_ascii > 2 * text.count("\ufffd") else body.decode("cp1252", "replace")
+
+
+def parse_xml(text: str, roots: str) -> Element:
+    """The first element whose name matches the pattern ``roots``, repaired if need be."""
+    start = re.search(rf"<((?:\w{{1,20}}:)?(?:{roots}))[\s>]", text)
+    if not start or re.search("<html|<!doctype html", text[: start.start()], re.IGNORECASE):
+        raise WrongKindError("it is another kind of document")
+    if text.count("<") > MAX_TAGS:
+        raise UnreadableError(f"it has more than {MAX_TAGS:,} tags")
+    # The parser never sees the prolog, so it expands no entity and loads nothing.
+    document = _with_entities(text[start.start() :], text[: start.start()])
+    try:
+        return _tree(document, recover=False)
+    except (etree.XMLSyntaxError, ValueError):
+        try:
+            return _tree(_repaired(document, start[1]), recover=True)
+        except etree.XMLSyntaxError:
+            raise UnreadableError("its XML is broken beyond repair") from None
+
+
+def _tree(document: str, recover: bool) -> Element:
+    parser = etree.XMLParser(
+        recover=recover, resolve_entities=False, remove_comments=True, remove_pis=True
+    )
+    try:
+        root = etree.fromstring(document.encode(), parser)
+    finally:
+        for error in parser.error_log:  # type: ignore[attr-defined]
+            if "Excessive depth" in error.message:
+                raise UnreadableError(f"it is nested more than {MAX_DEPTH} deep")
+            if error.type_name == "ERR_RESOURCE_LIMIT":
+                raise UnreadableError("one of its texts is larger than 10 MB")
+    if root is None:
+        raise UnreadableError("its XML is broken beyond repair")
+    return root
+
+
+def _with_entities(document: str, prolog: str) -> str:
+    """Plain abbreviations are written out. Entities that build on others or on files are not."""
+    values = {}
+    for declared in _ENTITY_DECLARATION.finditer(prolog):
+        if declared[1]:
+            continue  # A parameter entity: old feeds name the list of HTML's entities so.
+        value = declared[3] if declared[3] is not None else declared[4]
+        if value is None or set(_NAMED_REFERENCE.findall(value)) - _PREDEFINED:
+            raise UnreadableError("it declares nested or external entities")
+        values[declared[2]] = value
+    if not values:
+        return document
+    added = sum(len(values.get(name, "")) for name in _NAMED_REFERENCE.findall(document))
+    if added > MAX_ENTITY_CHARACTERS:
+        raise UnreadableError(f"its entities expand to over {MAX_ENTITY_CHARACTERS:,} characters")
+    return _NAMED_REFERENCE.sub(lambda found: values.get(found[1], found[0]), document)
+
+
+def _repaired(document: str, root: str) -> str:
+    end = document.rfind(f"</{root}")
+    if end < 0:
+        # Cut short. Half an entry would be stored for good, so only whole ones are kept.
+        end = max(document.rfind(f"</{tag}>") for tag in ("item", "entry"))
+        if end < 0:
+            raise UnreadableError("it is cut short")
+    document = without_forbidden(document[: document.find(">", end) + 1 or None])
+    document = _DAMAGE.sub(_mended, document)
+    return _RAW_HTML.sub(lambda found: found[1] + found[3].replace("<", "&lt;"), document)
+
+
+def without_forbidden(text: str) -> str:
+    """Without the characters that XML cannot hold."""
+    return _FORBIDDEN.sub("", text)
+
+
+def _mended(damage: re.Match[str]) -> str:
+    return damage[1] or escape(without_forbidden(_character(damage)), {'"': "&quot;"})
+
+
+def _character(reference: re.Match[str]) -> str:
+    text = reference[0]
+    return html.unescape(text) if text.startswith("&#") else html5.get(text[1:], text)
+
+
+def html_text(markup: str) -> str:
+    """One line per block. Patterns do it, as a tree per entry would cost more than the fetch."""
+    blocks = [markup]
+    if "<" in markup:
+        blocks = [_TAG.sub("", block) for block in _BREAK.split(_UNSEEN.sub("", markup))]
+    lines = (" ".join(_REFERENCE.sub(_character, block).split()) for block in blocks)
+    return "\n".join(filter(None, lines))
+
+
+def title_text(title: str) -> str:
+    """RSS does not say whether a title is HTML, so ``List<int>`` must survive."""
+    text = html_text(title) if _CERTAINLY_HTML.search(title) else _REFERENCE.sub(_character, title)
+    return " ".join(text.split())

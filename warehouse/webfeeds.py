@@ -1,0 +1,55 @@
+"""Adds web feeds to a dataset, and lists them."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from nextpoll.posts import FeedState
+from warehouse.database import Connection, insert_rows, storable
+from warehouse.datasets import add_feed, lock_dataset
+from warehouse.tables.posts import feeds
+
+WEB = "web"
+
+
+def watch_urls(
+    connection: Connection, dataset: str, titles: Mapping[str, str | None], now: int
+) -> int:
+    """Watch these feeds, whose ids are their URLs, and count those not watched before."""
+    lock_dataset(connection, dataset)
+    watched, imported = set(), set()
+    query = sa.select(feeds.c.feed_id, feeds.c.source).where(feeds.c.dataset == dataset)
+    for feed_id, source in connection.execute(query):
+        if source is None:
+            imported.add(feed_id)
+        else:
+            watched |= {feed_id, source}
+    rows = []
+    new = {url: title for url, title in titles.items() if url not in watched}
+    for url, title in new.items():
+        if url in imported:
+            add_feed(connection, dataset, url, platform=WEB, source=url, title=title, now=now)
+        else:
+            rows.append((dataset, url, WEB, FeedState.ACTIVE.value, url, storable(title), now))
+    columns = ("dataset", "feed_id", "platform", "state", "source", "title", "added_at")
+    insert_rows(connection, feeds, columns, rows)
+    return len(new)
+
+
+def watched_urls(connection: Connection, dataset: str) -> dict[str, str | None]:
+    """The titles of the web feeds that are not gone, by their present address."""
+    query = (
+        sa.select(feeds.c.source, feeds.c.title)
+        .where(feeds.c.dataset == dataset, feeds.c.platform == WEB, feeds.c.source.is_not(None))
+        .where(feeds.c.state != FeedState.GONE.value)
+        .order_by(feeds.c.key)
+    )
+    return {source: title for source, title in connection.execute(query)}
+
+
+def feed_count(connection: Connection, dataset: str) -> int:
+    """Of all platforms, without those that were only imported."""
+    query = sa.select(sa.func.count()).where(
+        feeds.c.dataset == dataset, feeds.c.source.is_not(None)
+    )
+    return connection.scalar(query) or 0
