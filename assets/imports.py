@@ -1,0 +1,55 @@
+"""Posts from files."""
+
+import time
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import dagster as dg
+from pydantic import Field
+
+from assets.partitions import DATASETS
+from assets.progress import say, warn
+from assets.resources import WorkspaceParam
+from warehouse.datasets import dataset_revision
+from warehouse.imports.options import ImportOptions
+from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
+from warehouse.imports.store import import_files
+
+
+class ImportConfig(dg.Config, ImportOptions):
+    files: list[str] = Field(
+        [],
+        description="Absolute paths. With none, a dataset without posts gets the built-in sample.",
+    )
+    sample: bool = Field(False, description="Import the built-in sample of real message times.")
+
+
+@dg.asset(partitions_def=DATASETS, group_name="posts", kinds={"polars", "sql"})
+def imported_posts(
+    context: dg.AssetExecutionContext, config: ImportConfig, workspace: WorkspaceParam
+) -> dg.MaterializeResult[None]:
+    """Post histories from CSV, xlsx, JSON, Parquet and platform exports, stored once each.
+
+    Start here: add a dataset partition and materialize it. Without files you get a real sample.
+    """
+    dataset = context.partition_key
+    files: dict[Path, ImportOptions] = {Path(file).expanduser(): config for file in config.files}
+    with workspace.database.read() as connection:
+        if config.sample or not (files or dataset_revision(connection, dataset)):
+            say(context, "Using the built-in sample, CollegeMsg.")
+            files[sample_path()] = SAMPLE_OPTIONS
+    counts = import_files(
+        workspace.database,
+        dataset,
+        files,
+        int(time.time()),
+        partial(warn, context),
+        partial(say, context),
+    )
+    with workspace.database.read() as connection:
+        revision = dataset_revision(connection, dataset)
+    return dg.MaterializeResult(
+        data_version=dg.DataVersion(str(revision)),
+        metadata={**asdict(counts), "files": [path.name for path in files]},
+    )

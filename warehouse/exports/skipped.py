@@ -1,0 +1,28 @@
+from typing import Any
+
+import sqlalchemy as sa
+
+from warehouse.database import Connection
+from warehouse.datasets import dataset_names
+from warehouse.exports import Export, Kind
+from warehouse.tables.imports import skipped_rows
+
+_COLUMNS = {"file": Kind.TEXT, "row": Kind.INTEGER, "reason": Kind.TEXT, "value": Kind.TEXT}
+
+
+def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+    return (
+        sa.select(*(skipped_rows.c[name] for name in _COLUMNS))
+        .where(skipped_rows.c.dataset == dataset)
+        .order_by(skipped_rows.c.file, skipped_rows.c.key)
+    )
+
+
+EXPORT = Export(
+    description="One row per row that an import left out, with the reason.",
+    subject="dataset",
+    columns=_COLUMNS,
+    names=dataset_names,
+    rows=_rows,
+    personal=("value",),
+)

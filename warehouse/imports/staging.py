@@ -1,0 +1,193 @@
+"""Reads and checks a whole post file before anything is stored, in bounded memory."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nextpoll.errors import NextpollError
+from warehouse.imports import ids
+from warehouse.imports.names import post_columns
+from warehouse.imports.options import ImportOptions
+from warehouse.imports.platforms import platform_records
+from warehouse.imports.times import TimeReader
+from warehouse.posts import TEXT_COLUMNS
+from warehouse.reading import read_batches
+from warehouse.reading.sources import Warn
+
+POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
+MAX_ID_BYTES = 2000  # PostgreSQL cannot index much longer ones.
+
+_PROBLEM, _POST_ID = pl.col("problem"), pl.col("post_id")
+_KEY = ("feed_id", "post_id")
+
+
+@dataclass(frozen=True)
+class StagedFile:
+    """A file's rows in temporary parts. ``repeats`` amends those whose id came up before."""
+
+    path: Path
+    parts: list[Path]
+    repeats: pl.DataFrame
+
+    def _rows(self) -> Iterator[pl.DataFrame]:
+        for part in self.parts:
+            rows = _load(part)
+            if self.repeats.height:
+                rows = rows.update(self.repeats, on="place", maintain_order="left")
+            yield rows
+
+    def posts(self) -> Iterator[pl.DataFrame]:
+        for rows in self._rows():
+            yield rows.filter(_PROBLEM.is_null()).select(*POST_COLUMNS, "platform")
+
+    def skipped(self) -> Iterator[pl.DataFrame]:
+        for rows in self._rows():
+            yield rows.filter(_PROBLEM.is_not_null()).select("row", "value", reason=_PROBLEM)
+
+
+@contextmanager
+def staged(path: Path, options: ImportOptions, warn: Warn) -> Iterator[StagedFile]:
+    with tempfile.TemporaryDirectory(prefix="nextpoll-import-") as folder:
+        written: list[Path] = []
+        times = TimeReader(
+            path, options, lambda: (_written_times(_load(part)) for part in written), warn
+        )
+        count = 0
+        for batch in read_batches(
+            path,
+            post_columns(options),
+            encoding=options.encoding,
+            reshape=platform_records(path),
+            warn=warn,
+        ):
+            written.append(Path(folder, f"{len(written)}.written"))
+            batch.with_row_index("place", count).write_ipc(written[-1], compression="lz4")
+            count += batch.height
+        if not count:
+            raise NextpollError(f"{path} has no rows of posts. Check that it was saved in full.")
+        parts = [part.with_suffix(".read") for part in written]
+        for source, part in zip(written, parts, strict=True):
+            rows = _with_ids(_load(source), path, options, warn)
+            _with_verdicts(rows, times).write_ipc(part, compression="lz4")
+        file = StagedFile(path, parts, _repeats(parts))
+        _report_skipped(file, count, warn)
+        yield file
+
+
+def _load(part: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_ipc(part, columns=columns)
+
+
+def _filled(name: str) -> pl.Expr:
+    return pl.when(~pl.col(name).is_in(ids.NOTHING)).then(name)
+
+
+def _written_times(rows: pl.DataFrame) -> pl.DataFrame:
+    """Date, clock and zone may each have a column."""
+    date, clock = _filled("published_at"), pl.col("clock")
+    apart = clock.str.contains(r"^\d\d?:\d\d") & ~date.str.contains(r"\d:\d| 00:00:00$")
+    # A workbook gives a date a clock of midnight, and a clock a date in 1899.
+    in_workbook = clock.str.starts_with("1899-12-3") & date.str.ends_with(" 00:00:00")
+    value = (
+        pl.when(apart)
+        .then(date + " " + clock)
+        .when(in_workbook)
+        .then(date.str.head(10) + clock.str.slice(10))
+        .otherwise(date)
+    )
+    return rows.select("row", value=value, zone=_filled("zone"))
+
+
+def _with_ids(rows: pl.DataFrame, path: Path, options: ImportOptions, warn: Warn) -> pl.DataFrame:
+    feed = pl.lit(options.feed) if options.feed else pl.coalesce("feed_id", "other_feed_id")
+    rows = rows.with_columns(
+        *(ids.repaired(_filled(name)) for name in ("post_id", "reply_to", "repost_of")),
+        feed_id=ids.repaired(feed),
+    )
+    ids.refuse_rounded(rows.filter(_PROBLEM.is_null()), path)
+    for name in ("reply_to", "repost_of"):
+        rounded = ids.is_rounded(pl.col(name))
+        if rows.select(rounded.any()).item():
+            warn(f"{path}: ids in {name} were rounded by a spreadsheet, and are left out.")
+            rows = rows.with_columns(pl.when(~rounded).then(name))
+    return rows
+
+
+def _with_verdicts(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
+    """Times in seconds, an id for every post, and the ``problem`` of each row to be skipped."""
+    written = _written_times(rows).with_columns(
+        pl.when(rows["problem"].is_null()).then("value").alias("value")
+    )
+    seen = written.with_columns(value=rows["first_seen_at"], zone=pl.lit("Z"))
+    rows = rows.with_columns(
+        written["value"], published_at=times.seconds(written), first_seen_at=times.seconds(seen)
+    ).with_columns(derived=_POST_ID.is_null())
+    if rows["derived"].any():
+        rows = rows.with_columns(_POST_ID.fill_null(ids.derived_ids(rows)))
+    undated = pl.col("published_at").is_null()
+    problems = {
+        "it names no feed": pl.col("feed_id").is_null(),
+        "its time cannot be read": undated & pl.col("value").is_not_null(),
+        "it has no time": undated & pl.col("first_seen_at").is_null(),
+        "its id is too long": pl.max_horizontal(pl.col(_KEY).str.len_bytes()) > MAX_ID_BYTES,
+    }
+    problem = pl.coalesce(_PROBLEM, *(pl.when(t).then(pl.lit(why)) for why, t in problems.items()))
+    value = pl.when(problem.is_not_null()).then(pl.col("value").str.head(100))
+    return rows.select(
+        "place", "row", "derived", *POST_COLUMNS, "platform", problem=problem, value=value
+    )
+
+
+def _repeats(parts: list[Path]) -> pl.DataFrame:
+    """A repeated id of the file's is skipped. A derived one is a separate post, and is numbered."""
+    fingerprint = pl.struct(_KEY).hash()
+    columns = ["place", "problem", "derived", "published_at", *_KEY]
+
+    def posts() -> Iterator[pl.DataFrame]:
+        return (_load(part, columns).filter(_PROBLEM.is_null()) for part in parts)
+
+    # Eight bytes a row find the few rows that are worth comparing in full.
+    prints = np.concatenate([rows.select(fingerprint).to_series().to_numpy() for rows in posts()])
+    prints.sort()
+    twice = pl.Series(prints[1:][prints[1:] == prints[:-1]]).implode()
+    suspects = pl.concat(rows.filter(fingerprint.is_in(twice)) for rows in posts())
+    time, derived = pl.col("published_at"), pl.col("derived")
+    reason = (
+        pl.when(time.eq_missing(pl.col("first_time")))
+        .then(pl.lit("it repeats an earlier row's id and time"))
+        .otherwise(pl.lit("an earlier row has its id with another time; see --id-column"))
+    )
+    return (
+        suspects.with_columns(
+            number=pl.int_range(1, pl.len() + 1).over(_KEY), first_time=time.first().over(_KEY)
+        )
+        .filter(pl.col("number") > 1)
+        .select(
+            "place",
+            post_id=pl.when(derived).then(pl.format("{}.{}", _POST_ID, "number")),
+            problem=pl.when(~derived).then(reason),
+            value=pl.when(~derived).then(_POST_ID),
+        )
+    )
+
+
+def _report_skipped(file: StagedFile, row_count: int, warn: Warn) -> None:
+    first = pl.col("row", "value").first()
+    counts = pl.concat(
+        rows.group_by("reason", maintain_order=True).agg(pl.len(), first) for rows in file.skipped()
+    )
+    counts = counts.group_by("reason", maintain_order=True).agg(pl.col("len").sum(), first)
+    for reason, count, row, value in counts.iter_rows():
+        example = f"row {row}" + (f" ({value!r})" if value else "")
+        if counts["len"].sum() == row_count:
+            raise NextpollError(
+                f"{file.path} has no usable row. For {example}, {reason}. Correct the file, or "
+                "describe it with --date-format, --time-column, --feed-column or --feed."
+            )
+        others = f" and {count - 1:,} more like it" if count > 1 else ""
+        warn(f"{file.path}: skipped {example}{others}: {reason}.")
