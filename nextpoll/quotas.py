@@ -1,16 +1,36 @@
-"""What a platform allows, and what it says is left."""
+"""What a platform allows, what it says is left, and how long work takes within that."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from nextpoll.times import DAY
+
+_MICRODOLLARS = 1_000_000
+# The server counts a request when it arrives, a little after we do.
+_TRANSIT_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """At most ``requests`` in any ``window_seconds``, or with ``zone`` in each day of that zone."""
+    """At most ``requests`` in any ``window_seconds``, or with ``zone`` in each day of that zone.
+
+    Unless it is ``firm``, it gives way to what the server says is left.
+    """
 
     bucket: str
     requests: int
     window_seconds: int
     zone: str | None = None
+    firm: bool = False
+
+    def frees_at(self, sent_at: float) -> int:
+        """When a request sent at that time stops counting."""
+        if self.zone:
+            return day_bounds(sent_at, self.zone)[1]
+        return math.ceil(sent_at + self.window_seconds + _TRANSIT_SECONDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +40,64 @@ class Allowance:
     bucket: str
     remaining: int
     reset_at: float
+
+
+@dataclass(slots=True)
+class Bucket:
+    """What is known of one limit, for one server and credential."""
+
+    allowed: int = 0
+    sent: int = 0
+    # The number of the latest request whose response said what is left.
+    reported: int = 0
+    remaining: int | None = None
+    reset_at: float = 0
+    blocked_until: float = 0
+
+    def take(self) -> int:
+        """Count a request, and return its number."""
+        self.sent += 1
+        if self.remaining is not None:
+            self.remaining -= 1
+        return self.sent
+
+    def hear(self, allowance: Allowance, number: int) -> None:
+        """Note what the response to request ``number`` said. It knew nothing of later ones."""
+        remaining = allowance.remaining - (self.sent - number)
+        if number > self.reported or self.remaining is None:
+            self.reported, self.remaining, self.reset_at = number, remaining, allowance.reset_at
+        else:
+            self.remaining = min(self.remaining, remaining)
+
+
+def day_bounds(moment: float, zone: str) -> tuple[int, int]:
+    """The midnights around a moment, which are 23 or 25 hours apart when the clocks change."""
+    start = datetime.fromtimestamp(moment, ZoneInfo(zone)).replace(
+        hour=0, minute=0, second=0, microsecond=0
+    )
+    return int(start.timestamp()), int((start + timedelta(days=1)).timestamp())
+
+
+def period_bounds(moment: float, period: str) -> tuple[int, float]:
+    """The UTC "day" or "month" around a moment; all time for "ever"."""
+    if period == "ever":
+        return 0, math.inf
+    if period == "day":
+        return day_bounds(moment, "UTC")
+    today = datetime.fromtimestamp(moment, UTC)
+    start = datetime(today.year, today.month, 1, tzinfo=UTC)
+    return int(start.timestamp()), (start + timedelta(days=31)).replace(day=1).timestamp()
+
+
+def days_needed(calls: Mapping[Limit, int]) -> float:
+    """The days of quota that these calls use up, under the limit that binds most."""
+    seconds = (count / limit.requests * limit.window_seconds for limit, count in calls.items())
+    return max(seconds, default=0) / DAY
+
+
+def microdollars(amount: float) -> int:
+    return round(amount * _MICRODOLLARS)
+
+
+def dollars(amount: int) -> float:
+    return amount / _MICRODOLLARS

@@ -179,7 +179,3 @@ class Adapter(ABC):
     def most_microdollars(self, call: Call) -> int:
         """The most that the call can be billed."""
         return 0
-
-    def redact(self, content: bytes) -> bytes:
-        """The content without this adapter's secrets, which some servers echo."""
-        return content

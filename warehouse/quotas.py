@@ -1,0 +1,117 @@
+"""The record of requests and money spent, which all workers share."""
+
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from nextpoll.quotas import Bucket, Limit
+from nextpoll.times import DAY
+from warehouse.database import Connection, insert
+from warehouse.tables.collection import quota_buckets, quota_requests, quota_spending
+
+
+class BucketName(NamedTuple):
+    platform: str
+    scope: str
+    bucket: str
+
+
+@dataclass(frozen=True, slots=True)
+class QuotaUse:
+    platform: str
+    scope: str
+    bucket: str
+    allowed: int
+    used: int
+    remaining: int
+    # When more will be left; None while nothing is used.
+    resets_at: float | None
+
+
+def spend(
+    connection: Connection, platform: str, at: float, requests: int = 0, microdollars: int = 0
+) -> None:
+    """Add to a day's spending, and keep the platform's other spenders out until commit."""
+    amounts = {"requests": requests, "microdollars": microdollars}
+    connection.execute(
+        insert(connection, quota_spending)
+        .values(platform=platform, day_at=int(at // DAY * DAY), **amounts)
+        .on_conflict_do_update(
+            index_elements=["platform", "day_at"],
+            set_={name: quota_spending.c[name] + amount for name, amount in amounts.items()},
+        )
+    )
+
+
+def spent_since(connection: Connection, platform: str, start: int) -> tuple[int, int]:
+    """Requests and microdollars, from the start of a day in UTC."""
+    spent = quota_spending.c
+    query = sa.select(sa.func.sum(spent.requests), sa.func.sum(spent.microdollars)).where(
+        spent.platform == platform, spent.day_at >= start
+    )
+    requests, microdollars = connection.execute(query).one()
+    return int(requests or 0), int(microdollars or 0)
+
+
+def load_buckets(connection: Connection, platform: str, scope: str) -> dict[str, Bucket]:
+    stored = quota_buckets.c
+    query = sa.select(stored.bucket, *(stored[name] for name in asdict(Bucket()))).where(
+        stored.platform == platform, stored.scope == scope
+    )
+    return {name: Bucket(*values) for name, *values in connection.execute(query)}
+
+
+def save_bucket(connection: Connection, name: BucketName, bucket: Bucket) -> None:
+    connection.execute(
+        insert(connection, quota_buckets)
+        .values(**name._asdict(), **asdict(bucket))
+        .on_conflict_do_update(index_elements=name._fields, set_=asdict(bucket))
+    )
+
+
+def count_request(connection: Connection, name: BucketName, limit: Limit, now: float) -> None:
+    counted = quota_requests.c
+    connection.execute(quota_requests.delete().where(*_of(name), counted.frees_at <= now))
+    connection.execute(
+        insert(connection, quota_requests)
+        .values(**name._asdict(), frees_at=limit.frees_at(now), requests=1)
+        .on_conflict_do_update(
+            index_elements=[*name._fields, "frees_at"], set_={"requests": counted.requests + 1}
+        )
+    )
+
+
+def forget_requests(connection: Connection, name: BucketName) -> None:
+    connection.execute(quota_requests.delete().where(*_of(name)))
+
+
+def requests_counted(connection: Connection, name: BucketName, now: float) -> tuple[int, int]:
+    """How many requests still count, and when the first of them will not."""
+    counted = quota_requests.c
+    query = sa.select(sa.func.sum(counted.requests), sa.func.min(counted.frees_at)).where(
+        *_of(name), counted.frees_at > now
+    )
+    requests, frees_at = connection.execute(query).one()
+    return int(requests or 0), int(frees_at or 0)
+
+
+def quota_use(connection: Connection, now: float) -> list[QuotaUse]:
+    """Every limit that has been drawn on."""
+    stored = quota_buckets.c
+    query = sa.select(quota_buckets).where(stored.allowed > 0).order_by(*quota_buckets.primary_key)
+    found = []
+    for row in connection.execute(query).all():
+        name = BucketName(row.platform, row.scope, row.bucket)
+        used, frees_at = requests_counted(connection, name, now)
+        remaining, resets_at = max(0, row.allowed - used), frees_at or None
+        if row.blocked_until > now:
+            remaining, resets_at = 0, row.blocked_until
+        elif row.remaining is not None and row.reset_at > now:
+            remaining, resets_at = max(0, row.remaining), row.reset_at
+        found.append(QuotaUse(*name, row.allowed, used, remaining, resets_at))
+    return found
+
+
+def _of(name: BucketName) -> list[sa.ColumnElement[bool]]:
+    return [quota_requests.c[column] == value for column, value in name._asdict().items()]

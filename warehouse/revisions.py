@@ -1,0 +1,58 @@
+"""Compares fetched posts with those that are stored already."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from nextpoll.posts import Post
+from warehouse.database import Connection, storable
+from warehouse.datasets import mark_changed
+from warehouse.posts import TEXT_COLUMNS
+from warehouse.tables.posts import posts
+
+_POSTS_PER_QUERY = 500
+_POST_COLUMNS = ("post_id", "published_at", *TEXT_COLUMNS)
+
+
+def posts_alike(
+    connection: Connection,
+    feed_key: int,
+    found: Sequence[Post],
+    by: Sequence[str] = ("post_id", "url", "title", "published_at"),
+) -> list[Post]:
+    """The feed's posts that share a value of ``by`` with one of these, in the order stored."""
+    alike: dict[int, Post] = {}
+    for start in range(0, len(found), _POSTS_PER_QUERY):
+        chunk = found[start : start + _POSTS_PER_QUERY]
+        shared = [posts.c[name].in_({_value(p, name) for p in chunk} - {None}) for name in by]
+        query = sa.select(posts.c.key, *(posts.c[name] for name in _POST_COLUMNS)).where(
+            posts.c.feed_key == feed_key, sa.or_(*shared)
+        )
+        alike.update((key, Post(*values)) for key, *values in connection.execute(query))
+    return [alike[key] for key in sorted(alike)]
+
+
+def revise_posts(
+    connection: Connection, dataset: str, feed_key: int, found: Sequence[Post], redate: bool
+) -> None:
+    """Bring stored posts up to date. Their times change only with ``redate``, or if missing."""
+    latest = {storable(post.post_id): post for post in found}
+    revised = False
+    for stored in posts_alike(connection, feed_key, found, by=["post_id"]):
+        names = [*TEXT_COLUMNS, *["published_at"] * (redate or stored.published_at is None)]
+        changes = {
+            name: value
+            for name in names
+            if (value := _value(latest[stored.post_id], name)) not in (None, getattr(stored, name))
+        }
+        if changes:
+            row = (posts.c.feed_key == feed_key) & (posts.c.post_id == stored.post_id)
+            connection.execute(posts.update().where(row).values(changes))
+            revised = True
+    if revised:
+        mark_changed(connection, dataset)
+
+
+def _value(post: Post, name: str) -> str | int | None:
+    value: str | int | None = getattr(post, name)
+    return storable(value) if isinstance(value, str) else value
