@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from urllib.parse import parse_qsl, urlencode
 
 from nextpoll.accounts import Comment, Profile, Repost
@@ -135,7 +136,7 @@ class FacebookAdapter(ApiAdapter):
 def _usages(response: Response) -> list[Node]:
     app = Node.parse(response.headers.get("x-app-usage", ""))
     businesses = Node.parse(response.headers.get("x-business-use-case-usage", ""))
-    return [usage for usages in [[app], *businesses.members] for usage in usages if usage]
+    return [usage for usage in (app, *chain.from_iterable(businesses.members)) if usage]
 
 
 def _regained_at(response: Response) -> float:

@@ -12,7 +12,39 @@ from warehouse.profiles import store_profile, update_feed
 from warehouse.revisions import posts_alike
 
 
-def identified(connection: Connection, feed_key: int, adapter: Adapter, page: Page) -> Page:
+def store_page(
+    connection: Connection,
+    dataset: str,
+    feed_key: int,
+    adapter: Adapter,
+    call: Call,
+    page: Page,
+    now: int,
+) -> tuple[Page, list[Post]]:
+    """Store as much as the call wanted. Returns the page as stored, and its new posts."""
+    lock_dataset(connection, dataset)
+    page = _trimmed(_identified(connection, feed_key, adapter, page), call.wanted)
+    for profile in page.profiles:
+        store_profile(connection, adapter.platform, profile, now)
+    if call.post_id:
+        for post_key in post_keys(connection, feed_key, [call.post_id]).values():
+            store_comments(connection, post_key, page.comments, now)
+            store_reposts(connection, post_key, page.reposts, now)
+            if call.kind is Kind.COMMENTS and page.next is None:
+                keep_two_levels(connection, post_key)
+    else:
+        update_feed(connection, feed_key, page.state, page.source, page.title)
+    # Posts that are stored already have only their reactions refreshed.
+    counted = [
+        Post(post_id, None, reactions=page.reactions[post_id])
+        for post_id in post_keys(connection, feed_key, page.reactions)
+    ]
+    if not (found := [*page.posts, *counted]):
+        return page, []
+    return page, store_posts(connection, dataset, {feed_key: found}, now)[feed_key]
+
+
+def _identified(connection: Connection, feed_key: int, adapter: Adapter, page: Page) -> Page:
     """The page with each post once, under the id that it is or will be stored by."""
     posts = page.posts
     if adapter.needs_stored_posts and posts:
@@ -26,37 +58,6 @@ def identified(connection: Connection, feed_key: int, adapter: Adapter, page: Pa
         for call in page.interactions
     ]
     return replace(page, posts=list(distinct.values()), interactions=interactions)
-
-
-def store_page(
-    connection: Connection,
-    dataset: str,
-    feed_key: int,
-    adapter: Adapter,
-    call: Call,
-    page: Page,
-    now: int,
-) -> tuple[Page, list[Post]]:
-    """Store as much as the call wanted. Returns the page as stored, and its new posts."""
-    lock_dataset(connection, dataset)
-    page = _trimmed(identified(connection, feed_key, adapter, page), call.wanted)
-    update_feed(connection, feed_key, page.state, page.source, page.title)
-    for profile in page.profiles:
-        store_profile(connection, adapter.platform, profile, now)
-    if call.post_id:
-        for post_key in post_keys(connection, feed_key, [call.post_id]).values():
-            store_comments(connection, post_key, page.comments, now)
-            store_reposts(connection, post_key, page.reposts, now)
-            if call.kind is Kind.COMMENTS and page.next is None:
-                keep_two_levels(connection, post_key)
-    # Posts that are stored already have only their reactions refreshed.
-    counted = [
-        Post(post_id, None, reactions=page.reactions[post_id])
-        for post_id in post_keys(connection, feed_key, page.reactions)
-    ]
-    if not (found := [*page.posts, *counted]):
-        return page, []
-    return page, store_posts(connection, dataset, {feed_key: found}, now)[feed_key]
 
 
 def _trimmed(page: Page, wanted: int | None) -> Page:
