@@ -19,10 +19,12 @@ from warehouse.imports.store import import_files
 
 class ImportConfig(dg.Config, ImportOptions):
     files: list[str] = Field(
-        [],
+        default=[],
         description="Absolute paths. With none, a dataset without posts gets the built-in sample.",
     )
-    sample: bool = Field(False, description="Import the built-in sample of real message times.")
+    sample: bool = Field(
+        default=False, description="Import the built-in sample of real message times."
+    )
 
 
 @dg.asset(partitions_def=DATASETS, group_name="posts", kinds={"polars", "sql"})

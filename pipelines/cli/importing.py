@@ -8,20 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from warehouse.import_help import IMPORT_HELP
+
 if TYPE_CHECKING:
     from warehouse.workspace import Workspace
-
-_OPTIONS = {
-    "timezone": ("TZ", "The zone of times that state none: Europe/Berlin, +05:30. Default: UTC."),
-    "date_format": ("F", "day-first, month-first, epoch, excel, or such as '%d/%m/%Y %H:%M'."),
-    "repeated_hour": ("first|second", "Which is meant in the hour when clocks go back."),
-    "feed": ("FEED", "Put every row in this one feed."),
-    "feed_column": ("COLUMN", "The column that names the feed."),
-    "time_column": ("COLUMN", "The column with the time of publication."),
-    "id_column": ("COLUMN", "The column with the post's id; 'none' derives ids."),
-    "text_column": ("COLUMN", "The column with the post's text."),
-    "encoding": ("NAME", "Such as cp1252. Default: recognise it."),
-}
 
 
 def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,12 +19,13 @@ def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def extended(**arguments: Any) -> None:
-        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        given = {name: value for name in IMPORT_HELP if (value := arguments.pop(name)) is not None}
         command(**arguments, reading=given)
 
     own = dict(inspect.signature(command).parameters)
     del own["reading"]
-    for name, (metavar, text) in _OPTIONS.items():
+    for name, text in IMPORT_HELP.items():
+        metavar = name.rpartition("_")[2].upper()
         option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
         own[name] = inspect.Parameter(
             name,

@@ -34,6 +34,7 @@ def read_table(
     required: Collection[str] = (),
     *,
     headerless: bool = False,
+    reshape: Reshape | None = None,
     warn: Warn = ignore,
 ) -> pl.DataFrame:
     """``row``, as numbered in the file, and each of ``columns`` as text; empty cells are null.
@@ -42,7 +43,8 @@ def read_table(
     header is taken to have the columns in that order.
     """
     names = {column: [column, *others] for column, others in columns.items()}
-    return _whole(read_batches(path, Columns(names, required, headerless), warn=warn), path, names)
+    batches = read_batches(path, Columns(names, required, headerless), reshape=reshape, warn=warn)
+    return _whole(batches, path, names)
 
 
 def read_list(path: Path, names: Sequence[str] = (), warn: Warn = ignore) -> list[Item]:
