@@ -21,7 +21,7 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
     # Numba notices a change to a function's own file, but not to a callee in another. It names
     # cache files after the function, so a digest of the whole subpackage in the name covers both.
-    function.__qualname__ += f"_{_source_digest(module.partition('.')[0])}"
+    function.__qualname__ += f"_{source_digest(module.partition('.')[0])}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder that the cache could be written to.
@@ -29,7 +29,8 @@ def compiled(function: Function) -> Function:
 
 
 @functools.cache
-def _source_digest(subpackage: str) -> str:
+def source_digest(subpackage: str) -> str:
+    """Changes whenever the code of that part of ``nextpoll`` does."""
     shared = [_PACKAGE / "compiled.py", _PACKAGE / "times.py"]
     sources = [*shared, *sorted((_PACKAGE / subpackage).rglob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

@@ -31,10 +31,19 @@ class Histories:
     @classmethod
     def from_frame(cls, posts: pl.DataFrame) -> "Histories":
         """From the columns ``feed_id`` and ``time``, in any order. Feeds come sorted by id."""
-        feeds = posts.group_by("feed_id").agg(pl.col("time").sort()).sort("feed_id")
-        lengths = feeds["time"].list.len().to_numpy()
-        times = feeds["time"].explode().drop_nulls().to_numpy().astype(np.int64)
+        feeds = posts.group_by("feed_id").agg(times=pl.col("time").sort())
+        return cls.from_lists(feeds.sort("feed_id"))
+
+    @classmethod
+    def from_lists(cls, feeds: pl.DataFrame) -> "Histories":
+        """From one row per feed, with its ``feed_id`` and its rising ``times``."""
+        lengths = feeds["times"].list.len().to_numpy()
+        times = feeds["times"].explode().drop_nulls().to_numpy().astype(np.int64)
         return cls(tuple(feeds["feed_id"]), times, _offsets(lengths))
+
+    def lists(self) -> pl.DataFrame:
+        schema = {"feed_id": pl.String(), "times": pl.List(pl.Int64)}
+        return pl.DataFrame([list(self.feed_ids), [pl.Series(t) for t in self]], schema)
 
     def __len__(self) -> int:
         return len(self.feed_ids)

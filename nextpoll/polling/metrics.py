@@ -105,6 +105,20 @@ def quality(delay: Floats, rpe: Floats) -> Floats:
     return np.asarray(raw / raw.max(-1, keepdims=True))
 
 
+def with_qualities(summaries: pl.DataFrame) -> pl.DataFrame:
+    """Adds the quality in either mode to the summaries of a set of rivals."""
+    return summaries.with_columns(
+        pl.Series(
+            f"{mode}_quality",
+            quality(
+                summaries[f"{mode}_delay_median_seconds"].to_numpy(),
+                summaries[f"{mode}_rpe_median"].to_numpy(),
+            ),
+        )
+        for mode in ("feeds", "elements")
+    )
+
+
 def _quantile(ordered: NDArray[Any], share: float) -> float:
     position = share * (len(ordered) - 1)
     low, high = float(ordered[int(position)]), float(ordered[int(np.ceil(position))])

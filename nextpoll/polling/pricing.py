@@ -30,6 +30,15 @@ def checked_budget(budget: float) -> float:
     return budget
 
 
+def budget_per_feed(budget: float | None, total_budget: float | None, feed_count: int) -> float:
+    """From a budget per feed, or one in requests per day for all feeds, or neither."""
+    if total_budget is None:
+        return checked_budget(DEFAULT_BUDGET if budget is None else budget)
+    if budget is not None:
+        raise NextpollError("Both a budget per feed and a total budget are given. Keep one.")
+    return checked_budget(total_budget / feed_count)
+
+
 def priced(
     policy: Policy,
     histories: Histories,

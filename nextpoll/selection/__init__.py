@@ -1,0 +1,1 @@
+"""Which policy suits which feed: features, labels, selectors and their evaluation."""
