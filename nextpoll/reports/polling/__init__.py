@@ -1,0 +1,1 @@
+"""The polling study's report, one module per section."""
