@@ -1,0 +1,27 @@
+"""Replay polling policies over post histories.
+
+The names in ``__all__`` are the whole public Python API. Every submodule, and every other
+package of the distribution, is internal and may change.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from nextpoll.errors import NextpollError
+
+if TYPE_CHECKING:
+    from nextpoll.api import ReplayResult, policies, replay
+
+__all__ = ["NextpollError", "ReplayResult", "policies", "replay"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports Polars and Numba on first use, which keeps ``nextpoll --help`` quick."""
+    if name not in __all__:
+        raise AttributeError(f"module 'nextpoll' has no attribute {name!r}")
+    from nextpoll import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

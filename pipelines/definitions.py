@@ -10,6 +10,7 @@ from typing import Any
 import dagster as dg
 
 import assets
+from assets.io_manager import artifacts_io_manager
 from assets.resources import workspace_resource
 from pipelines import jobs
 
@@ -28,7 +29,7 @@ defs = dg.Definitions(
     jobs=_declared(_JobDefinition, dg.JobDefinition),
     schedules=_declared(dg.ScheduleDefinition),
     sensors=_declared(dg.SensorDefinition),
-    resources={"workspace": workspace_resource, "pipes": dg.PipesSubprocessClient()},
+    resources={"workspace": workspace_resource, "artifacts": artifacts_io_manager},
     # A process per step would spend longer on imports than most steps do on their work.
     executor=dg.in_process_executor,
 )

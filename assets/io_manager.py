@@ -1,0 +1,55 @@
+"""Passes ``Derived`` tables between assets, through the workspace's artifacts."""
+
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from nextpoll.errors import NextpollError
+from warehouse.artifacts import Artifacts
+from warehouse.derived import Derived, digest, read_derived, write_derived
+
+
+class _ArtifactsIOManager(dg.IOManager):
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts = artifacts
+
+    def handle_output(self, context: dg.OutputContext, obj: Derived | None) -> None:
+        if obj is not None:
+            write_derived(self._artifacts, context.asset_key.path[-1], context.partition_key, obj)
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        """An input that is annotated as a DataFrame gets the table alone."""
+        if not context.has_asset_key:
+            return None
+        asset, dataset = context.asset_key.path[-1], context.partition_key
+        stored = required(self._artifacts, asset, dataset)
+        return stored.table if context.dagster_type.typing_type is pl.DataFrame else stored
+
+
+@dg.io_manager(required_resource_keys={"workspace"}, description="Stamped Parquet files.")
+def artifacts_io_manager(context: dg.InitResourceContext) -> dg.IOManager:
+    return _ArtifactsIOManager(context.resources.workspace.artifacts)
+
+
+def required(artifacts: Artifacts, asset: str, partition: str) -> Derived:
+    stored = read_derived(artifacts, asset, partition)
+    if stored is None:
+        raise NextpollError(
+            f"{asset} of {partition!r} has not been computed. Materialize it first, "
+            "or launch the job 'study', which runs every stage."
+        )
+    return stored
+
+
+def result(derived: Derived, **metadata: Any) -> dg.MaterializeResult[Derived]:
+    """Its data version follows its origin and facts, so an unchanged rerun makes nothing stale."""
+    return dg.MaterializeResult(
+        value=derived,
+        data_version=dg.DataVersion(digest(derived.origin, derived.facts)),
+        metadata={
+            "dagster/row_count": len(derived.table),
+            "snapshot": derived.origin["snapshot"],
+            **metadata,
+        },
+    )

@@ -1,0 +1,1 @@
+"""The polling study, from a snapshot of posts to a plan and a report."""

@@ -1,0 +1,73 @@
+"""What a budget buys, and the plan that the live poller follows."""
+
+import dagster as dg
+import polars as pl
+
+from assets.io_manager import result
+from assets.metadata import shown
+from assets.progress import say
+from assets.resources import WorkspaceParam
+from assets.study.policies import policies_of
+from assets.study.replay import load_replays, replay
+from assets.study.split import study_asset, study_of
+from nextpoll.polling import curve
+from nextpoll.selection.planning import decide
+from warehouse.derived import Derived
+from warehouse.plans import plan_parts
+
+
+@study_asset("plan", "numba", deps=[replay])
+def budget_curve(
+    context: dg.AssetExecutionContext,
+    workspace: WorkspaceParam,
+    feed_split: Derived,
+    fitted_policies: Derived,
+) -> dg.MaterializeResult[Derived]:
+    """One row per holdout feed, policy and price: delay against requests."""
+    from nextpoll.reports.polling.budget import curve_chart, policy_table
+
+    say(context, "Drawing the budget curve.")
+    study = study_of(feed_split, fitted_policies=fitted_policies)
+    policies = list(policies_of(fitted_policies).values())
+    replays = load_replays(workspace.artifacts, context.partition_key, feed_split, policies)
+    found = curve.budget_curve(study, policies, *replays)
+    facts = {"points": found.points.to_dicts(), "at_budget": found.at_budget.to_dicts()}
+    return result(
+        Derived(found.feeds, feed_split.origin, facts),
+        curve=shown(curve_chart(found.points)),
+        at_the_budget=shown(policy_table(found.at_budget)),
+    )
+
+
+@study_asset("plan", "scikitlearn", deps=[replay])
+def polling_plan(
+    context: dg.AssetExecutionContext,
+    workspace: WorkspaceParam,
+    feed_split: Derived,
+    fitted_policies: Derived,
+    feed_features: Derived,
+) -> dg.MaterializeResult[Derived]:
+    """One row per feed: the policy and price for live polling, as won on validation feeds."""
+    from nextpoll.reports.polling.plan import scores_table
+
+    say(context, "Choosing the polling plan.")
+    study = study_of(feed_split, fitted_policies=fitted_policies, feed_features=feed_features)
+    policies = policies_of(fitted_policies)
+    feeds, _ = load_replays(
+        workspace.artifacts, context.partition_key, feed_split, policies.values()
+    )
+    decision = decide(study, policies, feeds, feed_features.table, feed_split.facts["feed_ids"])
+    table, facts = plan_parts(decision.plan)
+    facts |= {
+        "strategy": decision.strategy,
+        "price": decision.price,
+        "scores": decision.scores.to_dicts(),
+        "expected": decision.expected,
+    }
+    return result(
+        Derived(table, feed_split.origin, facts),
+        strategy=decision.strategy,
+        delay_ratio=decision.expected["delay_ratio"],
+        feeds_by_policy=dict(table.group_by("policy").agg(pl.len()).iter_rows()),
+        scores=shown(scores_table(decision)),
+    )

@@ -1,0 +1,60 @@
+"""Fits the policies to a dataset's base feeds, and prices them for its budget."""
+
+from dataclasses import replace
+from functools import partial
+
+import dagster as dg
+import polars as pl
+
+from assets.io_manager import result
+from assets.metadata import shown
+from assets.progress import say
+from assets.resources import WorkspaceParam
+from assets.study.split import study_asset, study_of
+from nextpoll.polling.plan import DEFAULT_POLICY, from_records, to_records
+from nextpoll.polling.policy import Policy
+from nextpoll.polling.registry import POLICIES
+from nextpoll.polling.training import trained
+from nextpoll.reports.page import Table
+from warehouse.derived import Derived, read_derived
+
+
+@study_asset("replay", "numba")
+def forecast_tuning(
+    context: dg.AssetExecutionContext, feed_split: Derived
+) -> dg.MaterializeResult[Derived]:
+    """Optional, and takes minutes: all of the forecast policy's constants, tuned on base feeds."""
+    study = study_of(feed_split)
+    policy = replace(POLICIES[DEFAULT_POLICY], window=study.settings.window)
+    tuned = trained(policy, study.fitting, study.settings.budget, partial(say, context))
+    return result(_stored([tuned], feed_split), feeds=len(study.fitting), price=tuned.price)
+
+
+@study_asset("replay", "numba", deps=[forecast_tuning])
+def fitted_policies(
+    context: dg.AssetExecutionContext, workspace: WorkspaceParam, feed_split: Derived
+) -> dg.MaterializeResult[Derived]:
+    """One row per policy: its constants, and the price of a poll at which it spends the budget."""
+    say(context, "Fitting and pricing the policies.")
+    study = study_of(feed_split)
+    tuning = read_derived(workspace.artifacts, "forecast_tuning", context.partition_key)
+    # Under another seed, the feeds that it was tuned on would be in the holdout.
+    usable = tuning and tuning.origin["settings"]["seed"] == study.settings.seed
+    tuned = policies_of(tuning) if tuning and usable else {}
+    policies = [
+        study.prepared(tuned.get(name, policy), fit=name not in tuned)
+        for name, policy in POLICIES.items()
+    ]
+    stored = _stored(policies, feed_split)
+    prices = Table(stored.table.filter("priced").select("policy", "price"))
+    return result(stored, prices=shown(prices), uses_full_tuning=bool(tuned))
+
+
+def policies_of(stored: Derived) -> dict[str, Policy]:
+    return from_records(stored.facts["policies"])
+
+
+def _stored(policies: list[Policy], split: Derived) -> Derived:
+    rows = [(policy.name, policy.priced, float(policy.price)) for policy in policies]
+    table = pl.DataFrame(rows, ["policy", "priced", "price"], orient="row")
+    return Derived(table, split.origin, {"policies": to_records(policies)})

@@ -1,0 +1,157 @@
+"""The functions behind the public API and ``nextpoll replay``."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+
+from nextpoll.arrays import Floats, Ints
+from nextpoll.errors import NextpollError
+from nextpoll.polling import replay as engine
+from nextpoll.polling.bootstrap import intervals
+from nextpoll.polling.histories import Histories
+from nextpoll.polling.metrics import score, summarise
+from nextpoll.polling.policy import DEFAULT_WINDOW, LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.polling.pricing import budget_per_feed, priced
+from nextpoll.polling.registry import POLICIES, policy_named
+from nextpoll.polling.study import eligible_feeds
+from nextpoll.polling.training import trained
+
+_FEED_COLUMNS = ("posts", "lost_posts", "requests", "median_delay_seconds", "median_rpe")
+_YEAR_2200 = 7_258_118_400
+
+
+@dataclass(frozen=True, eq=False)
+class ReplayResult:
+    """``metrics`` covers all eligible feeds, and ``feeds`` has a row for each."""
+
+    metrics: dict[str, float]
+    feeds: pl.DataFrame
+    _poll_times: Callable[[int], Ints] = field(repr=False)
+
+    def polls(self) -> pl.DataFrame:
+        """Every poll, as ``feed_id`` and ``polled_at``; a feed's first is its set-up poll."""
+        return pl.concat(self.polls_by_feed())
+
+    def polls_by_feed(self) -> Iterator[pl.DataFrame]:
+        """The same one feed at a time, for when there are too many polls to hold."""
+        for index, feed_id in enumerate(self.feeds["feed_id"]):
+            times = pl.Series(self._poll_times(index) * 1000).cast(pl.Datetime("ms", "UTC"))
+            yield pl.select(feed_id=pl.lit(feed_id), polled_at=times)
+
+
+def policies() -> dict[str, str]:
+    """Every policy's name, with what it does."""
+    return {name: policy.description for name, policy in POLICIES.items()}
+
+
+def replay(
+    posts: Any,
+    policy: str,
+    *,
+    window: int = DEFAULT_WINDOW,
+    budget: float | None = None,
+    total_budget: float | None = None,
+    train: Any = None,
+    overflow: engine.Overflow = "none",
+    weights: Mapping[str, float] | None = None,
+    longest: timedelta | Mapping[str, timedelta] | None = None,
+    progress: Callable[[str], None] = lambda _message: None,
+) -> ReplayResult:
+    """Replay one policy over every eligible feed.
+
+    Args:
+        posts: A Polars or pandas DataFrame with ``feed_id`` and ``published_at``, which holds
+            datetimes (UTC if they have no zone), ISO 8601 text or seconds since the epoch.
+        policy: A name from ``policies()``.
+        window: The source's page size.
+        budget: Polls per feed per day, for a policy that has a price; 6 by default.
+        total_budget: Requests per day for all eligible feeds together, in place of ``budget``.
+        train: Other posts. Everything fitted, the price included, then comes from them alone.
+            Without them, the price is the one that spends the budget on ``posts``.
+        overflow: What a poll that finds more than ``window`` posts costs: ``"none"``, further
+            ``"pages"``, or the posts that it would ``"lose"``.
+        weights: How much the delay of some feeds counts, for a policy that has a price. Others 1.
+        longest: The longest interval allowed, for all feeds or for some.
+        progress: Is told how far training has come.
+    """
+    if overflow not in get_args(engine.Overflow):
+        raise NextpollError(f"overflow is {overflow!r}. Choose 'none', 'pages' or 'lose'.")
+    chosen = replace(policy_named(policy), window=window)
+    feeds = eligible_feeds(_post_times(posts))
+    budget = budget_per_feed(budget, total_budget, len(feeds))
+    known = feeds if train is None else eligible_feeds(_post_times(train), "the training data")
+    if train is not None:
+        chosen = trained(chosen, known, budget, progress)
+    elif not chosen.priced:  # A priced policy ships with constants; the others have none.
+        chosen = chosen.fitted(feeds.split()[0])
+
+    def per_feed(histories: Histories) -> dict[str, Any]:
+        return {"weights": _weights(histories, weights), "longest": _longest(histories, longest)}
+
+    chosen = priced(chosen, known, budget, overflow=overflow, **per_feed(known))
+    own = per_feed(feeds)
+    scores = score(engine.replay(chosen, feeds, overflow=overflow, **own))
+    metrics = {**summarise(scores), **intervals(scores.feeds)}
+    if chosen.priced:
+        metrics["price_seconds"] = chosen.price
+    mean_delay = pl.col("total_delay_seconds") / pl.col("posts")
+    return ReplayResult(
+        metrics,
+        scores.feeds.select("feed_id", *_FEED_COLUMNS, mean_delay_seconds=mean_delay),
+        lambda i: engine.poll_times(
+            chosen, feeds[i], overflow=overflow, weight=own["weights"][i], longest=own["longest"][i]
+        ),
+    )
+
+
+def _weights(feeds: Histories, weights: Mapping[str, float] | None) -> Floats:
+    by_id = {str(feed_id): weight for feed_id, weight in (weights or {}).items()}
+    for feed_id, weight in by_id.items():
+        if not 1e-6 <= weight <= 1e6:
+            raise NextpollError(
+                f"The weight of feed {feed_id} is {weight}. Give one from 0.000001 to 1,000,000."
+            )
+    return np.array([by_id.get(feed_id, 1.0) for feed_id in feeds.feed_ids], np.float64)
+
+
+def _longest(feeds: Histories, longest: timedelta | Mapping[str, timedelta] | None) -> Ints:
+    given = dict.fromkeys(feeds.feed_ids, longest) if isinstance(longest, timedelta) else longest
+    by_id = {str(feed_id): int(own.total_seconds()) for feed_id, own in (given or {}).items()}
+    if min(by_id.values(), default=SHORTEST_INTERVAL) < SHORTEST_INTERVAL:
+        raise NextpollError("A longest interval is below the shortest. Give 10 minutes or more.")
+    return np.array([by_id.get(feed_id, LONGEST_INTERVAL) for feed_id in feeds.feed_ids], np.int64)
+
+
+def _post_times(posts: Any) -> pl.DataFrame:
+    wanted = ["feed_id", "published_at"]
+    if missing := [name for name in wanted if name not in getattr(posts, "columns", ())]:
+        raise NextpollError(
+            f"The posts have no column {missing[0]!r}. Pass a DataFrame with feed_id and "
+            "published_at."
+        )
+    frame = posts[wanted] if isinstance(posts, pl.DataFrame) else pl.from_pandas(posts[wanted])
+    feed_ids, times = frame["feed_id"].cast(pl.String), _seconds(frame["published_at"])
+    bad = feed_ids.is_null() | ~times.is_between(0, _YEAR_2200).fill_null(False)
+    if bad.any():
+        row = int(bad.arg_true()[0])
+        raise NextpollError(
+            f"Row {row} of the posts, {frame.row(row)}, lacks a feed or a time from 1970 to 2200. "
+            "Give datetimes, ISO 8601 text or seconds since the epoch, or drop the row."
+        )
+    return pl.DataFrame({"feed_id": feed_ids, "time": times})
+
+
+def _seconds(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        zoned, naive = (
+            column.str.replace(" ", "T").str.to_datetime(form, time_zone="UTC", strict=False)
+            for form in ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
+        )
+        column = zoned.fill_null(naive)
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column.dt.epoch("s")
+    return column.cast(pl.Int64, strict=False)

@@ -1,0 +1,87 @@
+"""Replays one policy over a file. It needs no workspace and stores nothing."""
+
+import json
+import sys
+from contextlib import nullcontext
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipelines.cli.importing import with_import_options
+from pipelines.cli.replaying import Budget, Overflow, OverflowOption, TotalBudget, Window
+
+app = typer.Typer()
+
+
+@app.command()
+@with_import_options
+def replay(
+    reading: dict[str, str],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Post histories.")],
+    policy: Annotated[str, typer.Option(metavar="P", help="See 'nextpoll policies'.")],
+    window: Window = 50,
+    budget: Budget = None,
+    total_budget: TotalBudget = None,
+    train: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Fit and price on this file alone.")
+    ] = None,
+    polls: Annotated[
+        Path | None, typer.Option(metavar="OUT.csv", help="Write every poll's time there.")
+    ] = None,
+    overflow: OverflowOption = Overflow.NONE,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of feed_id and weight.")
+    ] = None,
+    longest_hours: Annotated[
+        float | None, typer.Option(min=1 / 6, max=168, help="The longest interval allowed.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the metrics as JSON.")] = False,
+) -> None:
+    """Replay one policy over all eligible feeds of a file, and print its metrics."""
+    import nextpoll
+    from nextpoll.polling.registry import policy_named
+    from warehouse.exporter import WRITERS, format_of, output_file
+    from warehouse.replay_files import read_post_times, read_weights
+
+    chosen = policy_named(policy)
+    if not chosen.priced and (budget or total_budget or weights):
+        _warn(f"{chosen.name} has no price per poll, so it ignores budgets and weights.")
+    write = WRITERS[format_of(polls)]
+    # Opened first, so that a path that cannot be written fails before the work and not after.
+    with output_file(polls) if polls else nullcontext() as output:
+        result = nextpoll.replay(
+            read_post_times(file, reading, _warn),
+            chosen.name,
+            window=window,
+            budget=budget,
+            total_budget=total_budget,
+            train=read_post_times(train, reading, _warn) if train else None,
+            overflow=overflow.value,
+            weights=read_weights(weights) if weights else None,
+            longest=timedelta(hours=longest_hours) if longest_hours else None,
+            progress=_tell,
+        )
+        if output:
+            write(result.polls_by_feed(), output)
+    metrics = {"policy": chosen.name, **{k: round(v, 4) for k, v in result.metrics.items()}}
+    lines = "\n".join(f"{name:<31} {value}" for name, value in metrics.items())
+    print(json.dumps(metrics) if as_json else lines)
+
+
+@app.command()
+def policies() -> None:
+    """List the polling policies."""
+    import nextpoll
+
+    for name, description in nextpoll.policies().items():
+        print(f"{name:<21} {description}")
+
+
+def _warn(message: str) -> None:
+    _tell(f"Warning: {message}")
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

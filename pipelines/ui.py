@@ -1,0 +1,95 @@
+"""Runs Dagster's web server and daemon as two child processes that end together."""
+
+import ctypes
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+
+from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
+from pipelines.instance import open_instance
+from warehouse.workspace import Workspace
+
+_LOCATION = """\
+load_from:
+  - python_module:
+      module_name: pipelines.definitions
+      location_name: nextpoll
+"""
+_STOP_SECONDS = 20
+_PR_SET_PDEATHSIG = 1
+
+
+def serve_ui(workspace: Workspace, host: str, port: int) -> int:
+    """Serve until interrupted, or until either process ends; return the exit status."""
+    _check_free(host, port)
+    with open_instance(workspace) as instance:
+        # With a partition to pick, every job can be launched from a new workspace.
+        for partitions in (DATASETS, CRAWLS, SITES, TOPICS):
+            if not instance.get_dynamic_partitions(str(partitions.name)):
+                instance.add_dynamic_partitions(str(partitions.name), [DEFAULT_NAME])
+    location = workspace.dagster_home / "workspace.yaml"
+    location.write_text(_LOCATION)
+    # A shell starts background jobs with SIGINT ignored, and the children would inherit that.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    shared = ["--workspace", str(location), "--log-level", "warning"]
+    shared += ["--code-server-log-level", "warning"]
+    commands = (
+        ["dagster_webserver", "--host", host, "--port", str(port), *shared],
+        ["dagster._daemon", "run", *shared],
+    )
+    with ExitStack() as running, suppress(KeyboardInterrupt):
+        children = [_start(workspace, command, running) for command in commands]
+        announced = False
+        while all(child.poll() is None for child in children):
+            if not announced and (announced := _answers(host, port)):
+                print(f"Dagster is at http://{host}:{port}. To begin, launch the job 'study'.")
+                sys.stdout.flush()
+            time.sleep(0.25)
+        return 1
+    return 0
+
+
+def _start(workspace: Workspace, command: list[str], running: ExitStack) -> subprocess.Popen[bytes]:
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", *command],
+        cwd=workspace.dagster_home,
+        env=workspace.child_environment(),
+        preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+    )
+    running.callback(_stop, child)
+    return child
+
+
+def _end_with_parent() -> None:
+    """Even after ``kill -9``, no daemon is left to run schedules unseen."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    child.send_signal(signal.SIGINT)
+    try:
+        child.wait(_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        child.kill()
+
+
+def _answers(host: str, port: int) -> bool:
+    with suppress(OSError), socket.create_connection((host, port), timeout=1):
+        return True
+    return False
+
+
+def _check_free(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise NextpollError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        ) from None

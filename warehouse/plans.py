@@ -1,0 +1,36 @@
+"""The stored form of a dataset's polling plan."""
+
+from typing import Any
+
+import polars as pl
+
+from nextpoll.polling.plan import Plan, from_records, to_records
+from warehouse.artifacts import Artifacts
+from warehouse.derived import Derived, read_derived
+
+
+def plan_parts(plan: Plan) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The table and the facts of the ``polling_plan`` asset."""
+    rows = [(feed_id, name, plan.policies[name].price) for feed_id, name in plan.assigned.items()]
+    table = pl.DataFrame(rows, ["feed_id", "policy", "price"], orient="row")
+    facts = {
+        "policies": to_records(plan.policies.values()),
+        "budget": plan.budget,
+        "predicted_delay_seconds": plan.predicted_delay_seconds,
+    }
+    return table, facts
+
+
+def plan_of(stored: Derived) -> Plan:
+    return Plan(
+        dict(stored.table.select("feed_id", "policy").iter_rows()),
+        from_records(stored.facts["policies"]),
+        stored.facts["budget"],
+        stored.facts["predicted_delay_seconds"],
+    )
+
+
+def read_plan(artifacts: Artifacts, dataset: str) -> Plan | None:
+    """None until the study has run on the dataset."""
+    stored = read_derived(artifacts, "polling_plan", dataset)
+    return None if stored is None else plan_of(stored)

@@ -1,0 +1,36 @@
+"""The files that ``nextpoll replay`` reads and writes, past the warehouse."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import polars as pl
+
+from nextpoll.errors import NextpollError
+from warehouse.imports import read_posts
+from warehouse.imports.options import ImportOptions
+from warehouse.reading import read_table
+from warehouse.snapshots import snapshot_of
+
+
+def read_post_times(
+    path: Path, reading: Mapping[str, str], warn: Callable[[str], None]
+) -> pl.DataFrame:
+    """``feed_id`` and ``published_at``, with the times that a study of the file would use."""
+    posts = snapshot_of(read_posts(path, ImportOptions(**reading), warn=warn), int(time.time()))
+    if moved := posts["time"].ne_missing(posts["published_at"]).sum():
+        warn(f"{path.name}: {moved:,} undated or future-dated posts count from when first seen.")
+    return posts.select("feed_id", published_at="time")
+
+
+def read_weights(path: Path) -> dict[str, float]:
+    columns = {"feed_id": ["feed"], "weight": ["importance"]}
+    weights = {}
+    for row, feed_id, text in read_table(path, columns, columns, headerless=True).iter_rows():
+        try:
+            weights[feed_id] = float(text)
+        except (TypeError, ValueError):
+            raise NextpollError(
+                f"{path}, row {row}: the weight {text!r} is not a number. Write it like 2.5."
+            ) from None
+    return weights
