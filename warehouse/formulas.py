@@ -13,5 +13,7 @@ def defused(cells: pl.Expr) -> pl.Expr:
     return pl.when(risky).then("'" + cells).otherwise(cells).name.keep()
 
 
-def restored(cells: pl.Expr) -> pl.Expr:
+def restored(cells: pl.Series) -> pl.Series:
+    if not cells.str.starts_with("'").any():
+        return cells
     return cells.str.replace(f"^'({_FORMULA})", "${1}")

@@ -52,7 +52,7 @@ def test_defusing_can_be_undone(cells):
     frame = pl.DataFrame({"cell": cells}).select(defused(pl.col("cell")))
 
     assert not frame["cell"].str.contains(r"^\s*[=+]").any()
-    assert frame.select(restored(pl.col("cell")))["cell"].to_list() == cells
+    assert restored(frame["cell"]).to_list() == cells
 
 
 def test_pseudonyms_hide_authors_and_depend_only_on_the_key(stored, cli, monkeypatch):

@@ -20,8 +20,10 @@ _REMEDIES = {
 }
 
 
-def repaired(ids: pl.Expr) -> pl.Expr:
+def repaired(ids: pl.Series) -> pl.Series:
     """Undoes ``12.0`` from a column of floats, and ``="12"`` from a guard against them."""
+    if not ids.str.contains_any([".0", "="]).any():
+        return ids
     return ids.str.replace(r'^(?:([0-9]{1,15})\.0|="(\w+)")$', "${1}${2}")
 
 

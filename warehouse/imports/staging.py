@@ -66,21 +66,27 @@ def staged(path: Path, options: ImportOptions, warn: Warn) -> Iterator[StagedFil
             warn=warn,
         ):
             written.append(Path(folder, f"{len(written)}.written"))
-            batch.with_row_index("place", count).write_ipc(written[-1], compression="lz4")
+            _save(batch.with_row_index("place", count), written[-1])
             count += batch.height
         if not count:
             raise NextpollError(f"{path} has no rows of posts. Check that it was saved in full.")
         parts = [part.with_suffix(".read") for part in written]
         for source, part in zip(written, parts, strict=True):
             rows = _with_ids(_load(source), path, options, warn)
-            _with_verdicts(rows, times).write_ipc(part, compression="lz4")
+            _save(_with_verdicts(rows, times), part)
         file = StagedFile(path, parts, _repeats(parts))
         _report_skipped(file, count, warn)
         yield file
 
 
+def _save(rows: pl.DataFrame, part: Path) -> None:
+    # Most text columns are empty, and only the null type takes no room.
+    empty = [cells.name for cells in rows.select(pl.col(pl.String)) if not cells.count()]
+    rows.with_columns(pl.lit(None).alias(name) for name in empty).write_ipc(part)
+
+
 def _load(part: Path, columns: list[str] | None = None) -> pl.DataFrame:
-    return pl.read_ipc(part, columns=columns)
+    return pl.read_ipc(part, columns=columns).cast({pl.Null: pl.String})
 
 
 def _filled(name: str) -> pl.Expr:
@@ -105,10 +111,8 @@ def _written_times(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_ids(rows: pl.DataFrame, path: Path, options: ImportOptions, warn: Warn) -> pl.DataFrame:
     feed = pl.lit(options.feed) if options.feed else pl.coalesce("feed_id", "other_feed_id")
-    rows = rows.with_columns(
-        *(ids.repaired(_filled(name)) for name in ("post_id", "reply_to", "repost_of")),
-        feed_id=ids.repaired(feed),
-    )
+    written = rows.select(*map(_filled, ("post_id", "reply_to", "repost_of")), feed_id=feed)
+    rows = rows.with_columns(map(ids.repaired, written))
     ids.refuse_rounded(rows.filter(_PROBLEM.is_null()), path)
     for name in ("reply_to", "repost_of"):
         rounded = ids.is_rounded(pl.col(name))

@@ -30,20 +30,21 @@ def delimited_batches(text: IO[str], path: Path, columns: Columns) -> Iterator[p
     if columns.headerless and not columns.fit(header)[0] and width >= len(columns.required):
         index, places = -1, dict(zip(columns.names, range(width), strict=False))
     columns.check(places, header, path)
-    cells = {column: pl.col(f"field_{place}") for column, place in places.items()}
+    fields = {column: f"field_{place}" for column, place in places.items()}
     # Files that were joined end to end repeat their header.
     is_header = pl.all_horizontal(
-        cell.eq_missing(header[places[column]]) for column, cell in cells.items()
+        pl.col(field).eq_missing(header[places[column]]) for column, field in fields.items()
     )
     surplus = pl.col(f"field_{width}").str.contains(rf"[^\s{re.escape(separator)}]")
     next_row = 1
     for block in _blocks(text, path, separator, width, set(places.values())):
         rows = block.with_row_index(ROW, next_row).filter(pl.col(ROW) > index + 1)
         next_row += block.height
-        yield (rows.filter(~is_header) if index >= 0 else rows).select(
+        rows = rows.filter(~is_header) if index >= 0 else rows
+        yield rows.select(
             ROW,
             pl.when(surplus).then(pl.lit(_SURPLUS)).alias(PROBLEM),
-            **{column: restored(cell) for column, cell in cells.items()},
+            **{column: restored(rows[field]) for column, field in fields.items()},
         )
 
 
