@@ -1,7 +1,17 @@
 """Every policy by name. To add one, write a module in ``policies`` and list it here."""
 
 from nextpoll.errors import NextpollError
-from nextpoll.polling.policies import agghist, indhist, moving_average, static, ttl
+from nextpoll.polling.policies import (
+    agghist,
+    crawlers,
+    forecast,
+    indhist,
+    moving_average,
+    readers,
+    square_root,
+    static,
+    ttl,
+)
 from nextpoll.polling.policy import Policy
 from nextpoll.times import DAY, HOUR, WEEK
 
@@ -28,7 +38,21 @@ FURTHER = (
     agghist.clustered(0.6),
 )
 
-POLICIES = {policy.name: policy for policy in (*TWELVE, *FURTHER)}
+# What feed readers and crawlers do, and the best rules of the literature.
+PEERS = (
+    readers.miniflux(),
+    readers.autottl(),
+    readers.commafeed(),
+    crawlers.nutch(),
+    crawlers.stormcrawler(),
+    square_root.steady(),
+    square_root.hourly(),
+)
+
+FORECAST = forecast.forecast()
+
+POLICIES = {policy.name: policy for policy in (*TWELVE, *FURTHER, *PEERS, FORECAST)}
+PRICED = tuple(policy for policy in POLICIES.values() if policy.priced)
 
 
 def policy_named(name: str) -> Policy:

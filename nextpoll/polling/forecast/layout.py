@@ -1,0 +1,123 @@
+"""Names for the numbers in the policy's constants and in its state, which are flat float arrays."""
+
+from typing import Any
+
+import numpy as np
+
+# Inside the policy, time runs in ticks: whole minutes, each ending a few seconds late. A poll at
+# a tick thus finds what was scheduled for that minute.
+TICK_MARGIN = 5
+HOUR_TICKS = 60
+DAY_TICKS = 24 * HOUR_TICKS
+WEEK_TICKS = 7 * DAY_TICKS
+SLOT_TICKS = 5
+DAY_SLOTS = DAY_TICKS // SLOT_TICKS
+WEEK_HOURS = 7 * 24
+
+# Each cycle is a blend of experts: a flat profile, the base feeds', then the feed's own.
+FLAT, COMMON, OWN = range(3)
+HOUR_EXPERTS = 2
+DAY_EXPERTS = 5
+SMOOTH_DAY_EXPERTS = 3
+WEEK_EXPERTS = 2
+WAITING_POSTS = 64
+
+MEMORIES = 10
+FEATURES = 28
+HIDDEN = 32
+# The outlook is given at these numbers of ticks ahead, and is linear between them.
+LEADS = np.array([0.0, 20.0, 60.0, 180.0, 540.0, 1620.0, 4860.0])
+OUTPUTS = 2 * len(LEADS)
+
+# All are positive, and tuned in logarithms.
+KNOBS = np.dtype(
+    [
+        ("hour_trust", "f8", OWN + HOUR_EXPERTS),
+        ("day_trust", "f8", OWN + DAY_EXPERTS),
+        ("week_trust", "f8", OWN + WEEK_EXPERTS),
+        ("hour_memory_days", "f8", HOUR_EXPERTS),
+        ("day_memory_days", "f8", DAY_EXPERTS),
+        ("week_memory_days", "f8", WEEK_EXPERTS),
+        ("trust_memory_days", "f8"),
+        ("day_reach_slots", "f8", SMOOTH_DAY_EXPERTS),
+        ("week_reach_hours", "f8", WEEK_EXPERTS),
+        ("hour_prior_posts", "f8"),
+        ("day_prior_posts", "f8"),
+        ("week_prior_posts", "f8", WEEK_EXPERTS),
+        ("week_prior_weeks", "f8"),
+        ("burst_seconds", "f8"),
+        ("end_price", "f8"),
+        ("sooner", "f8"),
+    ]
+)
+# Added to the network's outputs: the best rates to plan with are not quite the likeliest, because
+# a poll also brings news. The last two weigh the features, for all leads and for the near ones.
+LEANING = np.dtype([("bias", "f8", OUTPUTS), ("overall", "f8", FEATURES), ("near", "f8", FEATURES)])
+NETWORK = np.dtype(
+    [
+        ("hidden_weights", "f8", (HIDDEN, FEATURES)),
+        ("hidden_bias", "f8", HIDDEN),
+        ("output_weights", "f8", (OUTPUTS, HIDDEN)),
+        ("output_bias", "f8", OUTPUTS),
+    ]
+)
+# The base feeds' profiles. Each has a mean of 1.
+PROFILES = np.dtype(
+    [("hour", "f8", HOUR_TICKS), ("day", "f8", DAY_SLOTS), ("week", "f8", WEEK_HOURS)]
+)
+MODEL = np.dtype(
+    [("knobs", KNOBS), ("leaning", LEANING), ("network", NETWORK), ("common", PROFILES)]
+)
+
+RHYTHM = np.dtype(
+    [
+        ("waiting", "f8", WAITING_POSTS),
+        ("waiting_count", "f8"),
+        ("votes", "f8", OWN + DAY_EXPERTS),
+        ("first_learned", "f8"),
+        ("last_learned", "f8"),
+        ("hour_counts", "f4", (HOUR_EXPERTS, HOUR_TICKS)),
+        ("day_counts", "f4", (DAY_EXPERTS, DAY_SLOTS)),
+        ("week_counts", "f4", (WEEK_EXPERTS, WEEK_HOURS)),
+        ("hour_totals", "f4", HOUR_EXPERTS),
+        ("day_totals", "f4", DAY_EXPERTS),
+        ("hour_credit", "f4", OWN + HOUR_EXPERTS),
+        ("day_credit", "f4", OWN + DAY_EXPERTS),
+        ("week_credit", "f4", OWN + WEEK_EXPERTS),
+        # What `rhythm.clock` reads: running sums of the blended profiles.
+        ("slot_factor", "f4", 12),
+        ("within_slot", "f4", HOUR_TICKS),
+        ("by_slot", "f4", DAY_SLOTS + 1),
+        ("hour_factor", "f4", WEEK_HOURS),
+        ("by_hour", "f4", WEEK_HOURS),
+        ("best_minute", "f4"),
+    ],
+    align=True,
+)
+ACTIVITY = np.dtype(
+    [
+        ("started", "f8"),
+        ("updated", "f8"),
+        ("last_post", "f8"),
+        ("posts", "f8"),
+        ("counts", "f8", MEMORIES),
+        ("exposure", "f8", MEMORIES),
+        ("clustering", "f8", MEMORIES),
+    ]
+)
+BEAT = np.dtype([("last", "f8"), ("gap", "f8"), ("jitter", "f8"), ("kept", "f8")])
+OUTLOOK = np.dtype(
+    [
+        ("features", "f8", FEATURES),
+        ("hidden", "f8", HIDDEN),
+        ("rates", "f8", OUTPUTS),
+        ("usual_rate", "f8"),
+        ("on_beat", "f8"),
+    ]
+)
+FEED = np.dtype(
+    [("rhythm", RHYTHM), ("activity", ACTIVITY), ("beat", BEAT), ("outlook", OUTLOOK)], align=True
+)
+
+Record = Any
+"""One element of an array with one of the types above. Compiled code changes it in place."""
