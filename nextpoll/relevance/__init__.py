@@ -1,0 +1,1 @@
+"""Focused crawling: which pages are on a topic, which to fetch next, and which to ask about."""
