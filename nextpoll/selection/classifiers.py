@@ -58,7 +58,7 @@ def classify(features: pl.DataFrame, labels: pl.DataFrame, seed: int) -> Predict
                     importance = _grouped(model.feature_importances_)
     table = pl.concat(parts)
     has_text = table["model"].str.ends_with("text").any()
-    no_text = "No classifier was trained with text, because the base feeds share no words."
+    no_text = "No classifier was trained with text, because the base feeds have none in common."
     return Predictions(table, [] if has_text else [no_text], importance)
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from nextpoll.polling.metrics import with_qualities
 from nextpoll.polling.registry import POLICIES
-from nextpoll.reports.charts import duration_ticks, log_ticks, plot
+from nextpoll.reports.charts import PALETTE, duration_ticks, log_ticks, plot
 from nextpoll.reports.page import Chart, Folded, Section, Table
 from nextpoll.times import duration
 
@@ -70,16 +70,17 @@ def _box_chart(feeds: pl.DataFrame, names: list[str]) -> Chart:
 
 def _sweep_chart(sweeps: pl.DataFrame) -> Chart:
     families = sweeps.partition_by("family")
-    lines = {
-        "feeds_quality": "quality, mode Feeds",
-        "elements_quality": "quality, mode Elements",
-        "delay_ratio": "delay ratio (lower is better)",
-    }
-    with plot(len(families), height=3.4) as (figure, panels):
-        for axes, family in zip(panels, families, strict=True):
-            for column, label in lines.items():
-                axes.semilogx(family["value"], family[column], ".-", label=label)
-            axes.set(xlabel=family["family"][0], ylim=(0, None))
-            log_ticks(axes.xaxis)
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    count = len(families)
+    with plot(count, 2, height=4.6, sharex="col", sharey="row") as (figure, panels):
+        for upper, lower, family in zip(panels[:count], panels[count:], families, strict=True):
+            for mode in ("feeds", "elements"):
+                label = f"mode {mode.capitalize()}"
+                upper.semilogx(family["value"], family[f"{mode}_quality"], ".-", label=label)
+            lower.loglog(family["value"], family["delay_ratio"], ".-", color=PALETTE[2])
+            lower.set_xlabel(family["family"][0])
+            log_ticks(lower.xaxis)
+        panels[0].set(ylabel="Quality", ylim=(0, 1.05))
+        panels[0].legend()
+        panels[count].set_ylabel("Delay ratio")
+        log_ticks(panels[count].yaxis)
     return Chart(figure, f"Parameter sweeps on {sweeps['feeds'][0]:,} base feeds.")

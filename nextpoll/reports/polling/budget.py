@@ -105,7 +105,7 @@ def _quota_table(read_off: pl.DataFrame, policy: str, feed_count: int) -> Table:
         ),
         columns={
             "given": "Polls per feed per day",
-            "total": f"Requests per day for {feed_count:,} feeds",
+            "total": f"Requests per day for {feed_count:,} such feeds",
             "answer": f"Mean delay with {policy}",
             "spread": "95% interval",
             "timer": "With a fixed timer",
@@ -122,7 +122,7 @@ def _delay_table(read_off: pl.DataFrame, policy: str, feed_count: int) -> Table:
         ),
         columns={
             "given": "Mean delay",
-            "total": f"Requests per day for {feed_count:,} feeds",
+            "total": f"Requests per day for {feed_count:,} such feeds",
             "answer": f"Polls per feed per day with {policy}",
             "spread": "95% interval",
             "timer": "With a fixed timer",

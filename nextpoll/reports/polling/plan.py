@@ -20,7 +20,7 @@ _SINGLES_SHOWN = 4
 def section(decision: Decision) -> Section:
     counts = Counter(decision.plan.assigned.values()).most_common()
     uses = ", ".join(f"{name} for {count:,}" for name, count in counts)
-    blocks: list[Block] = [f"The live poller will use {uses} of the dataset's feeds."]
+    blocks: list[Block] = [f"The live poller will use {uses} feeds."]
     if "validation" in decision.scores["set"]:
         blocks.append(
             f"The strategy '{decision.strategy}' won on validation feeds: a third of the base "

@@ -1,0 +1,118 @@
+"""The main job, through the command line and the real Dagster graph."""
+
+import json
+
+import dagster as dg
+import polars as pl
+import pytest
+from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
+from dagster._core.loader import LoadingContextForTest
+
+from assets.study.split import StudyConfig
+from nextpoll.errors import NextpollError
+from pipelines.definitions import defs
+from pipelines.instance import open_instance
+from pipelines.launch import launch
+from tests.support.histories import generated_posts
+from warehouse.derived import read_derived
+from warehouse.plans import read_plan
+
+TABLES = [
+    *("feed_split", "fitted_policies", "parameter_sweeps", "optimum_labels", "feed_features"),
+    *("classifiers", "strategy_comparison", "budget_curve", "polling_plan"),
+]
+
+
+def write(path, posts):
+    posts.write_csv(path)
+    return path
+
+
+def stale_status(workspace, asset, partition):
+    with open_instance(workspace) as instance:
+        graph = defs.resolve_asset_graph()
+        resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+        return resolver.get_status(dg.AssetKey(asset), partition)
+
+
+def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tmp_path, page):
+    posts = generated_posts(40, text=True).with_columns(pl.col("feed_id") + "<img src=x>")
+    printed = cli("run", write(tmp_path / "a.csv", posts), "--budget", 8).out.splitlines()
+    cli("run", write(tmp_path / "b.csv", posts.reverse()), "--budget", 8, "--name", "again")
+
+    report = workspace.home / "reports" / "default" / "index.html"
+    assert printed[-1] == f"Report: {report}"
+    assert printed[-2].startswith("Use ")
+    for table in TABLES:
+        first, second = (read_derived(workspace.artifacts, table, n) for n in ("default", "again"))
+        assert first.table.equals(second.table), table
+        assert (first.origin, first.facts) == (second.origin, second.facts), table
+    plan = read_plan(workspace.artifacts, "default")
+    assert (len(plan.assigned), plan.budget) == (40, 8)
+    assert len(pl.read_csv(report.with_name("feeds.csv"))) == 40
+
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(report.as_uri())
+    assert page.locator(".answer p").first.inner_text() == printed[-2]
+    assert page.locator("h2").first.inner_text() == "The budget curve"
+    assert "XGBoost with text" in page.inner_text("main")
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") >= 12
+    assert [url for url in requested if not url.startswith("data:")] == [report.as_uri()]
+
+    assert stale_status(workspace, "posts", "default") == StaleStatus.FRESH
+    assert stale_status(workspace, "report", "default") == StaleStatus.FRESH
+    cli("import", write(tmp_path / "more.csv", generated_posts(1, seed=9)))
+    assert stale_status(workspace, "posts", "default") == StaleStatus.STALE
+    assert stale_status(workspace, "posts", "again") == StaleStatus.FRESH
+
+    launch(workspace, "prepare_study", "default", {"feed_split": StudyConfig(budget=8)})
+    assert stale_status(workspace, "optimum_labels", "default") == StaleStatus.STALE
+    with pytest.raises(NextpollError, match="never mixed"):
+        launch(workspace, "evaluate_study", "default")
+
+
+def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, workspace, tmp_path):
+    cli("run", write(tmp_path / "one.csv", generated_posts(1)))
+    swept = cli("sweep").out
+
+    html = (workspace.home / "reports" / "default" / "index.html").read_text()
+    assert "No classifier was trained: that takes 20 base feeds" in html
+    assert "static-24h" in html
+    assert "IndHist" in swept
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run", "--budget", 1000], "cannot be spent"),
+        (["run", "--start", "yesterday"], "'yesterday' is not a time"),
+        (["run", "--name", "../up"], "cannot be a name"),
+        (["replay", "posts.csv", "--policy", "best"], "no policy 'best'"),
+        (["sweep"], "has not been computed"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, arguments, cause):
+    outcome = cli(*arguments, status=1)
+
+    assert cause in outcome.err
+    assert len(outcome.err.splitlines()) == 1
+
+
+def test_replay_prints_metrics_and_writes_polls(cli, tmp_path):
+    posts = pl.DataFrame(
+        {"feed": "=desk", "time": [f"2024-01-01T00:{m:02}:00Z" for m in range(50)]}
+    )
+    polls = tmp_path / "polls.csv"
+
+    outcome = cli(
+        *("replay", write(tmp_path / "posts.csv", posts), "--policy", "static-1h"),
+        *("--polls", polls, "--json"),
+    )
+
+    assert json.loads(outcome.out)["requests"] == 1
+    assert polls.read_text().splitlines() == [
+        "feed_id,polled_at",
+        "'=desk,2024-01-01T00:29:01Z",
+        "'=desk,2024-01-01T01:29:01Z",
+    ]
