@@ -10,9 +10,10 @@ from nextpoll.polling.curve import Curve
 from nextpoll.selection.classifiers import Predictions
 from nextpoll.selection.planning import Decision
 from nextpoll.selection.strategies import Comparison
-from warehouse.derived import Derived
+from warehouse.derived import Derived, read_derived
 from warehouse.formulas import defused
 from warehouse.plans import plan_of
+from warehouse.workspace import Workspace
 
 _TIMED_ASSETS = (
     *("posts", "feed_split", "fitted_policies", "replay", "parameter_sweeps", "optimum_labels"),
@@ -51,7 +52,7 @@ def report(
         name=name,
         snapshot=feed_split.origin["snapshot"],
         study=study,
-        warnings=[],
+        warnings=_warnings(workspace, name, feed_split),
         decision=Decision(
             plan_of(polling_plan), plan["strategy"], plan["price"], scores, plan["expected"]
         ),
@@ -68,6 +69,14 @@ def report(
     workspace.write_report(name, per_feed.write_csv(float_precision=3), "feeds.csv")
     answer = "\n".join(page.answer(results))
     return dg.MaterializeResult(metadata={"answer": answer, "path": dg.MetadataValue.path(path)})
+
+
+def _warnings(workspace: Workspace, dataset: str, split: Derived) -> list[str]:
+    """What the checks on this study's snapshot found."""
+    found = read_derived(workspace.artifacts, "validation", dataset)
+    if found is None or found.origin["snapshot"] != split.origin["snapshot"]:
+        return ["The checks on this snapshot of the posts have not been run."]
+    return found.table.filter(~pl.col("passed"))["message"].to_list()
 
 
 def _step_seconds(instance: dg.DagsterInstance, dataset: str) -> pl.DataFrame:

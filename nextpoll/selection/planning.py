@@ -49,7 +49,7 @@ def decide(
     features: pl.DataFrame,
     feed_ids: Sequence[str],
 ) -> Decision:
-    """Plan for all ``feed_ids``; those outside the study get the best single policy."""
+    """Plan for all ``feed_ids``; those outside the study, too short to judge, get the default."""
     names = list(policies)
     forward = replays.filter(protocol="forward")
     whole = replays.filter(protocol="published")
@@ -70,24 +70,25 @@ def decide(
         found[HINDSIGHT] = _chosen(found, losses(own, names, price).argmin(axis=1))
         return found
 
-    strategy = single = DEFAULT_POLICY
+    strategy = DEFAULT_POLICY
     scores = []
     if len(study.validation_ids) >= MIN_VALIDATION_FEEDS:
         trial = trained_on(study.fitting.feed_ids) if trainable else None
         scores.append(_scored(outcomes(study.validation_ids, trial), "validation"))
-        strategy, single = _winners(scores[0], policies)
+        strategy = _winner(scores[0], policies)
     selector = trained_on(study.base.feed_ids) if trainable else None
     reported = outcomes(study.reported.feed_ids, selector)
     scores.append(_scored(reported, study.reported_set))
 
-    assigned = dict.fromkeys(feed_ids, single)
+    ids = study.base.feed_ids + study.holdout.feed_ids
+    assigned = dict.fromkeys(feed_ids, DEFAULT_POLICY)
     if selector and strategy == SELECTOR:
-        ids = study.base.feed_ids + study.holdout.feed_ids
         choices = selector.choose(_matrix(features, "published", ids))
         assigned.update(zip(ids, (names[choice] for choice in choices), strict=True))
         feeds = reported[SELECTOR]
     else:
-        feeds = whole.filter(set=study.reported_set, policy=single)
+        assigned.update(dict.fromkeys(ids, strategy))
+        feeds = whole.filter(set=study.reported_set, policy=strategy)
     expected = {**totals(feeds), **intervals(feeds)}
     used = {name: policies[name] for name in sorted({DEFAULT_POLICY, *assigned.values()})}
     plan = Plan(assigned, used, study.settings.budget, expected["mean_delay_seconds"])
@@ -113,8 +114,8 @@ def _scored(outcomes: Mapping[str, pl.DataFrame], set_name: str) -> pl.DataFrame
     )
 
 
-def _winners(scores: pl.DataFrame, policies: Mapping[str, Policy]) -> tuple[str, str]:
-    """The strategy with the least delay ratio, and the best that is a single policy."""
+def _winner(scores: pl.DataFrame, policies: Mapping[str, Policy]) -> str:
+    """The strategy with the least delay ratio, among those that can keep to the budget."""
     spend = dict(scores.select("strategy", "polls_per_feed_day").iter_rows())
     ratio = dict(scores.select("strategy", "delay_ratio").iter_rows())
     low, high = (share * spend[DEFAULT_POLICY] for share in _SPEND_RANGE)
@@ -125,5 +126,5 @@ def _winners(scores: pl.DataFrame, policies: Mapping[str, Policy]) -> tuple[str,
         and low <= spend[SELECTOR] <= high
         and ratio[SELECTOR] < (1 - SELECTOR_MARGIN) * ratio[single]
     ):
-        return SELECTOR, single
-    return single, single
+        return SELECTOR
+    return single

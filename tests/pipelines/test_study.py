@@ -35,7 +35,7 @@ def stale_status(workspace, asset, partition):
         return resolver.get_status(dg.AssetKey(asset), partition)
 
 
-def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tmp_path, page):
+def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tmp_path, request):
     posts = generated_posts(40, text=True).with_columns(pl.col("feed_id") + "<img src=x>")
     printed = cli("run", write(tmp_path / "a.csv", posts), "--budget", 8).out.splitlines()
     cli("run", write(tmp_path / "b.csv", posts.reverse()), "--budget", 8, "--name", "again")
@@ -51,15 +51,6 @@ def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tm
     assert (len(plan.assigned), plan.budget) == (40, 8)
     assert len(pl.read_csv(report.with_name("feeds.csv"))) == 40
 
-    requested = []
-    page.on("request", lambda request: requested.append(request.url))
-    page.goto(report.as_uri())
-    assert page.locator(".answer p").first.inner_text() == printed[-2]
-    assert page.locator("h2").first.inner_text() == "The budget curve"
-    assert "XGBoost with text" in page.inner_text("main")
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") >= 12
-    assert [url for url in requested if not url.startswith("data:")] == [report.as_uri()]
-
     assert stale_status(workspace, "posts", "default") == StaleStatus.FRESH
     assert stale_status(workspace, "report", "default") == StaleStatus.FRESH
     cli("import", write(tmp_path / "more.csv", generated_posts(1, seed=9)))
@@ -70,6 +61,16 @@ def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tm
     assert stale_status(workspace, "optimum_labels", "default") == StaleStatus.STALE
     with pytest.raises(NextpollError, match="never mixed"):
         launch(workspace, "evaluate_study", "default")
+
+    page = request.getfixturevalue("page")  # Last: its event loop would be in Dagster's way.
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(report.as_uri())
+    assert page.locator(".answer p").first.inner_text() == printed[-2]
+    assert page.locator("h2").first.inner_text() == "The budget curve"
+    assert "XGBoost with text" in page.inner_text("main")
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") >= 12
+    assert [url for url in requested if not url.startswith("data:")] == [report.as_uri()]
 
 
 def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, workspace, tmp_path):
