@@ -102,8 +102,8 @@ _FEED_RULES = [
 _DAY_RULES = [
     Rule(
         "no_silent_days",
-        # A day that should have ten posts has none by chance once in 22,000 days.
-        **_between("missing_posts", max_value=10, strict_max=True),
+        # Posts come in bursts, so a quieter dataset has empty weekends and holidays by chance.
+        **_between("missing_posts", max_value=20),
         holds="There is no unexpected day on which every feed is silent.",
         fault="On {count} of {total} days every feed is silent, though the days around are busy. "
         "If collection was down then, study a period without them.",

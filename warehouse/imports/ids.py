@@ -53,6 +53,14 @@ def _zero_padded(ids: pl.DataFrame) -> pl.DataFrame:
     return long if zeros.sum() >= _TELLING_ZEROS else ids.clear()
 
 
+def look_alikes(feed_ids: pl.Series) -> list[list[str]]:
+    """Groups of ids that differ only in letter case, width, or an @ or full stop around them."""
+    ids = feed_ids.drop_nulls().unique().sort().to_frame("id")
+    plain = pl.col("id").str.normalize("NFKC").str.to_lowercase().str.strip_chars("@./")
+    groups = ids.group_by(plain.alias("plain"), maintain_order=True).agg("id")["id"]
+    return groups.filter(groups.list.len() > 1).to_list()
+
+
 def derived_ids(posts: pl.DataFrame) -> pl.Series:
     """From time and content alone, so that a post has the same id in every file.
 
@@ -62,7 +70,7 @@ def derived_ids(posts: pl.DataFrame) -> pl.Series:
     everything = pl.concat_str(pl.col("title", "text", "url").fill_null(""), separator="\x1f")
     # A permalink stays the same when the text is edited between two exports.
     content = pl.when(url.str.contains(_PERMALINK)).then(url).otherwise(everything)
-    contents = posts.select(content).to_series()
+    contents = posts.select(content.str.replace_all(r"\s\s+|[^\S ]", " ")).to_series()
     digests = {
         text: "" if text == "\x1f\x1f" else f"-{xxh3_64_hexdigest(text.encode())[:12]}"
         for text in contents.unique()

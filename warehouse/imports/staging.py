@@ -76,6 +76,12 @@ def staged(path: Path, options: ImportOptions, warn: Warn) -> Iterator[StagedFil
             _save(_with_verdicts(rows, times), part)
         file = StagedFile(path, parts, _repeats(parts))
         _report_skipped(file, count, warn)
+        feeds = pl.concat(_load(part, ["feed_id"])["feed_id"].unique() for part in parts)
+        if alike := ids.look_alikes(feeds):
+            warn(
+                f"{path}: the feeds {' and '.join(map(repr, alike[0][:3]))} are kept apart, as are "
+                "any others that differ only in case or punctuation. If they are one, spell it so."
+            )
         yield file
 
 

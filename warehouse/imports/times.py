@@ -71,6 +71,11 @@ class TimeReader:
                 read = read.with_columns(
                     read[name].scatter(found["index"], found[name]) for name in ("wall", "zone")
                 )
+        self._refuse(
+            read.filter(_WALL.is_null()).filter(_VALUE.str.contains(r"^[34]\d{4}([.,]\d+)?$")),
+            "may be a spreadsheet's day number. If so, add --date-format excel; "
+            "if it counts seconds, --date-format epoch.",
+        )
         return self._in_utc(read)
 
     def _steps(self) -> Iterable[Callable[[pl.DataFrame], pl.DataFrame]]:
