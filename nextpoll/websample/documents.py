@@ -21,6 +21,9 @@ MAX_VALUE_LENGTH = 2_000
 MAX_METADATA_VALUES = 500
 _MAX_ANCHOR_LENGTH = 200
 
+_COUNTED = ("images", "scripts", "stylesheets", "forms", "meta_tags")
+FEATURES = ("bytes", "words", "links", "external_links", "headings", *_COUNTED)
+
 _ELEMENTS = "a[href],area[href],frame[src],iframe[src],link[href],meta,img,script,form"
 _PAGE_RELATIONS = frozenset({"next", "prev", "previous"})
 _FEED_TYPES = frozenset(
@@ -88,7 +91,7 @@ def fingerprint(text: str) -> int:
 
 
 def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = None) -> Document:
-    """``url`` is canonical, and ``headers`` have lower-case names."""
+    """``url`` is canonical, and ``headers`` have lower-case names and a line per value."""
     headers = headers or {}
     content_type = headers.get("content-type", "")
     encoding, html = html_to_unicode(content_type, body)
@@ -97,7 +100,8 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
     reader = _Reader(url, tree, encoding)
     for name, value in headers.items():
         if name not in _UNSTORED_HEADERS:
-            reader.note(f"header:{name}", value)
+            for line in value.replace("\0", "").split("\n"):
+                reader.note(f"header:{name}", line)
     if "xml" in content_type and not _XHTML.search(html, 0, 4096):
         for found in _XML_LINK.finditer(html):
             reader.add_link(found[1].replace("&amp;", "&"))
@@ -161,7 +165,7 @@ class _Reader:
         self.feeds: dict[str, AdvertisedFeed] = {}
         self.references: list[str] = []
         self.metadata: dict[str, list[str]] = {}
-        self.counts = dict.fromkeys(("images", "scripts", "stylesheets", "forms", "meta_tags"), 0)
+        self.counts = dict.fromkeys(_COUNTED, 0)
         self._url, self._encoding, self._noted = url, encoding, 0
         base = tree.css_first("base[href]")
         self._base = (base and canonical_url(base.attributes["href"] or "", url)) or url

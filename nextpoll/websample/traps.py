@@ -74,12 +74,15 @@ def looks_endless(url: str) -> str | None:
         return f"more than {MAX_PATH_SEGMENTS} path segments"
     if query.count("&") >= MAX_PARAMETERS:
         return f"more than {MAX_PARAMETERS} parameters"
-    # Short numbers repeat in honest paths, such as /1/1/1/1.
-    segments = [each for each in path.split("/") if len(each) > 2 or not each.isdigit()][1:]
-    for parts in (segments, query.split("&")):
+    for parts in (_named_segments(path), query.split("&")):
         if len(parts) > MAX_REPEATS and max(Counter(parts).values()) > MAX_REPEATS:
             return f"a part repeats more than {MAX_REPEATS} times"
     return None
+
+
+def _named_segments(path: str) -> list[str]:
+    # Short numbers repeat in honest paths, such as /1/1/1/1.
+    return [each for each in path[1:].split("/") if len(each) > 2 or not each.isdigit()]
 
 
 @dataclass(slots=True)
@@ -92,23 +95,24 @@ class _Family:
 class TrapDetector:
     """Learns which families of URLs go on for ever while saying nothing new.
 
-    A family is the URLs that differ only in a date, or only in their query. A page is barren when
-    its text was seen in the family before, dates aside. A real archive has new words on each page.
+    A family is the URLs that differ only in a date, or only in their query's values, or whose
+    paths start alike and repeat a segment. A page is barren when the family has had its text
+    before, dates and its own address aside. A real archive has new words on each page.
     """
 
     def __init__(self) -> None:
         self._families: OrderedDict[str, _Family] = OrderedDict()
 
     def observe(self, url: str, text: str) -> None:
-        name, dated = _family_of(url)
+        name, by_words = _family_of(url)
         if name is None:
             return
         family = self._families.setdefault(name, _Family())
         self._families.move_to_end(name)
         if len(self._families) > _FAMILIES_REMEMBERED:
             self._families.popitem(last=False)
-        if dated:
-            words = set(_WORD.findall(text.lower()))
+        if by_words:
+            words = set(_WORD.findall(text.lower())).difference(_WORD.findall(url.lower()))
             text = " ".join(sorted(word for word in words if not _DATE_WORD.fullmatch(word)))
         family.pages += 1
         if (seen := fingerprint(text)) in family.texts:
@@ -124,9 +128,13 @@ class TrapDetector:
 
 
 def _family_of(url: str) -> tuple[str | None, bool]:
+    """The family's name, and whether its pages are compared by their words, not to the letter."""
     path, query = path_and_query(url)
     if _DATED_PATH.search(path):
         return origin_of(url) + _NUMBER.sub("0", path), True
+    segments = _named_segments(path)
+    if len(set(segments)) < len(segments):
+        return f"{origin_of(url)}/{segments[0]}/...", True
     if not query:
         return None, False
     dated = bool(_DATED_QUERY.search(query) or _CALENDAR.search(path))

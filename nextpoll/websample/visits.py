@@ -65,6 +65,10 @@ class Visit:
         return self.entry.url
 
     @property
+    def targets(self) -> list[str]:
+        return [self.redirect_url] if self.redirect_url else [link.url for link in self.links]
+
+    @property
     def was_live(self) -> bool:
         return self.stored is not None and self.stored.outcome in LIVE_OUTCOMES
 

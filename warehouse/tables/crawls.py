@@ -23,11 +23,12 @@ crawls = sa.Table(
     sa.Column("key", Key, primary_key=True),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("name", sa.Text, nullable=False),
-    # The CrawlPlan of the latest run, as JSON.
-    sa.Column("plan", sa.Text, nullable=False),
+    # What the spider of the latest run was told, as JSON.
+    sa.Column("arguments", sa.Text, nullable=False),
     # The one process that may write the crawl, and when its lease runs out.
     sa.Column("holder", sa.Text),
-    sa.Column("held_until", sa.BigInteger),
+    # With a fraction, unlike other times: it also tells which of two crawls ran last.
+    sa.Column("held_until", sa.Double),
     sa.UniqueConstraint("kind", "name"),
     sqlite_autoincrement=True,
 )
@@ -62,13 +63,14 @@ crawl_urls = sa.Table(
     # Redirects followed in a row to get here.
     sa.Column("redirects", sa.Integer, nullable=False),
     sa.Column("visits", sa.Integer, nullable=False),
-    sa.UniqueConstraint("crawl_key", "url_hash"),
+    sa.UniqueConstraint("url_hash", "crawl_key"),
     sqlite_with_rowid=False,
 )
 sa.Index(
     "ix_crawl_urls_frontier",
     crawl_urls.c.crawl_key,
-    crawl_urls.c.priority,
+    crawl_urls.c.priority.desc(),
+    crawl_urls.c.number,
     sqlite_where=sa.text("state = 'queued'"),
     postgresql_where=sa.text("state = 'queued'"),
 )
@@ -95,7 +97,7 @@ pages = sa.Table(
     sa.Column("metadata", sa.Text),
     # The visible text, where the spider keeps it.
     sa.Column("text", sa.Text),
-    sa.Index(None, "crawl_key", "content_hash"),
+    sa.Index(None, "content_hash"),
 )
 
 links = sa.Table(

@@ -23,13 +23,13 @@ def upgrade() -> None:
         sa.Column("redirects", sa.Integer(), nullable=False),
         sa.Column("visits", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("crawl_key", "number", name=op.f("pk_crawl_urls")),
-        sa.UniqueConstraint("crawl_key", "url_hash", name=op.f("uq_crawl_urls_crawl_key_url_hash")),
+        sa.UniqueConstraint("url_hash", "crawl_key", name=op.f("uq_crawl_urls_url_hash_crawl_key")),
         sqlite_with_rowid=False,
     )
     op.create_index(
         "ix_crawl_urls_frontier",
         "crawl_urls",
-        ["crawl_key", "priority"],
+        ["crawl_key", sa.literal_column("priority DESC"), "number"],
         unique=False,
         sqlite_where=sa.text("state = 'queued'"),
         postgresql_where=sa.text("state = 'queued'"),
@@ -39,9 +39,9 @@ def upgrade() -> None:
         sa.Column("key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("plan", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.Text(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=True),
-        sa.Column("held_until", sa.BigInteger(), nullable=True),
+        sa.Column("held_until", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_crawls")),
         sa.UniqueConstraint("kind", "name", name=op.f("uq_crawls_kind_name")),
         sqlite_autoincrement=True,
@@ -100,12 +100,7 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("crawl_key", "number", name=op.f("pk_pages")),
     )
-    op.create_index(
-        op.f("ix_pages_crawl_key_content_hash"),
-        "pages",
-        ["crawl_key", "content_hash"],
-        unique=False,
-    )
+    op.create_index(op.f("ix_pages_content_hash"), "pages", ["content_hash"], unique=False)
     op.create_table(
         "crawl_passes",
         sa.Column(

@@ -1,0 +1,17 @@
+"""Options of the commands that crawl: ``crawl``, ``index`` and ``focus``."""
+
+from typing import Annotated
+
+import typer
+
+Scope = Annotated[
+    str,
+    typer.Option(
+        metavar="host|domain|any|.TLD",
+        help="Where links may lead: the hosts you named, their domains, anywhere, or a suffix.",
+    ),
+]
+MaxPages = Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after N pages.")]
+MaxDepth = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="Follow at most N links from a seed.")
+]

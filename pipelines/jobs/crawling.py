@@ -1,0 +1,52 @@
+"""For each way of sampling the web, a job, and a schedule that crawls again."""
+
+import time
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets.crawling import ASSET_OF
+from assets.resources import WorkspaceParam
+from nextpoll.websample.outcomes import CrawlKind
+from scrapers.crawling.arguments import Strategy
+from warehouse.crawls import list_crawls
+
+_WAITING = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+]
+
+
+def _recrawls(strategy: Strategy) -> dg.ScheduleDefinition:
+    asset = ASSET_OF[strategy]
+    job = dg.define_asset_job(
+        f"crawl_{asset}",
+        [asset, "discovered_feeds"],
+        description=f"Samples the web by {strategy}. Name the crawl as a partition; give seeds.",
+    )
+
+    @dg.schedule(
+        name=f"recrawl_{asset}",
+        job=job,
+        cron_schedule="*/5 * * * *",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description=f"Crawls again each {strategy} sample whose period ('every') has passed.",
+    )
+    def recrawls(
+        context: dg.ScheduleEvaluationContext, workspace: WorkspaceParam
+    ) -> Iterator[dg.RunRequest]:
+        runs = context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_WAITING))
+        waiting = {run.tags.get("dagster/partition") for run in runs}
+        with workspace.database.read() as connection:
+            crawls = list_crawls(connection, CrawlKind.CRAWL)
+        for crawl in crawls:
+            every = crawl.arguments.get("every_seconds")
+            ours = crawl.arguments.get("strategy") == strategy and crawl.name not in waiting
+            if ours and every and crawl.is_due(every, time.time()):
+                yield dg.RunRequest(run_key=crawl.name, partition_key=crawl.name)
+
+    return recrawls
+
+
+recrawl_bfs, recrawl_multi_seed, recrawl_random_walk = map(_recrawls, Strategy)

@@ -1,0 +1,1 @@
+"""The crawl base that samples, site indexes and focused crawls share, and the sampling spiders."""

@@ -1,0 +1,36 @@
+"""Level by level, from one seed or from many."""
+
+from collections.abc import Sequence
+
+from nextpoll.websample.outcomes import Ending
+from nextpoll.websample.visits import Entry, Visit
+from scrapers.crawling.sampling import SampleSpider
+
+
+class BreadthFirstSpider(SampleSpider):
+    """A level starts when the one before is stored, so every depth is the true one.
+
+    Within a level the order is random and seeded. That spreads the requests over the hosts, and
+    makes a level that ``max_pages`` cuts short a fair sample of itself.
+    """
+
+    name = "bfs"
+
+    async def sample(self) -> Ending:
+        self.enqueue(self.arguments.seeds)
+        return await self.drain()
+
+    def prioritise(self, visit: Visit) -> Sequence[float]:
+        level = visit.entry.depth + 1
+        return [-level - self.chance(link.url) for link in visit.links]
+
+    def next_entries(self, room: int) -> list[Entry]:
+        entries = super().next_entries(room)
+        first = next(iter(self.frontier.out.values() or entries), None)
+        return [entry for entry in entries if first and entry.depth == first.depth]
+
+
+class MultiSeedSpider(BreadthFirstSpider):
+    """All seeds form level 0 and share one seen-set: depth is the distance from the nearest."""
+
+    name = "multi-seed"

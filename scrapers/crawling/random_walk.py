@@ -1,0 +1,121 @@
+"""Walkers that each follow one link at a time, chosen at random."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+from nextpoll.websample.outcomes import LIVE_OUTCOMES, Ending, Outcome, UrlState
+from nextpoll.websample.visits import Entry, Visit
+from scrapers.crawling.sampling import SampleSpider
+
+_PLACES_REMEMBERED = 5_000
+_STEPS_PER_CHECKPOINT = 2_000
+
+
+class _Place(NamedTuple):
+    """The ways on from a URL that has been asked for, by number."""
+
+    exits: Sequence[int] = ()
+    redirects: bool = False
+
+
+class RandomWalkSpider(SampleSpider):
+    """At a dead end or an error, a walker jumps to any URL discovered so far.
+
+    A page is fetched once; revisits use its stored links. The walkers step in time with each
+    other, so the walk depends on the seed alone: not on which server answers first, nor on
+    whether the run was interrupted.
+    """
+
+    name = "random-walk"
+
+    def prioritise(self, visit: Visit) -> Sequence[float]:
+        return [0.0] * len(visit.links)
+
+    async def sample(self) -> Ending:
+        steps = self.arguments.steps
+        seeds = [entry.number for entry in self.enqueue(self.arguments.seeds)]
+        seeds.sort(key=lambda number: self.chance(f"seed {number}"))
+        starts = [seeds[walker % len(seeds)] for walker in range(self.arguments.walkers)]
+        self._step, self._walkers = self.checkpoint.get("walk", (0, starts))
+        self._places: dict[int, _Place] = {}
+        self._visits: Counter[int] = Counter()
+        while self._step < steps and self.pages_left > 0:
+            if len(self._places) > _PLACES_REMEMBERED:
+                self._places.clear()
+            moving = self._walkers[: steps - self._step]
+            arrived = await self._arrive(moving)
+            self._visits.update(arrived)
+            onward = [self._move(number, self._step + at) for at, number in enumerate(arrived)]
+            self._walkers = [*self._walkers[len(arrived) :], *onward]
+            self._step += len(arrived)
+            if self._visits.total() >= _STEPS_PER_CHECKPOINT:
+                self._save()
+                await asyncio.sleep(0)  # Revisits never wait, and a request to stop must be heard.
+        self._save()
+        return Ending.MAX_STEPS if self._step >= steps else Ending.MAX_PAGES
+
+    def _save(self) -> None:
+        self.checkpoint["walk"] = self._step, self._walkers
+        with self.writing() as connection:
+            self.frontier.add_visits(connection, self._visits)
+        self._visits.clear()
+        self.progress(f"Walked {self._step:,} steps over {self.pages_fetched:,} pages.")
+
+    async def _arrive(self, numbers: Sequence[int]) -> list[int]:
+        """Where the walkers land, past redirects; fewer of them if ``max_pages`` runs out."""
+        numbers = list(numbers)
+        for hops_left in range(self.settings.getint("REDIRECT_MAX_TIMES"), -1, -1):
+            await self._explore(
+                [each for each in dict.fromkeys(numbers) if each not in self._places]
+            )
+            stranded = (at for at, number in enumerate(numbers) if number not in self._places)
+            del numbers[next(stranded, len(numbers)) :]
+            places = [self._places[number] for number in numbers]
+            if not hops_left or not any(place.redirects for place in places):
+                break
+            numbers = [
+                place.exits[0] if place.redirects else number
+                for number, place in zip(numbers, places, strict=True)
+            ]
+        return numbers
+
+    async def _explore(self, numbers: Sequence[int]) -> None:
+        if not numbers:
+            return
+        if new := [each for each in self._entries(numbers) if each.state == UrlState.QUEUED]:
+            # Saved first: a replay of earlier steps must not jump to links found after them.
+            self._save()
+            await self.visit(new[: self.pages_left])
+        asked = [each for each in self._entries(numbers) if each.state != UrlState.QUEUED]
+        with self.writing() as connection:
+            stored = self.store.stored(connection, numbers)
+            links = self.store.links_from(connection, numbers)
+            self.frontier.load(connection, (link.url for each in links.values() for link in each))
+            for entry in asked:
+                page = stored.get(entry.number) if entry.state == UrlState.FETCHED else None
+                targets: list[Entry] = []
+                if page and page.outcome in LIVE_OUTCOMES:
+                    followed = (link.url for link in links[entry.number] if not link.nofollow)
+                    targets = [self.frontier[url] for url in sorted(followed)]
+                elif page and page.same_as_number is not None and not entry.reason:
+                    targets = self.frontier.numbered(connection, [page.same_as_number])
+                exits = [target.number for target in targets if target.state != UrlState.HELD]
+                redirects = bool(exits and page and page.outcome == Outcome.REDIRECT)
+                self._places[entry.number] = _Place(exits, redirects)
+
+    def _move(self, number: int, step: int) -> int:
+        place = self._places[number]
+        if place.exits and not place.redirects:
+            return place.exits[int(self.chance(f"step {step}") * len(place.exits))]
+        for attempt in count():
+            drawn = int(self.chance(f"jump {step} {attempt}") * self.frontier.size)
+            if drawn in self._places or self._entries([drawn])[0].state != UrlState.HELD:
+                return drawn
+        raise AssertionError("The seeds, at least, are not held.")
+
+    def _entries(self, numbers: Sequence[int]) -> list[Entry]:
+        with self.workspace.database.read() as connection:
+            return self.frontier.numbered(connection, numbers)

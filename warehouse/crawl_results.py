@@ -1,0 +1,179 @@
+"""Reads what a crawl, site or topic has found."""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nextpoll.websample.outcomes import LIVE_OUTCOMES, CrawlKind, Outcome, UrlState
+from warehouse.crawls import Crawl
+from warehouse.database import Connection
+from warehouse.frontier import PAGE_OF_URL
+from warehouse.tables.crawls import crawl_urls, links, page_feeds, page_observations, pages
+
+_ROWS_AT_ONCE = 5_000
+_PROBLEMS_SHOWN = 3
+
+
+class DiscoveredFeed(NamedTuple):
+    url: str
+    title: str | None
+    pages: int
+    first_page_url: str
+
+
+class ResolvedLink(NamedTuple):
+    source_number: int
+    target_number: int
+    source_url: str
+    target_url: str
+    anchor: str
+    nofollow: bool
+
+
+def count_pages(connection: Connection, crawl_key: int) -> int:
+    """The URLs that have answered in this pass, other than by a redirect."""
+    query = (
+        sa.select(sa.func.count())
+        .select_from(crawl_urls.join(pages, PAGE_OF_URL))
+        .where(
+            crawl_urls.c.crawl_key == crawl_key,
+            crawl_urls.c.state == UrlState.FETCHED,
+            pages.c.outcome != Outcome.REDIRECT,
+        )
+    )
+    return connection.execute(query).scalar_one()
+
+
+def has_seen_a_page(connection: Connection, crawl_key: int) -> bool:
+    seen = sa.exists().where(page_observations.c.crawl_key == crawl_key)
+    return bool(connection.scalar(sa.select(seen)))
+
+
+def summarise(connection: Connection, crawl_key: int, pass_number: int) -> dict[str, Any]:
+    """Counts of this pass: ``outcomes``, ``not_fetched`` by reason, ``changes`` and ``queued``."""
+
+    def counts(column: sa.Column[str], *conditions: sa.ColumnElement[bool]) -> dict[str, int]:
+        query = sa.select(column, sa.func.count()).where(*conditions).group_by(column)
+        return dict(connection.execute(query.order_by(sa.func.count().desc(), column)).all())
+
+    ours, state = crawl_urls.c.crawl_key == crawl_key, crawl_urls.c.state
+    observed = page_observations.c
+    return {
+        "outcomes": counts(pages.c.outcome, ours, PAGE_OF_URL, state == UrlState.FETCHED),
+        "not_fetched": counts(
+            crawl_urls.c.reason, ours, state.in_([UrlState.HELD, UrlState.SKIPPED])
+        ),
+        "changes": counts(
+            observed.change, observed.crawl_key == crawl_key, observed.pass_number == pass_number
+        ),
+        "queued": counts(state, ours, state == UrlState.QUEUED).get(UrlState.QUEUED, 0),
+    }
+
+
+def seed_problems(connection: Connection, crawl_key: int) -> list[str]:
+    """Why seeds, or the URLs that they redirect to, gave no page: the first few, in words."""
+    url = crawl_urls.c
+    query = (
+        sa.select(url.url, url.reason, url.detail, pages.c.status, pages.c.outcome)
+        .select_from(crawl_urls.outerjoin(pages, PAGE_OF_URL))
+        .where(
+            url.crawl_key == crawl_key,
+            url.depth == 0,
+            url.detail.is_not(None)
+            | (url.state == UrlState.FETCHED)
+            & pages.c.outcome.not_in([*LIVE_OUTCOMES, Outcome.REDIRECT]),
+        )
+        .order_by(url.number)
+        .limit(_PROBLEMS_SHOWN)
+    )
+    words = {Outcome.NOT_HTML: "it is not HTML or XML", Outcome.SOFT_404: "it is an error page"}
+    return [
+        f"{row.url}: {row.detail or words.get(row.outcome, f'it answers {row.status}')}"
+        for row in connection.execute(query)
+    ]
+
+
+def folded_outcomes(crawl: Crawl) -> list[Outcome]:
+    """URLs that only stand for another page. A site's duplicates are pages: each has its index."""
+    return [Outcome.REDIRECT, *([] if crawl.kind == CrawlKind.SITE else [Outcome.DUPLICATE])]
+
+
+def aliases(connection: Connection, crawl: Crawl) -> dict[int, tuple[int, str]]:
+    """The number and URL of the page that each redirect or duplicate comes to in the end."""
+    target = (crawl_urls.c.crawl_key == pages.c.crawl_key) & (
+        crawl_urls.c.number == pages.c.same_as_number
+    )
+    query = sa.select(pages.c.number, crawl_urls.c.number, crawl_urls.c.url).where(
+        target, pages.c.crawl_key == crawl.key, pages.c.outcome.in_(folded_outcomes(crawl))
+    )
+    steps = {row[0]: (row[1], row[2]) for row in connection.execute(query)}
+    ends = {}
+    for number, end in steps.items():
+        passed = {number}
+        while end[0] in steps and end[0] not in passed:
+            passed.add(end[0])
+            end = steps[end[0]]
+        if end[0] not in passed:  # A loop comes to nothing.
+            ends[number] = end
+    return ends
+
+
+def resolved_links(connection: Connection, crawl: Crawl) -> Iterator[ResolvedLink]:
+    """Each directed link between two pages once, leading past redirects and duplicates."""
+    ends = aliases(connection, crawl)
+    source, target = crawl_urls.alias(), crawl_urls.alias()
+    link = links.c
+    query = (
+        sa.select(
+            link.source_number,
+            link.target_number,
+            source.c.url,
+            target.c.url,
+            link.anchor,
+            link.nofollow,
+        )
+        .join_from(
+            links,
+            source,
+            (source.c.crawl_key == link.crawl_key) & (source.c.number == link.source_number),
+        )
+        .join(
+            target, (target.c.crawl_key == link.crawl_key) & (target.c.number == link.target_number)
+        )
+        .where(link.crawl_key == crawl.key)
+        .order_by(link.source_number, link.target_number)
+        .execution_options(yield_per=_ROWS_AT_ONCE)
+    )
+    for number, rows in groupby(connection.execute(query), itemgetter(0)):
+        if number in ends:
+            continue
+        seen = {number}
+        for _, written, source_url, written_url, anchor, nofollow in rows:
+            end, url = ends.get(written) or (written, written_url)
+            if end not in seen:
+                seen.add(end)
+                yield ResolvedLink(number, end, source_url, url, anchor, bool(nofollow))
+
+
+def advertised_feeds(
+    connection: Connection, crawl_key: int, numbers: Collection[int] | None = None
+) -> list[DiscoveredFeed]:
+    """The feeds that the pages, or those with these numbers, advertise; the commonest first."""
+    feed = page_feeds.c
+    query = (
+        sa.select(feed.number, feed.url, feed.title, crawl_urls.c.url)
+        .where(feed.crawl_key == crawl_key, crawl_urls.c.crawl_key == crawl_key)
+        .where(crawl_urls.c.number == feed.number)
+        .order_by(feed.number, feed.position)
+        .execution_options(yield_per=_ROWS_AT_ONCE)
+    )
+    wanted = None if numbers is None else set(numbers)
+    found: dict[str, DiscoveredFeed] = {}
+    for number, url, title, page_url in connection.execute(query):
+        if wanted is None or number in wanted:
+            known = found.get(url) or DiscoveredFeed(url, title, 0, page_url)
+            found[url] = known._replace(pages=known.pages + 1)
+    return sorted(found.values(), key=lambda each: (-each.pages, each.url))

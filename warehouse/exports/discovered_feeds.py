@@ -1,0 +1,22 @@
+from warehouse.crawl_results import DiscoveredFeed, advertised_feeds
+from warehouse.crawls import crawl_named, crawl_names
+from warehouse.database import Connection
+from warehouse.exports import Export, Kind
+
+
+def _rows(connection: Connection, name: str) -> list[DiscoveredFeed]:
+    return advertised_feeds(connection, crawl_named(connection, name).key)
+
+
+EXPORT = Export(
+    description="One row per feed that the pages of a crawl, site or topic advertise.",
+    subject="crawl, site or topic",
+    columns={
+        "url": Kind.TEXT,
+        "title": Kind.TEXT,
+        "pages": Kind.INTEGER,
+        "first_page_url": Kind.TEXT,
+    },
+    names=crawl_names,
+    rows=_rows,
+)

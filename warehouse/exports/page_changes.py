@@ -1,0 +1,34 @@
+from typing import Any
+
+import sqlalchemy as sa
+
+from warehouse.crawls import crawl_named, crawl_names
+from warehouse.database import Connection
+from warehouse.exports import Export, Kind
+from warehouse.tables.crawls import crawl_urls, page_observations
+
+_OBSERVED = {
+    "pass_number": Kind.INTEGER,
+    "change": Kind.TEXT,
+    "status": Kind.INTEGER,
+    "observed_at": Kind.TIME,
+}
+
+
+def _rows(connection: Connection, name: str) -> sa.Select[Any]:
+    key, observed = crawl_named(connection, name).key, page_observations.c
+    return (
+        sa.select(crawl_urls.c.url, *(observed[column] for column in _OBSERVED))
+        .where(observed.crawl_key == key, crawl_urls.c.crawl_key == key)
+        .where(crawl_urls.c.number == observed.number)
+        .order_by(observed.pass_number, crawl_urls.c.url)
+    )
+
+
+EXPORT = Export(
+    description="One row per page and pass: new, changed, unchanged, gone or unavailable.",
+    subject="crawl, site or topic",
+    columns={"url": Kind.TEXT, **_OBSERVED},
+    names=crawl_names,
+    rows=_rows,
+)

@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from nextpoll.websample.documents import FEATURES
+from nextpoll.websample.outcomes import Outcome
+from warehouse.crawl_results import folded_outcomes
+from warehouse.crawls import crawl_named, crawl_names
+from warehouse.database import Connection
+from warehouse.exports import Export, Kind
+from warehouse.frontier import PAGE_OF_URL
+from warehouse.tables.crawls import crawl_urls, pages
+
+_COLUMNS = {
+    "url": Kind.TEXT,
+    "status": Kind.INTEGER,
+    "depth": Kind.INTEGER,
+    "title": Kind.TEXT,
+    "description": Kind.TEXT,
+    "outcome": Kind.TEXT,
+    "visits": Kind.INTEGER,
+    "fetched_at": Kind.TIME,
+    "changed_at": Kind.TIME,
+    "metadata": Kind.TEXT,
+}
+
+
+def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
+    crawl = crawl_named(connection, name)
+    left_out = [*folded_outcomes(crawl), Outcome.SOFT_404, Outcome.NOINDEX, Outcome.NOT_HTML]
+    columns = [(pages if column in pages.c else crawl_urls).c[column] for column in _COLUMNS]
+    query = (
+        sa.select(*columns, pages.c.features)
+        .where(crawl_urls.c.crawl_key == crawl.key, PAGE_OF_URL, pages.c.outcome.not_in(left_out))
+        .order_by(crawl_urls.c.depth, crawl_urls.c.url)
+        .execution_options(yield_per=2_000)
+    )
+    for *values, features in connection.execute(query):
+        yield *values, *map(orjson.loads(features or "{}").get, FEATURES)
+
+
+EXPORT = Export(
+    description="One row per distinct page of a crawl, site or topic, and per HTTP error.",
+    subject="crawl, site or topic",
+    columns=_COLUMNS | dict.fromkeys(FEATURES, Kind.INTEGER),
+    names=crawl_names,
+    rows=_rows,
+)

@@ -1,0 +1,53 @@
+import sqlalchemy as sa
+
+from nextpoll.websample.outcomes import UrlState
+from warehouse.crawls import crawl_named, crawl_names
+from warehouse.database import Connection
+from warehouse.exports import Export, Kind
+from warehouse.frontier import PAGE_OF_URL
+from warehouse.tables.crawls import crawl_urls, pages
+
+
+def _rows(connection: Connection, name: str) -> sa.Executable:
+    crawl = crawl_named(connection, name)
+    url, others = crawl_urls.c, crawl_urls.alias()
+
+    def url_numbered(number: sa.Column[int]) -> sa.ScalarSelect[str]:
+        found = sa.select(others.c.url).where(
+            others.c.crawl_key == crawl.key, others.c.number == number
+        )
+        return found.scalar_subquery()
+
+    # What is still queued was not fetched because the pass stopped.
+    reason = sa.case((url.state == UrlState.QUEUED, crawl.ending or "unfinished"), else_=url.reason)
+    return (
+        sa.select(
+            url.url,
+            url.state,
+            reason,
+            url.detail,
+            url.depth,
+            pages.c.status,
+            pages.c.outcome,
+            url_numbered(pages.c.same_as_number),
+            url_numbered(url.parent_number),
+            url.visits,
+        )
+        .select_from(crawl_urls.outerjoin(pages, PAGE_OF_URL))
+        .where(url.crawl_key == crawl.key)
+        .order_by(url.number)
+    )
+
+
+EXPORT = Export(
+    description="One row per URL that a crawl, site or topic knows: its fate, and the reason.",
+    subject="crawl, site or topic",
+    columns={
+        **dict.fromkeys(("url", "state", "reason", "detail"), Kind.TEXT),
+        **dict.fromkeys(("depth", "status"), Kind.INTEGER),
+        **dict.fromkeys(("outcome", "same_as_url", "parent_url"), Kind.TEXT),
+        "visits": Kind.INTEGER,
+    },
+    names=crawl_names,
+    rows=_rows,
+)
