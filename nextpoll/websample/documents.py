@@ -96,7 +96,7 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
     content_type = headers.get("content-type", "")
     encoding, html = html_to_unicode(content_type, body)
     html = html.replace("\0", "")
-    tree = _parse(html)
+    tree = parse_html(html)
     reader = _Reader(url, tree, encoding)
     for name, value in headers.items():
         if name not in _UNSTORED_HEADERS:
@@ -140,7 +140,7 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
     )
 
 
-def _parse(html: str) -> LexborHTMLParser:
+def parse_html(html: str) -> LexborHTMLParser:
     if len(html) > 10 * MAX_NESTING and html.count("<") > 2 * MAX_NESTING:
         depths = accumulate(-1 if closing else 1 for closing in _NESTING_TAG.findall(html))
         if max(depths, default=0) > MAX_NESTING:

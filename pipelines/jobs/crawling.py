@@ -18,6 +18,12 @@ _WAITING = [
 ]
 
 
+def waiting_partitions(instance: dg.DagsterInstance, job_name: str) -> set[str]:
+    """Those with a run of the job that has not started yet, and so holds no lease."""
+    runs = instance.get_runs(dg.RunsFilter(job_name=job_name, statuses=_WAITING))
+    return {run.tags.get("dagster/partition", "") for run in runs}
+
+
 def _recrawls(strategy: Strategy) -> dg.ScheduleDefinition:
     asset = ASSET_OF[strategy]
     job = dg.define_asset_job(
@@ -36,8 +42,7 @@ def _recrawls(strategy: Strategy) -> dg.ScheduleDefinition:
     def recrawls(
         context: dg.ScheduleEvaluationContext, workspace: WorkspaceParam
     ) -> Iterator[dg.RunRequest]:
-        runs = context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_WAITING))
-        waiting = {run.tags.get("dagster/partition") for run in runs}
+        waiting = waiting_partitions(context.instance, job.name)
         with workspace.database.read() as connection:
             crawls = list_crawls(connection, CrawlKind.CRAWL)
         for crawl in crawls:

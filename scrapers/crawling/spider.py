@@ -192,7 +192,9 @@ class CrawlSpider(Spider[Arguments]):
         while True:
             try:
                 with self.workspace.database.write() as connection:
-                    return crawls.acquire_crawl(connection, self.kind, self.arguments.name, time.time())
+                    return crawls.acquire_crawl(
+                        connection, self.kind, self.arguments.name, time.time()
+                    )
             except CrawlBusyError:
                 if time.monotonic() > deadline:
                     raise

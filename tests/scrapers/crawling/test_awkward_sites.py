@@ -62,7 +62,9 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
     pages = {
         "/slow": lambda _: over.wait(60) and None,
         "/huge": "<p>" + "x" * 2**21,
-        "/bomb": Response(gzip.compress(bytes(2**25)), headers={**HTML, "Content-Encoding": "gzip"}),
+        "/bomb": Response(
+            gzip.compress(bytes(2**25)), headers={**HTML, "Content-Encoding": "gzip"}
+        ),
         "/nested": "<div>" * 100_000,
         "/video": Response(bytes(2**21), headers={"Content-Type": "video/mp4"}),
         "/dropped": None,
@@ -230,7 +232,9 @@ def test_a_redirect_adds_no_depth_and_links_lead_past_it(workspace):
         **dict.fromkeys(("/docs/other", "/docs/new/", "/docs/session", "/caf%E9"), 1),
         "/docs/new/leaf": 2,
     }
-    from_other = [row for row in exported(workspace, "links") if row["source_url"].endswith("other")]
+    from_other = [
+        row for row in exported(workspace, "links") if row["source_url"].endswith("other")
+    ]
     assert [row["target_url"] for row in from_other] == [f"{site.url}/docs/new/"]
 
 

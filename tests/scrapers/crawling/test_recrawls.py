@@ -27,7 +27,9 @@ def test_each_pass_says_what_is_new_changed_and_gone(workspace, monkeypatch):
         return Response(html("Dated"), headers={**HTML, "Last-Modified": stamp})
 
     def with_token(_):
-        return Response(html("Token", head=f"<script>t={len(site.requests)}</script>"), headers=HTML)
+        return Response(
+            html("Token", head=f"<script>t={len(site.requests)}</script>"), headers=HTML
+        )
 
     kept = ("/hub", "/dated", "/token", "/busy")
     pages = {
