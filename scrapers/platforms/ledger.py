@@ -17,7 +17,7 @@ _WHOLE_SERVER = "*"
 _LONGEST_WAIT_SECONDS = DAY + HOUR
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Ticket:
     """Leave to send one call once. It is spent whether or not an answer comes."""
 
@@ -25,6 +25,8 @@ class Ticket:
     call: Call
     issued_at: float
     numbers: Mapping[str, int] = field(default_factory=dict)
+    # The most that the call can cost, until its response says what it did.
+    microdollars: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +70,11 @@ class Ledger:
                 quotas.save_bucket(connection, name, bucket)
                 quotas.count_request(connection, name, limit, now)
             quotas.spend(connection, platform, now, 1, price)
-        return Ticket(adapter, call, now, numbers)
+        return Ticket(adapter, call, now, numbers, price)
 
     def parse(self, ticket: Ticket, response: Response) -> Page:
         """``Adapter.parse``, which also records what the response says of quota and cost."""
-        billed = ticket.adapter.most_microdollars(ticket.call) if response.status == 200 else 0
+        billed = ticket.microdollars if response.status == 200 else 0
         throttled = None
         try:
             page = ticket.adapter.parse(ticket.call, response)
@@ -91,7 +93,7 @@ class Ledger:
         adapter, call = ticket.adapter, ticket.call
         scope = adapter.quota_scope(call)
         allowances = adapter.allowances(call, response)
-        refund = adapter.most_microdollars(call) - billed
+        refund, ticket.microdollars = ticket.microdollars - billed, billed
         if scope is None or not (allowances or refund or throttled):
             return
         with self._database.write() as connection:

@@ -1,0 +1,167 @@
+"""Puts searches and histories on the queue. Work that an earlier run left is resumed."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from nextpoll.posts import FeedState
+from scrapers.collection.walks import Walk
+from scrapers.fetching.guard import host_of
+from scrapers.platforms.adapter import Adapter, Call, Kind, Page
+from scrapers.platforms.api import ApiAdapter
+from scrapers.platforms.registry import Adapters
+from warehouse import tasks
+from warehouse.database import Connection
+from warehouse.datasets import lock_dataset
+from warehouse.histories import Source, feed_sources
+from warehouse.tasks import Lane, NewTask, State, Task
+
+SEARCH, COLLECT = "search", "collect"
+
+# Counts complete posts that are stored already. All histories come before any interaction.
+_DETAILS, _MAIN, _INTERACTIONS = range(3)
+_NOT_COLLECTED = (FeedState.IMPORTED, FeedState.PAUSED)
+
+
+def search_lane(dataset: str, adapter: ApiAdapter) -> Lane:
+    return Lane(dataset, SEARCH, adapter.platform, adapter.base_url)
+
+
+def searches_left(
+    connection: Connection,
+    dataset: str,
+    adapter: ApiAdapter,
+    keywords: Sequence[str],
+    depth: int | None,
+    rescan: bool,
+) -> list[Walk]:
+    """The walks that searching for these keywords still needs, as far as each has come."""
+    lane = search_lane(dataset, adapter)
+    queued = tasks.job_tasks(connection, dataset, SEARCH)
+    stored = {task.name: task for where, task in queued if where == lane}
+    left = []
+    for keyword in keywords:
+        if (call := adapter.search(keyword, depth)) is None:
+            continue
+        task = stored.get(_search_name(keyword))
+        walk = Walk.from_json(task.walk) if task else None
+        if task is None or walk is None or walk.start != call:
+            left.append(Walk(call, call, keyword=keyword))
+        elif task.state != State.DONE:
+            left.append(walk)
+        elif rescan:
+            left.append(Walk(call, call, keyword=keyword))
+    return left
+
+
+def queue_searches(connection: Connection, lane: Lane, walks: Iterable[Walk]) -> None:
+    """Make these the lane's open tasks, in this order."""
+    lock_dataset(connection, lane.dataset)
+    wanted = {_search_name(walk.keyword or ""): walk.to_json() for walk in walks}
+    outdated = [
+        task.key
+        for where, task in tasks.job_tasks(connection, lane.dataset, SEARCH)
+        if where == lane
+        and (
+            task.name in wanted if task.state == State.DONE else wanted.get(task.name) != task.walk
+        )
+    ]
+    tasks.remove_tasks(connection, outdated)
+    tasks.revive(connection, lane, math.inf)
+    new = (NewTask(name, None, Kind.SEARCH.value, _MAIN, walk) for name, walk in wanted.items())
+    tasks.add_tasks(connection, ((lane, task) for task in new))
+
+
+def queue_histories(
+    connection: Connection,
+    dataset: str,
+    adapters: Adapters,
+    max_posts: int | None,
+    interactions: int,
+    rescan: bool,
+    now: float,
+) -> None:
+    """Queue each feed that is new, or was collected with other options or in a finished round.
+
+    While a server has tasks waiting, its round is not finished: its feeds that are done stay so.
+    """
+    lock_dataset(connection, dataset)
+    queued = tasks.job_tasks(connection, dataset, COLLECT)
+    unfinished = {lane for lane, task in queued if task.state == State.WAITING}
+    by_feed: defaultdict[int | None, list[Task]] = defaultdict(list)
+    for _, task in queued:
+        by_feed[task.feed_key].append(task)
+
+    outdated: list[Task] = []
+    new = []
+    states = [state.value for state in FeedState if state not in _NOT_COLLECTED]
+    for feed in feed_sources(connection, dataset, states):
+        adapter = adapters.get(feed.platform, feed.base_url)
+        if feed.state != FeedState.ACTIVE and not adapter.has_profiles:
+            continue  # An account can come back; a web feed that said 410 does not.
+        lane, name = _history_lane(dataset, adapter, feed), str(feed.feed_key)
+        own = by_feed.pop(feed.feed_key, [])
+        history = next((task for task in own if task.name == name), None)
+        last = Walk.from_json(history.walk) if history else None
+        start = Call(Kind.TIMELINE, feed.source, wanted=max_posts)
+        walk = Walk(start, start, interactions)
+        if not (history and last) or not _same_options(last, walk):
+            outdated += own
+        elif history.state == State.WAITING or (history.state == State.DONE and lane in unfinished):
+            continue
+        elif history.state == State.FAILED and history.due_at > now:
+            continue  # Its server asked for a pause, which a new task would not know of.
+        else:
+            outdated.append(history)
+            if not rescan:
+                since_id = last.since_id if history.state == State.DONE else last.start.since_id
+                start = replace(start, since_id=since_id)
+                walk = Walk(start, start, interactions, last.known_key, since_id)
+        if adapter.has_profiles:
+            walk = replace(walk, call=Call(Kind.PROFILE, feed.source))
+        new.append((lane, _task(name, feed.feed_key, _MAIN, walk)))
+
+    outdated += [task for own in by_feed.values() for task in own if task.state != State.DONE]
+    tasks.remove_tasks(connection, [task.key for task in outdated])
+    tasks.add_tasks(connection, new)
+    for lane in {lane for lane, task in queued if task.state == State.FAILED}:
+        tasks.revive(connection, lane, math.inf)
+
+
+def follow_ups(feed_key: int, walk: Walk, page: Page) -> list[NewTask]:
+    """Tasks for the counts of a page's posts and, if they are wanted, for their interactions."""
+    calls = [(_DETAILS, call) for call in page.details]
+    if walk.interactions:
+        calls += [(_INTERACTIONS, replace(c, wanted=walk.interactions)) for c in page.interactions]
+    return [
+        _task(
+            f"{feed_key} {call.kind} {_digest(call.subject)}",
+            feed_key,
+            priority,
+            Walk(call, call, walk.interactions),
+        )
+        for priority, call in calls
+    ]
+
+
+def _task(name: str, feed_key: int, priority: int, walk: Walk) -> NewTask:
+    return NewTask(name, feed_key, walk.call.kind.value, priority, walk.to_json())
+
+
+def _history_lane(dataset: str, adapter: Adapter, feed: Source) -> Lane:
+    server = adapter.base_url if isinstance(adapter, ApiAdapter) else host_of(feed.source)
+    return Lane(dataset, COLLECT, feed.platform, server)
+
+
+def _same_options(one: Walk, other: Walk) -> bool:
+    return (one.start.wanted, one.interactions) == (other.start.wanted, other.interactions)
+
+
+def _search_name(keyword: str) -> str:
+    return _digest(keyword.casefold())
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]

@@ -1,0 +1,13 @@
+from warehouse.exports import Kind
+from warehouse.post_exports import per_post
+from warehouse.tables.posts import reposts
+
+EXPORT = per_post(
+    "One row per repost or quote of a post.",
+    reposts,
+    {
+        **dict.fromkeys(("repost_id", "author"), Kind.TEXT),
+        **dict.fromkeys(("published_at", "first_seen_at"), Kind.TIME),
+    },
+    personal=("repost_id", "author"),
+)

@@ -1,0 +1,52 @@
+"""The feeds whose histories are collected, and how far that has come."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from warehouse.database import Connection
+from warehouse.tables.posts import comments, feeds, posts, reposts
+
+
+class Source(NamedTuple):
+    feed_key: int
+    platform: str
+    source: str
+    base_url: str | None
+    state: str
+
+
+def feed_sources(connection: Connection, dataset: str, states: Collection[str]) -> list[Source]:
+    query = (
+        sa.select(feeds.c.key, feeds.c.platform, feeds.c.source, feeds.c.base_url, feeds.c.state)
+        .where(feeds.c.dataset == dataset, feeds.c.state.in_(states), feeds.c.source.is_not(None))
+        .order_by(feeds.c.key)
+    )
+    return [Source(*row) for row in connection.execute(query)]
+
+
+def feed_id_at(connection: Connection, feed_key: int) -> str | None:
+    return connection.scalar(sa.select(feeds.c.feed_id).where(feeds.c.key == feed_key))
+
+
+def last_post_key(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(posts.c.key))) or 0
+
+
+def feeds_by_state(connection: Connection, dataset: str) -> dict[str, int]:
+    query = sa.select(feeds.c.state, sa.func.count()).where(feeds.c.dataset == dataset)
+    return {state: count for state, count in connection.execute(query.group_by(feeds.c.state))}
+
+
+def stored_counts(connection: Connection, dataset: str) -> dict[str, int]:
+    """The dataset's numbers of posts, comments and reposts."""
+    owned = feeds.join(posts)
+    joins = {"posts": owned, "comments": owned.join(comments), "reposts": owned.join(reposts)}
+    count = sa.select(sa.func.count()).where(feeds.c.dataset == dataset)
+    return {name: connection.scalar(count.select_from(join)) or 0 for name, join in joins.items()}
+
+
+def dataset_platforms(connection: Connection, dataset: str) -> set[str]:
+    query = sa.select(feeds.c.platform).where(feeds.c.dataset == dataset)
+    return set(connection.scalars(query.distinct()))

@@ -1,0 +1,121 @@
+"""Deletes a feed's data, and what has been kept for long enough."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from nextpoll.errors import NextpollError
+from warehouse.database import Connection, Database
+from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.tables.collection import raw_responses, search_hits
+from warehouse.tables.posts import comments, feeds, posts, profiles
+
+_RESPONSES_PER_TRANSACTION = 2000
+
+
+def delete_feed(connection: Connection, dataset: str, feed: str) -> int:
+    """Delete the feed and all that was stored of it, and return its number of posts.
+
+    Its profile goes too, unless another dataset has watched or found it.
+    """
+    found = _find(connection, dataset, feed)
+    count = sa.select(sa.func.count()).where(posts.c.feed_key == found.key)
+    deleted = connection.scalar(count) or 0
+    connection.execute(feeds.delete().where(feeds.c.key == found.key))
+    mark_changed(connection, dataset)
+    if found.profile_key is not None:
+        hits = search_hits.c.profile_key == found.profile_key
+        own_hits = search_hits.delete().where(hits, search_hits.c.dataset == dataset)
+        for source in set(connection.scalars(own_hits.returning(search_hits.c.source))):
+            _delete_searches_naming(connection, dataset, found.platform, source)
+        unused = ~sa.exists().where(hits), ~sa.exists().where(feeds.c.profile_key == profiles.c.key)
+        connection.execute(profiles.delete().where(profiles.c.key == found.profile_key, *unused))
+    return deleted
+
+
+def delete_posts(connection: Connection, dataset: str, feed: str, post_ids: Sequence[str]) -> int:
+    """The feed's raw responses go too, as they would bring the posts back."""
+    feed_key = _find(connection, dataset, feed).key
+    for post_id in set(post_ids):
+        post = posts.delete().where(posts.c.feed_key == feed_key, posts.c.post_id == post_id)
+        if not connection.execute(post).rowcount:
+            raise NextpollError(
+                f"{feed!r} has no post {post_id!r}. Look its id up with 'nextpoll export posts'."
+            )
+    connection.execute(raw_responses.delete().where(raw_responses.c.feed_key == feed_key))
+    mark_changed(connection, dataset)
+    return len(set(post_ids))
+
+
+def expire_text(
+    database: Database, dataset: str, before: float, platform: str | None = None
+) -> dict[str, int]:
+    """Blank the text first seen before that time, and delete the responses that still hold it.
+
+    Ids, times and counts stay, so the study and polling work as before.
+    """
+    chosen = sa.select(feeds.c.key).where(feeds.c.dataset == dataset)
+    responses = [raw_responses.c.dataset == dataset]
+    if platform:
+        chosen = chosen.where(feeds.c.platform == platform)
+        responses.append(raw_responses.c.platform == platform)
+    old_posts = posts.update().where(
+        posts.c.feed_key.in_(chosen),
+        posts.c.first_seen_at < before,
+        posts.c.title.is_not(None) | posts.c.text.is_not(None),
+    )
+    old_comments = comments.update().where(
+        comments.c.post_key.in_(sa.select(posts.c.key).where(posts.c.feed_key.in_(chosen))),
+        comments.c.first_seen_at < before,
+        comments.c.text.is_not(None),
+    )
+    expired = {"responses": expire_responses(database, before, *responses)}
+    with database.write() as connection:
+        lock_dataset(connection, dataset)
+        expired["posts"] = connection.execute(old_posts.values(title=None, text=None)).rowcount
+        expired["comments"] = connection.execute(old_comments.values(text=None)).rowcount
+        if expired["posts"]:
+            mark_changed(connection, dataset)
+    return expired
+
+
+def expire_responses(database: Database, before: float, *where: sa.ColumnElement[bool]) -> int:
+    old = sa.select(raw_responses.c.key).where(raw_responses.c.received_at < before, *where)
+    some = raw_responses.c.key.in_(old.limit(_RESPONSES_PER_TRANSACTION))
+    total = 0
+    while True:
+        with database.write() as connection:
+            deleted = connection.execute(raw_responses.delete().where(some)).rowcount
+        total += deleted
+        if deleted < _RESPONSES_PER_TRANSACTION:
+            return total
+
+
+def _find(connection: Connection, dataset: str, feed: str) -> sa.Row[int, str, int | None]:
+    """By its id or, where only one feed has that, by its URL or handle."""
+    query = sa.select(feeds.c.key, feeds.c.platform, feeds.c.profile_key).outerjoin(profiles)
+    otherwise = (feeds.c.source == feed) | (profiles.c.handle.in_({feed, feed.lstrip("@")}))
+    for named in (feeds.c.feed_id == feed, otherwise):
+        found = connection.execute(query.where(feeds.c.dataset == dataset, named)).all()
+        if len(found) == 1:
+            lock_dataset(connection, dataset)
+            return found[0]
+    raise NextpollError(
+        f"{feed!r} names {'several feeds' if found else 'no feed'} of the dataset {dataset!r}. "
+        "Look its feed_id up with 'nextpoll export feeds'."
+    )
+
+
+def _delete_searches_naming(
+    connection: Connection, dataset: str, platform: str, source: str
+) -> None:
+    raw = raw_responses.c
+    searches = sa.select(raw.key, raw.body).where(
+        raw.dataset == dataset, raw.platform == platform, raw.feed_key.is_(None)
+    )
+    name = re.compile(rb"\b%s\b" % re.escape(source.encode()))
+    rows = connection.execute(searches, execution_options={"yield_per": 100})
+    for key in [key for key, body in rows if name.search(zlib.decompress(body))]:
+        connection.execute(raw_responses.delete().where(raw.key == key))
