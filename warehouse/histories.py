@@ -36,7 +36,7 @@ def last_post_key(connection: Connection) -> int:
 
 def feeds_by_state(connection: Connection, dataset: str) -> dict[str, int]:
     query = sa.select(feeds.c.state, sa.func.count()).where(feeds.c.dataset == dataset)
-    return {state: count for state, count in connection.execute(query.group_by(feeds.c.state))}
+    return dict(connection.execute(query.group_by(feeds.c.state)).all())
 
 
 def stored_counts(connection: Connection, dataset: str) -> dict[str, int]:

@@ -61,7 +61,7 @@ def waiting_categories(
 
 def count_categories(connection: Connection, dataset: str) -> dict[State, int]:
     query = sa.select(categories.c.state, sa.func.count()).where(categories.c.dataset == dataset)
-    found = {state: n for state, n in connection.execute(query.group_by(categories.c.state))}
+    found = dict(connection.execute(query.group_by(categories.c.state)).all())
     return {state: found.get(state, 0) for state in State}
 
 

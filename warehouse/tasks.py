@@ -1,4 +1,4 @@
-"""The durable queue of searching and collecting. A task is a walk through pages, with its cursor."""
+"""The durable queue of searching and collecting. A task is a walk through pages."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -141,7 +141,7 @@ def release(connection: Connection, lane: Lane, holder: str) -> None:
 def next_due(connection: Connection, lane: Lane) -> dict[str, float]:
     """By kind, for the kinds that have waiting tasks."""
     query = sa.select(tasks.c.kind, sa.func.min(tasks.c.due_at)).where(*_in(lane), _WAITING)
-    return {kind: due_at for kind, due_at in connection.execute(query.group_by(tasks.c.kind))}
+    return dict(connection.execute(query.group_by(tasks.c.kind)).all())
 
 
 def postpone(connection: Connection, lane: Lane, until: float) -> None:
@@ -162,7 +162,7 @@ def count_tasks(
 ) -> dict[State, int]:
     where = _in(lane) if lane else _job(dataset, job)
     query = sa.select(tasks.c.state, sa.func.count()).where(*where)
-    found = {state: count for state, count in connection.execute(query.group_by(tasks.c.state))}
+    found = dict(connection.execute(query.group_by(tasks.c.state)).all())
     return {state: found.get(state, 0) for state in State}
 
 

@@ -59,13 +59,13 @@ class Walk:
         wanted = None if self.start.wanted is None else self.start.wanted - found
         # Servers that ignore the cursor, or go in circles, come back to a page that was marked.
         # Marking at powers of two finds a circle of any length (Brent's method).
-        fingerprint = hashlib.sha256(repr(ids or page.next).encode()).hexdigest()[:16]
+        fingerprint = hashlib.sha256(repr(ids).encode()).hexdigest()[:16] if ids else None
         walked = replace(
             self,
             found=found,
             pages=pages,
             empty_pages=0 if ids else self.empty_pages + 1,
-            mark=fingerprint if pages.bit_count() == 1 else self.mark,
+            mark=fingerprint if fingerprint and pages.bit_count() == 1 else self.mark,
             since_id=(None if self.call.cursor else page.since_id) or self.since_id,
         )
         if page.next is None or fingerprint == self.mark or (wanted is not None and wanted <= 0):

@@ -74,6 +74,12 @@ class QueueSpider(Spider[QueueArguments]):
     name = "queue"
     arguments_model = QueueArguments
 
+    def clock(self) -> float:
+        return time.time()
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
     async def run(self) -> Mapping[str, Any]:
         self._database, self._holder = self.workspace.database, this_process()
         self._ledger = Ledger(self.workspace)
@@ -110,7 +116,7 @@ class QueueSpider(Spider[QueueArguments]):
 
     async def _idle(self, server: _Server) -> bool:
         """Wait until there may be work again. False once the lane is empty."""
-        lane, now = server.lane, time.time()
+        lane, now = server.lane, self.clock()
         with self._database.write() as connection:
             others = tasks.holders(connection, lane)
             for holder in filter(is_dead, others):
@@ -130,12 +136,12 @@ class QueueSpider(Spider[QueueArguments]):
             if not waits and until - now > PATIENCE_SECONDS:
                 raise _LeaveError(news)
             self.say(f"{news} Waiting {duration(until - now)}.")
-        await asyncio.sleep(until - now)
+        await self.sleep(until - now)
         return True
 
     async def _work_once(self, server: _Server) -> bool:
         """Make one call of the first task that is due. False if there is none."""
-        now = time.time()
+        now = self.clock()
         paused = [kind for kind, until in server.paused.items() if until > now]
         with self._database.write() as connection:
             task = tasks.claim(connection, server.lane, self._holder, now, LEASE_SECONDS, paused)
@@ -153,7 +159,7 @@ class QueueSpider(Spider[QueueArguments]):
         raw, reserved = None, ticket.microdollars
         outcome: Page | CallError | FetchError
         try:
-            response = await send(self, request)
+            response = await send(self, request, self.clock)
             server.has_answered = True
             raw = without_secrets(server.lane, task.feed_key, walk.call, request, response)
             outcome = self._ledger.parse(ticket, response)
@@ -177,7 +183,7 @@ class QueueSpider(Spider[QueueArguments]):
                 f"Stopped, as the next request could cost ${dollars(price):.2f} "
                 f"and pass this run's cap of ${most_dollars:.2f}."
             )
-        ticket = self._ledger.reserve(server.adapter, call, time.time())
+        ticket = self._ledger.reserve(server.adapter, call, self.clock())
         if isinstance(ticket, Ticket):
             totals.update(requests=1, microdollars=price)
             server.requests += 1
@@ -208,7 +214,7 @@ class QueueSpider(Spider[QueueArguments]):
     def _advance(
         self, connection: Connection, server: _Server, task: Task, walk: Walk, page: Page
     ) -> None:
-        lane, now = server.lane, int(time.time())
+        lane, now = server.lane, int(self.clock())
         if walk.call.kind is Kind.SEARCH:
             walk, goes_on = record_hits(connection, lane, walk, page, now)
         else:
@@ -242,10 +248,10 @@ class QueueSpider(Spider[QueueArguments]):
         retries = len(RETRY_SECONDS) if _may_pass(error) else 0
         if until and server.adapter.quota_scope(walk.call) is None:  # The ledger has no note of it.
             tasks.postpone(connection, server.lane, until)
-            if until - time.time() > RETRY_SECONDS[-1]:
+            if until - self.clock() > RETRY_SECONDS[-1]:
                 retries = 1  # Some web servers turn every robot away like this.
         if task.attempts < retries:
-            due_at = max(until, time.time() + RETRY_SECONDS[task.attempts])
+            due_at = max(until, self.clock() + RETRY_SECONDS[task.attempts])
             task = replace(task, attempts=task.attempts + 1, due_at=due_at)
             tasks.hand_back(connection, task, self._holder, str(error))
         else:
@@ -254,7 +260,7 @@ class QueueSpider(Spider[QueueArguments]):
     def _fail(
         self, connection: Connection, task: Task, walk: Walk, why: str, not_before: float = 0
     ) -> None:
-        task = replace(task, state=State.FAILED.value, due_at=max(time.time(), not_before))
+        task = replace(task, state=State.FAILED.value, due_at=max(self.clock(), not_before))
         tasks.hand_back(connection, task, self._holder, why)
         self._totals["failed"] += 1
         if task.feed_key is None:
