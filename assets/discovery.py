@@ -86,7 +86,7 @@ def category_tree(
     if url is None:
         warn(context, "No directory is named. Give category_tree a url.")
         return dg.MaterializeResult(metadata={"categories": 0})
-    arguments = DirectoryArguments(**config.model_dump() | {"dataset": dataset, "url": url})
+    arguments = DirectoryArguments(dataset=dataset, url=url, **config.model_dump(exclude={"url"}))
     run_spider(context, workspace, "scrapers.collection.directory:DirectorySpider", arguments)
     with workspace.database.read() as connection:
         counts = keywords.count_categories(connection, dataset)

@@ -50,6 +50,7 @@ class Bucket:
     sent: int = 0
     # The number of the latest request whose response said what is left.
     reported: int = 0
+    unanswered: int = 0
     remaining: int | None = None
     reset_at: float = 0
     blocked_until: float = 0
@@ -57,13 +58,17 @@ class Bucket:
     def take(self) -> int:
         """Count a request, and return its number."""
         self.sent += 1
+        self.unanswered += 1
         if self.remaining is not None:
             self.remaining -= 1
         return self.sent
 
     def hear(self, allowance: Allowance, number: int) -> None:
-        """Note what the response to request ``number`` said. It knew nothing of later ones."""
-        remaining = allowance.remaining - (self.sent - number)
+        """Note what the response to request ``number`` said. It may not know of those under way."""
+        # Starting each window afresh forgets requests whose answer will never come.
+        is_new_window = self.remaining is None
+        self.unanswered = self.sent - number if is_new_window else max(0, self.unanswered - 1)
+        remaining = allowance.remaining - self.unanswered
         if number > self.reported or self.remaining is None:
             self.reported, self.remaining, self.reset_at = number, remaining, allowance.reset_at
         else:

@@ -26,8 +26,8 @@ def feed_sources(connection: Connection, dataset: str, states: Collection[str]) 
     return [Source(*row) for row in connection.execute(query)]
 
 
-def feed_id_at(connection: Connection, feed_key: int) -> str | None:
-    return connection.scalar(sa.select(feeds.c.feed_id).where(feeds.c.key == feed_key))
+def feed_id_at(connection: Connection, feed_key: int) -> str:
+    return str(connection.scalar(sa.select(feeds.c.feed_id).where(feeds.c.key == feed_key)))
 
 
 def last_post_key(connection: Connection) -> int:

@@ -32,7 +32,8 @@ def begin_walk(connection: Connection, dataset: str, start: str, rescan: bool) -
 
 def directory_start(connection: Connection, dataset: str) -> str | None:
     query = sa.select(categories.c.url).where(categories.c.dataset == dataset)
-    return connection.scalar(query.where(categories.c.path == ""))
+    start: str | None = connection.scalar(query.where(categories.c.path == ""))
+    return start
 
 
 def add_categories(connection: Connection, dataset: str, found: Iterable[Category]) -> None:

@@ -14,7 +14,9 @@ _WEIGHTS = (1.0, 0.1, 0.7, 1.5, 0.2)
 _DOUBT = 0.3
 
 
-def best_links(graph: GraphView, probabilities: Floats, relevant: Bools, tunnel: int, count: int) -> Ints:
+def best_links(
+    graph: GraphView, probabilities: Floats, relevant: Bools, tunnel: int, count: int
+) -> Ints:
     """URL numbers, the best first. None is over ``tunnel`` irrelevant pages from a relevant one."""
     links = graph.links
     size = links.shape[1]

@@ -60,7 +60,9 @@ class PublishedLearner(Learner):
 
     def plan(self, answers: Answers, most_questions: int) -> Plan:
         given = {**answers, **self.seeds}
-        labels = {url: said for url, said in given.items() if said is not None and url in self._bags}
+        labels = {
+            url: said for url, said in given.items() if said is not None and url in self._bags
+        }
         changed = list(self._new)
         if labels != self._labels:
             changed += [*(self._labels or ()), *labels]

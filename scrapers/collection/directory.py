@@ -124,4 +124,4 @@ class DirectorySpider(Spider[DirectoryArguments]):
 
 
 def _headers(response: Response) -> dict[str, str]:
-    return {name.lower(): value for name, value in response.headers.to_unicode_dict().items()}
+    return {str(name).lower(): value for name, value in response.headers.to_unicode_dict().items()}

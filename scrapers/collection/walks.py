@@ -74,7 +74,7 @@ class Walk:
 
 
 def call_from(values: dict[str, Any]) -> Call:
-    return Call(**values | {"kind": Kind(values["kind"])})
+    return replace(Call(**values), kind=Kind(values["kind"]))
 
 
 def _ids(call: Call, page: Page) -> list[str]:

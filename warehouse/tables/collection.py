@@ -106,6 +106,7 @@ quota_buckets = sa.Table(
     # Numbers the requests, so that a slow response cannot undo what a later one said.
     sa.Column("sent", sa.BigInteger, nullable=False),
     sa.Column("reported", sa.BigInteger, nullable=False),
+    sa.Column("unanswered", sa.BigInteger, nullable=False),
     # The server's word, less what was sent since.
     sa.Column("remaining", sa.BigInteger),
     sa.Column("reset_at", sa.Double, nullable=False),

@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("allowed", sa.BigInteger(), nullable=False),
         sa.Column("sent", sa.BigInteger(), nullable=False),
         sa.Column("reported", sa.BigInteger(), nullable=False),
+        sa.Column("unanswered", sa.BigInteger(), nullable=False),
         sa.Column("remaining", sa.BigInteger(), nullable=True),
         sa.Column("reset_at", sa.Double(), nullable=False),
         sa.Column("blocked_until", sa.Double(), nullable=False),

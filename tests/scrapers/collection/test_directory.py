@@ -1,0 +1,65 @@
+import pytest
+
+from nextpoll.errors import NextpollError
+from nextpoll.keywords import directory_keywords
+from scrapers.collection import directory as walking
+from scrapers.collection.settings import DirectoryArguments
+from tests.support.directory import directory
+from tests.support.http import Response, Server
+from tests.support.spiders import run_here
+from warehouse.keywords import category_paths
+
+TOPICS = [f"Topic_{number}" for number in range(6)]
+PATHS = [
+    *TOPICS,
+    # Under every topic, with a leaf of its own each, which occurs once.
+    *(f"{topic}/{shared}" for topic in TOPICS for shared in ("Cafés", "TV", "News_and_Media")),
+    *(f"{topic}/Cafés/Only_{number}" for number, topic in enumerate(TOPICS)),
+    *("Topic_0/Chess", "Topic_1/chess", "Topic_2/Chess", "Lonely"),
+]
+EXPECTED = {*(f"Topic {number}" for number in range(6)), "Cafés", "News and Media", "Chess"}
+
+
+def walk(workspace, url, max_pages=1000):
+    arguments = DirectoryArguments(
+        dataset="default", url=url, max_pages=max_pages, max_depth=50, delay=0
+    )
+    run_here(workspace, walking.DirectorySpider, arguments)
+    with workspace.database.read() as connection:
+        return category_paths(connection, "default")
+
+
+@pytest.mark.postgres
+def test_a_tree_with_cross_links_gives_exactly_its_keywords(workspace):
+    with Server(directory(PATHS)) as server:
+        paths = walk(workspace, f"{server.url}/en")
+
+    assert len(paths) == len(PATHS)
+    assert sorted(directory_keywords(paths, seed=0)) == sorted(EXPECTED)
+    assert directory_keywords(paths, seed=7) == directory_keywords(PATHS[::-1], seed=7)
+    assert directory_keywords(paths, seed=7) != directory_keywords(paths, seed=8)
+    below = [request.target for request in server.requests if len(request.path) > len("/en/")]
+    assert len(below) == len(set(below))
+    assert all(target.startswith(("/en/", "/robots.txt")) for target in below)
+
+
+def test_a_walk_resumes_and_tries_failed_pages_again(workspace, monkeypatch):
+    monkeypatch.setattr(walking, "RETRY_SECONDS", (0,))
+    healthy = directory(PATHS)
+    with Server(lambda r: Response(status=503) if "Topic_3" in r.path else healthy(r)) as server:
+        assert len(walk(workspace, f"{server.url}/en/", max_pages=9)) < len(PATHS)
+        server.respond = healthy
+        assert len(walk(workspace, f"{server.url}/en/")) == len(PATHS)
+
+    assert [request.path for request in server.requests].count("/en/Topic_0/") == 1
+
+
+def test_robots_txt_is_obeyed(workspace):
+    with Server(directory(PATHS, "User-agent: *\nDisallow: /en/Topic_1")) as server:
+        walk(workspace, f"{server.url}/en/")
+        with pytest.raises(NextpollError, match=r"robots\.txt forbids"):
+            walk(workspace, f"{server.url}/en/Topic_1/")
+        with pytest.raises(NextpollError, match="answered 404"):
+            walk(workspace, f"{server.url}/en/Nowhere/")
+
+    assert not [request for request in server.requests if "Topic_1" in request.path]
