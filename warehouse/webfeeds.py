@@ -44,7 +44,7 @@ def watched_urls(connection: Connection, dataset: str) -> dict[str, str | None]:
         .where(feeds.c.state != FeedState.GONE.value)
         .order_by(feeds.c.key)
     )
-    return {source: title for source, title in connection.execute(query)}
+    return {row.source: row.title for row in connection.execute(query)}
 
 
 def feed_count(connection: Connection, dataset: str) -> int:

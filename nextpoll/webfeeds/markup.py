@@ -100,7 +100,7 @@ def _tree(document: str, recover: bool) -> Element:
     try:
         root = etree.fromstring(document.encode(), parser)
     finally:
-        for error in parser.error_log:  # type: ignore[attr-defined]
+        for error in parser.error_log:
             if "Excessive depth" in error.message:
                 raise UnreadableError(f"it is nested more than {MAX_DEPTH} deep")
             if error.type_name == "ERR_RESOURCE_LIMIT":

@@ -129,7 +129,7 @@ def _is_plain(element: Element) -> bool:
 
 
 def _title(fields: Children) -> str | None:
-    for element in fields.get("title") or fields.get("dc:title") or fields.get("media:title", ()):
+    for element in fields.get("title") or fields.get("dc:title") or fields.get("media:title") or ():
         markup = _markup(element)
         if _is_plain(element):
             return " ".join(markup.split()) or None

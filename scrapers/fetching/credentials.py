@@ -25,4 +25,8 @@ def redact(text: str) -> str:
         if len(secret) >= _SHORTEST_SECRET and _SECRET_VARIABLE.fullmatch(name):
             for spelling in (secret, quote(secret, safe=""), quote_plus(secret)):
                 text = text.replace(spelling, REDACTED)
-    return _IN_AUTHORITY.sub(rf"\1{REDACTED}@", _IN_QUERY.sub(rf"\1{REDACTED}", text))
+    return without_password(_IN_QUERY.sub(rf"\1{REDACTED}", text))
+
+
+def without_password(text: str) -> str:
+    return _IN_AUTHORITY.sub(rf"\1{REDACTED}@", text)

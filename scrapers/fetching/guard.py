@@ -22,6 +22,15 @@ def host_of(url: str) -> str:
         return ""
 
 
+def server_of(url: str) -> str:
+    """The host with its port, if the URL names one: two ports are usually two programs."""
+    try:
+        port = urlsplit(url).port
+    except ValueError:
+        port = None
+    return f"{host_of(url)}:{port}" if port else host_of(url)
+
+
 def allowance(text: str) -> str:
     """The normal form of a host, address or network that the user wrote. A port is ignored."""
     text = text.strip()

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import scrapy
 
 from scrapers.fetching.errors import Failure, FetchError
+from scrapers.fetching.guard import server_of
 from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import Request, Response
 
@@ -18,8 +19,9 @@ async def send(
 ) -> Response:
     """The response, whatever its status, or a ``FetchError``. Its URLs hold no secret."""
     headers = {**request.headers, **request.secret_headers}
+    options = {"dont_retry": True, "download_slot": server_of(request.url)}
     try:
-        outgoing = scrapy.Request(request.signed_url, headers=headers, meta={"dont_retry": True})
+        outgoing = scrapy.Request(request.signed_url, headers=headers, meta=options)
     except ValueError:
         raise FetchError(Failure.INVALID_URL, "the address is not a valid URL") from None
     answer = await spider.fetch(outgoing)

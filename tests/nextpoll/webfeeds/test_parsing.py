@@ -29,7 +29,8 @@ def entries(text, encoding="utf-8", content_type=""):
 def test_the_three_formats_give_the_same_post():
     documents = [
         rss(
-            "<guid>7</guid><title>A &amp;amp; B</title><link>../p/7</link><dc:creator>Al</dc:creator>"
+            "<guid>7</guid><title>A &amp;amp; B</title><link>../p/7</link>"
+            "<dc:creator>Al</dc:creator>"
             "<pubDate>Tue, 02 Jan 2024 04:04:05 +0100</pubDate>"
             "<description><![CDATA[<p>One</p><script>x</script><p>T<b>wo</b></p>]]></description>"
         ),

@@ -1,0 +1,79 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
+from pipelines.cli.options import AllowPrivate, Delay, Name
+
+app = typer.Typer()
+
+
+@app.command()
+def add(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="A feed's or a site's address, a handle, an OPML file, or a list of sources.",
+        ),
+    ],
+    name: Name = DEFAULT_NAME,
+    check: Annotated[
+        bool, typer.Option(help="Fetch each address, to see that it is a feed or to find one.")
+    ] = True,
+    delay: Delay = None,
+    allow_private: AllowPrivate = None,
+) -> None:
+    """Watch feeds. It stores no posts: 'collect' and 'poll' do."""
+    from pipelines.jobs.feeds import AddConfig
+    from pipelines.launch import launch
+    from scrapers.fetching.credentials import without_password
+    from warehouse.workspace import Workspace
+
+    for source in sources:
+        # Refused here, because a run's configuration is stored.
+        if (shown := without_password(source)) != source:
+            raise NextpollError(f"{shown} holds a password, which would be stored. Leave it out.")
+    config = AddConfig(
+        dataset=name, sources=sources, check=check, delay=delay, allow_private=allow_private or []
+    )
+    run = launch(Workspace.from_environment(), "add_feeds", config={"add_sources": config})
+    result = run.output_for_node("add_sources")
+    if result["accepted"]:
+        skipped = f", {result['skipped']:,} skipped" if result["skipped"] else ""
+        print(f"Feeds in {name}: {result['feeds']:,} ({result['added']:,} added{skipped}).")
+    for problem in result["problems"][:-1]:
+        print(f"Error: {problem}", file=sys.stderr)
+    if result["problems"]:
+        raise NextpollError(result["problems"][-1])
+    if not result["accepted"]:
+        raise NextpollError("No feed was added. List an address or a handle on each line.")
+
+
+@app.command()
+def opml(
+    name: Name = DEFAULT_NAME,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: print it.")
+    ] = None,
+) -> None:
+    """Write the dataset's web feeds as OPML, for a feed reader."""
+    from nextpoll.webfeeds.opml import write_opml
+    from warehouse.exporter import output_file
+    from warehouse.webfeeds import watched_urls
+    from warehouse.workspace import Workspace
+
+    with Workspace.from_environment().database.read() as connection:
+        titles = watched_urls(connection, name)
+    if not titles:
+        raise NextpollError(f"The dataset {name} has no web feeds. Add some with 'nextpoll add'.")
+    document = write_opml(name, titles.items())
+    if output is None:
+        sys.stdout.buffer.write(document)
+        sys.stdout.buffer.flush()
+    else:
+        with output_file(output) as file:
+            file.write(document)

@@ -1,0 +1,48 @@
+"""Adds feeds to a dataset."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from assets.fetching import FetchConfig, run_spider
+from assets.partitions import DATASETS
+from assets.progress import warn
+from assets.resources import WorkspaceParam
+from nextpoll.names import DEFAULT_NAME, checked_name
+from scrapers.adding.sources import AddArguments, read_sources
+
+
+class AddConfig(FetchConfig):
+    dataset: str = Field(default=DEFAULT_NAME, description="It is created if it is new.")
+    sources: list[str] = Field(
+        default=[],
+        description="Addresses of feeds or sites, handles, and paths of OPML files or lists.",
+    )
+    check: bool = Field(
+        default=True, description="Fetch each address, to see that it is a feed or to find one."
+    )
+
+
+@dg.op(description="Finds the feed behind each source and watches it. Stores no posts.")
+def add_sources(
+    context: dg.OpExecutionContext, config: AddConfig, workspace: WorkspaceParam
+) -> dg.Output[dict[str, Any]]:
+    arguments = AddArguments(
+        dataset=checked_name(config.dataset),
+        sources=read_sources(config.sources, Path.cwd(), partial(warn, context)),
+        check=config.check,
+        delay=config.delay,
+        allow_private=config.allow_private,
+    )
+    result = run_spider(context, workspace, "scrapers.adding.spider:AddSpider", arguments)
+    if result["feeds"]:
+        context.instance.add_dynamic_partitions(str(DATASETS.name), [config.dataset])
+    return dg.Output(result, metadata=result)
+
+
+@dg.job(description="Watch feeds, given as addresses, handles, OPML files or lists.")
+def add_feeds() -> None:
+    add_sources()

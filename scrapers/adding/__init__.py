@@ -1,0 +1,1 @@
+"""Turns what the user names into feeds to watch."""
