@@ -1,0 +1,118 @@
+"""How a dataset's polling is doing, and one feed's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from nextpoll.times import duration, iso
+
+
+@dataclass(frozen=True, slots=True)
+class PlatformDay:
+    """The last 24 hours on one platform. ``budget`` is in requests per feed per day."""
+
+    platform: str
+    feeds: int
+    requests: int
+    failed: int
+    new_posts: int
+    timed_posts: int
+    total_delay_seconds: int
+    budget: float | None
+    price_seconds: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Failing:
+    feed_id: str
+    failures: int
+    error: str
+    next_poll_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Posts published between the two times may be missing."""
+
+    feed_id: str
+    start_at: int
+    end_at: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class HeldServer:
+    server: str
+    resumes_at: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    platform: str
+    scope: str
+    bucket: str
+    allowed: int
+    used: int
+    remaining: int
+    resets_at: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """``failing`` and ``gaps`` list only the worst and the latest of those counted."""
+
+    dataset: str
+    checked_at: int
+    feeds_by_state: Mapping[str, int]
+    scheduled: int
+    due: int
+    pushed: int
+    pollers: int
+    next_poll_at: int | None
+    succeeded_at: int | None
+    platforms: Sequence[PlatformDay]
+    predicted_delay_seconds: float | None
+    quotas: Sequence[Quota]
+    held_servers: Sequence[HeldServer]
+    failing_count: int
+    failing: Sequence[Failing]
+    gap_count: int
+    gaps: Sequence[Gap]
+
+    @property
+    def measured_delay_seconds(self) -> float | None:
+        posts = sum(day.timed_posts for day in self.platforms)
+        return sum(day.total_delay_seconds for day in self.platforms) / posts if posts else None
+
+    def stoppage(self, stall_seconds: float) -> str | None:
+        """Why collection counts as stopped; None while it runs, or has nothing to do."""
+        since = self.checked_at - stall_seconds
+        if self.next_poll_at is None or (self.succeeded_at or 0) > since:
+            return None
+        last = f"The last good poll was at {iso(self.succeeded_at)}." if self.succeeded_at else ""
+        if self.failing_count == self.scheduled:
+            return f"Every feed of {self.dataset} is failing. {last}".strip()
+        if self.next_poll_at < since:
+            late = duration(self.checked_at - self.next_poll_at)
+            return f"Feeds of {self.dataset} have been due for {late}. {last}".strip()
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class FeedStatus:
+    feed_id: str
+    title: str | None
+    platform: str
+    state: str
+    source: str | None
+    posts: int
+    next_poll_at: int | None
+    reason: str
+    polled_at: int | None = None
+    policy: str | None = None
+    posts_per_day: float | None = None
+    weight: float = 1.0
+    failures: int = 0
+    error: str | None = None
+    push: str | None = None
+    gaps: Sequence[Gap] = ()

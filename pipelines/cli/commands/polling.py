@@ -1,0 +1,117 @@
+import json
+import sys
+import time
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
+from nextpoll.times import MINUTE, iso
+from pipelines.cli.options import AllowPrivate, Delay, Name
+
+app = typer.Typer()
+
+# A poller that never ends is a series of runs, each of which reports to the UI.
+_MINUTES_PER_RUN = 60
+
+
+@app.command()
+def poll(
+    name: Name = DEFAULT_NAME,
+    once: Annotated[bool, typer.Option("--once", help="Stop after one round.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Poll every feed now.")] = False,
+    delay: Delay = None,
+    allow_private: AllowPrivate = None,
+) -> None:
+    """Poll the feeds that are due, until stopped."""
+    from nextpoll.live.wording import summary
+    from pipelines.jobs.polling import PollConfig
+    from pipelines.launch import launch
+    from warehouse.workspace import Workspace
+
+    workspace = Workspace.from_environment()
+    if not once:
+        print(f"Polling {name}. Stop with Ctrl-C.", file=sys.stderr, flush=True)
+    while True:
+        config = PollConfig(
+            everything=everything,
+            minutes=None if once else _MINUTES_PER_RUN,
+            wait=not once,
+            delay=delay,
+            allow_private=allow_private or [],
+        )
+        run = launch(workspace, "poll_feeds", name, {"poll_due_feeds": config})
+        print(summary(run.output_for_node("poll_due_feeds")), flush=True)
+        if once:
+            return
+        everything = False
+        launch(workspace, "purge_poll_runs")
+
+
+@app.command()
+def status(
+    feed: Annotated[
+        str | None, typer.Argument(metavar="[FEED]", help="A feed's id, address, handle or title.")
+    ] = None,
+    name: Name = DEFAULT_NAME,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Run the health check, and fail if it does.")
+    ] = False,
+) -> None:
+    """Health, quota use and gaps; for one feed, when it is next polled and why."""
+    from nextpoll.live.wording import feed_text, health_text
+    from scrapers.polling.settings import PollSettings
+    from warehouse.health import read_feed_status, read_health
+    from warehouse.overrides import find_feed
+    from warehouse.workspace import Workspace
+
+    workspace, now = Workspace.from_environment(), int(time.time())
+    if feed is not None:
+        with workspace.database.read() as connection:
+            found = read_feed_status(connection, find_feed(connection, name, feed), now)
+        print(json.dumps(_plain(found)) if as_json else feed_text(found, now))
+        return
+    health = read_health(workspace, name, now)
+    stoppage = health.stoppage(workspace.settings("polling", PollSettings).stall_minutes * MINUTE)
+    derived = {"measured_delay_seconds": health.measured_delay_seconds, "stoppage": stoppage}
+    print(json.dumps(_plain(health) | derived) if as_json else health_text(health, stoppage))
+    if check:
+        from pipelines.launch import launch
+
+        launch(workspace, "check_polling", name)
+        if stoppage:
+            raise NextpollError(f"Collection has stopped. {stoppage} Is 'nextpoll poll' running?")
+
+
+@app.command()
+def stream(
+    name: Name = DEFAULT_NAME,
+    cursor: Annotated[
+        int, typer.Option(min=0, max=2**63 - 1, help="That of the last post that you have read.")
+    ] = 0,
+    follow: Annotated[bool, typer.Option("--follow", help="Wait for further posts.")] = False,
+) -> None:
+    """Print posts as JSON Lines, in the order of their arrival."""
+    from warehouse.stream import POSTS_AT_A_TIME, lines_after
+    from warehouse.workspace import Workspace
+
+    database = Workspace.from_environment().database
+    while True:
+        with database.read() as connection:
+            lines, cursor = lines_after(connection, name, cursor, POSTS_AT_A_TIME)
+        sys.stdout.buffer.write(lines.encode())
+        sys.stdout.buffer.flush()
+        if not lines:
+            if not follow:
+                return
+            time.sleep(1)
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    def with_iso_times(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {key: iso(value) if key.endswith("_at") and value else value for key, value in pairs}
+
+    return asdict(record, dict_factory=with_iso_times)

@@ -1,0 +1,186 @@
+"""Live polling: its job, the sensors that launch and watch it, and the schedules around it."""
+
+import json
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from assets.fetching import FetchConfig, run_spider
+from assets.partitions import DATASETS
+from assets.polling import polled_posts, polling_health
+from assets.resources import WorkspaceParam
+from nextpoll.errors import NextpollError
+from nextpoll.times import MINUTE
+from scrapers.polling.settings import PollArguments, PollSettings
+from warehouse import schedules
+from warehouse.datasets import dataset_names, dataset_revision
+from warehouse.health import polled_datasets, read_health
+from warehouse.subscriptions import due_subscriptions
+from warehouse.webfeeds import feed_count
+from warehouse.workspace import Workspace
+
+_BATCH_MINUTES = 10
+_RUNS_PER_PURGE = 200
+_WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
+_FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+
+
+class PollConfig(FetchConfig):
+    everything: bool = Field(default=False, description="Poll every feed now, due or not.")
+    minutes: float | None = Field(
+        default=None,
+        gt=0,
+        description="For this long, also take the feeds that fall due meanwhile.",
+    )
+    wait: bool = Field(default=False, description="Stay for those minutes even while none is due.")
+
+
+@dg.op(description="Polls the dataset's due feeds, and reports to the asset polled_posts.")
+def poll_due_feeds(
+    context: dg.OpExecutionContext, config: PollConfig, workspace: WorkspaceParam
+) -> dict[str, Any]:
+    dataset = context.partition_key
+    with workspace.database.read() as connection:
+        if not feed_count(connection, dataset):
+            raise NextpollError(f"The dataset {dataset} has no feeds to poll. Use 'nextpoll add'.")
+    arguments = PollArguments(
+        dataset=dataset,
+        everything=config.everything,
+        seconds=config.minutes and config.minutes * MINUTE,
+        wait=config.wait and bool(config.minutes),
+        delay=config.delay,
+        allow_private=config.allow_private,
+    )
+    counts = run_spider(context, workspace, "scrapers.polling.poller:PollSpider", arguments)
+    with workspace.database.read() as connection:
+        version = {"dagster/data_version": str(dataset_revision(connection, dataset))}
+    context.log_event(
+        dg.AssetMaterialization(polled_posts.key, partition=dataset, metadata=counts, tags=version)
+    )
+    return counts
+
+
+@dg.job(partitions_def=DATASETS, description="Poll a dataset's feeds that are due.")
+def poll_feeds() -> None:
+    poll_due_feeds()
+
+
+@dg.op(description="Deletes the finished runs of poll_feeds that are older than keep_run_days.")
+def delete_old_runs(context: dg.OpExecutionContext, workspace: WorkspaceParam) -> int:
+    days = workspace.settings("polling", PollSettings).keep_run_days
+    old = dg.RunsFilter(
+        job_name=poll_feeds.name,
+        statuses=_FINISHED,
+        created_before=datetime.now(UTC) - timedelta(days=days),
+    )
+    deleted = 0
+    while runs := context.instance.get_runs(old, limit=_RUNS_PER_PURGE):
+        for run in runs:
+            context.instance.delete_run(run.run_id)
+        deleted += len(runs)
+    return deleted
+
+
+@dg.job(description="Delete old runs of poll_feeds, which can number a thousand a day.")
+def purge_poll_runs() -> None:
+    delete_old_runs()
+
+
+check_polling = dg.define_asset_job(
+    "check_polling", [polling_health], description="Report a dataset's polling health."
+)
+refresh_snapshot = dg.define_asset_job(
+    "refresh_snapshot", ["posts"], description="Freeze and validate a dataset's present posts."
+)
+
+
+@dg.sensor(job=poll_feeds, minimum_interval_seconds=MINUTE)
+def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) -> dg.SensorResult:
+    """Launches one run for all due feeds of a dataset, unless a poller is at work on it."""
+    now = int(time.time())
+    runs = context.instance.get_runs(dg.RunsFilter(job_name=poll_feeds.name, statuses=_WAITING))
+    # A run that has started shows as a poller, for as long as it lives.
+    waiting = {run.tags.get("dagster/partition") for run in runs}
+    pushes = bool(workspace.settings("polling", PollSettings).callback_url)
+    with workspace.database.read() as connection:
+        due = [
+            dataset
+            for dataset in dataset_names(connection)
+            if dataset not in waiting
+            and not any(schedules.poller_lives(connection, dataset, now).values())
+            and (
+                schedules.has_due_feeds(connection, dataset, now)
+                or (pushes and due_subscriptions(connection, dataset, now, limit=1))
+            )
+        ]
+    if not due:
+        return dg.SensorResult(skip_reason="No feed is due that a poller is not seeing to.")
+    config = dg.RunConfig(ops={poll_due_feeds.name: PollConfig(minutes=_BATCH_MINUTES)})
+    return dg.SensorResult(
+        [dg.RunRequest(partition_key=dataset, run_config=config) for dataset in due],
+        dynamic_partitions_requests=[DATASETS.build_add_request(due)],
+    )
+
+
+@dg.sensor(
+    job=check_polling,
+    minimum_interval_seconds=5 * MINUTE,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+)
+def collection_stopped(
+    context: dg.SensorEvaluationContext, workspace: WorkspaceParam
+) -> dg.SensorResult:
+    """Checks a polled dataset's health as soon as its collection stops, or starts again."""
+    stall = workspace.settings("polling", PollSettings).stall_minutes * MINUTE
+    now, polled = int(time.time()), _polled(workspace)
+    stopped = {name for name in polled if read_health(workspace, name, now).stoppage(stall)}
+    changed = sorted((stopped ^ set(json.loads(context.cursor or "[]"))) & set(polled))
+    requests = [dg.RunRequest(partition_key=dataset) for dataset in changed]
+    return dg.SensorResult(requests, cursor=json.dumps(sorted(stopped)))
+
+
+@dg.schedule(
+    job=check_polling, cron_schedule="0 6 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
+)
+def daily_health(workspace: WorkspaceParam) -> Iterator[dg.RunRequest]:
+    """Reports the health of every polled dataset."""
+    yield from _runs_for_polled(workspace)
+
+
+@dg.schedule(job=refresh_snapshot, cron_schedule="0 3 * * 1-6")
+def daily_snapshot(workspace: WorkspaceParam) -> Iterator[dg.RunRequest]:
+    """Takes the polled posts into the snapshot. On Sundays, weekly_plan does."""
+    yield from _runs_for_polled(workspace)
+
+
+@dg.schedule(job_name="study", cron_schedule="0 3 * * 0")
+def weekly_plan(workspace: WorkspaceParam) -> Iterator[dg.RunRequest]:
+    """Repeats the study of every polled dataset. Pollers take up its new plan by themselves."""
+    yield from _runs_for_polled(
+        workspace, {"ops": {"run_stages": {"config": {"keep_settings": True}}}}
+    )
+
+
+daily_purge = dg.ScheduleDefinition(
+    name="daily_purge",
+    job=purge_poll_runs,
+    cron_schedule="30 2 * * *",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+    description="Deletes old runs of poll_feeds.",
+)
+
+
+def _polled(workspace: Workspace) -> list[str]:
+    with workspace.database.read() as connection:
+        return polled_datasets(connection)
+
+
+def _runs_for_polled(
+    workspace: Workspace, config: dict[str, Any] | None = None
+) -> Iterator[dg.RunRequest]:
+    for dataset in _polled(workspace):
+        yield dg.RunRequest(run_key=dataset, partition_key=dataset, run_config=config)

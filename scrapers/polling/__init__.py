@@ -1,0 +1,1 @@
+"""The live poller, and its WebSub subscriber."""

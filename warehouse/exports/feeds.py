@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.polling.plan import DEFAULT_POLICY
+from warehouse.database import Connection
+from warehouse.datasets import dataset_names
+from warehouse.exports import Export, Kind
+from warehouse.health import NEXT_POLL_AT
+from warehouse.plans import read_plan
+from warehouse.tables.polling import schedules
+from warehouse.tables.posts import feeds
+from warehouse.workspace import Workspace
+
+
+def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
+    plan = read_plan(Workspace.from_environment().artifacts, dataset)
+    assigned = plan.assigned if plan else {}
+    query = (
+        sa.select(feeds.c.feed_id, feeds.c.platform, schedules.c.fixed_policy, NEXT_POLL_AT)
+        .add_columns(feeds.c.state, feeds.c.title, feeds.c.source, schedules.c.polled_at)
+        .add_columns(sa.func.coalesce(schedules.c.failures, 0), schedules.c.error)
+        .outerjoin_from(feeds, schedules)
+        .where(feeds.c.dataset == dataset)
+        .order_by(feeds.c.feed_id)
+    )
+    for feed_id, platform, policy, *rest in connection.execute(query):
+        yield feed_id, platform, policy or assigned.get(feed_id, DEFAULT_POLICY), *rest
+
+
+EXPORT = Export(
+    description="One row per feed, with its policy and its next poll.",
+    subject="dataset",
+    columns={
+        **dict.fromkeys(("feed_id", "platform", "policy"), Kind.TEXT),
+        "next_poll_at": Kind.TIME,
+        **dict.fromkeys(("state", "title", "source"), Kind.TEXT),
+        "polled_at": Kind.TIME,
+        "failures": Kind.INTEGER,
+        "error": Kind.TEXT,
+    },
+    names=dataset_names,
+    rows=_rows,
+    personal=("feed_id", "title", "source", "error"),
+)

@@ -1,0 +1,165 @@
+"""Reads how polling is doing."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.errors import NextpollError
+from nextpoll.live.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
+from nextpoll.posts import FeedState
+from nextpoll.times import DAY, WEEK, iso
+from warehouse.database import Connection
+from warehouse.derived import read_derived
+from warehouse.polls import Outcome, load_budgets, post_counts
+from warehouse.quotas import quota_use
+from warehouse.schedules import POLLED_STATES, holds_at, poller_lives
+from warehouse.subscriptions import subscription_of
+from warehouse.tables.polling import gaps, poll_log, schedules
+from warehouse.tables.posts import feeds
+from warehouse.workspace import Workspace
+
+_LISTED = 10
+_WATCHED = feeds.outerjoin(schedules)
+_GAPS = (
+    sa.select(feeds.c.feed_id, gaps.c.start_at, gaps.c.end_at, gaps.c.reason)
+    .join_from(gaps, feeds)
+    .order_by(gaps.c.key.desc())
+    .limit(_LISTED)
+)
+_WHY_NOT = {
+    FeedState.IMPORTED: "it is known only from a file",
+    FeedState.PAUSED: "you paused it",
+    FeedState.GONE: "its source says that it is gone for good",
+}
+
+# A feed that no poller has seen yet has been due since it was added.
+NEXT_POLL_AT = sa.case(
+    (feeds.c.state.in_(POLLED_STATES), sa.func.coalesce(schedules.c.next_poll_at, feeds.c.added_at))
+)
+
+
+def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
+    plan = read_derived(workspace.artifacts, "polling_plan", dataset)
+    ours = feeds.c.dataset == dataset
+    polled = ours & feeds.c.state.in_(POLLED_STATES)
+    with workspace.database.read() as connection:
+        by_state = sa.select(feeds.c.state, sa.func.count()).where(ours).group_by(feeds.c.state)
+        states = {row[0]: row[1] for row in connection.execute(by_state.order_by(feeds.c.state))}
+        if not states:
+            raise NextpollError(
+                f"The dataset {dataset} has no feeds. Add some with 'nextpoll add'."
+            )
+        totals = sa.select(
+            sa.func.count().label("scheduled"),
+            sa.func.count().filter(now >= NEXT_POLL_AT).label("due"),
+            sa.func.count().filter(schedules.c.pushed_until > now).label("pushed"),
+            sa.func.count().filter(schedules.c.failures > 0).label("failing_count"),
+            sa.func.min(NEXT_POLL_AT).label("next_poll_at"),
+            sa.func.max(schedules.c.succeeded_at).label("succeeded_at"),
+        )
+        failing = (
+            sa.select(feeds.c.feed_id, schedules.c.failures, schedules.c.error, NEXT_POLL_AT)
+            .select_from(_WATCHED)
+            .where(polled, schedules.c.failures > 0)
+            .order_by(schedules.c.failures.desc(), feeds.c.key)
+            .limit(_LISTED)
+        )
+        recent = ours & (gaps.c.recorded_at > now - WEEK)
+        gap_count = sa.select(sa.func.count()).join_from(gaps, feeds).where(recent)
+        servers = set(connection.scalars(sa.select(schedules.c.server).filter_by(dataset=dataset)))
+        days = list(_platform_days(connection, dataset, now))
+        platforms = {day.platform for day in days}
+        return Health(
+            dataset=dataset,
+            checked_at=now,
+            feeds_by_state=states,
+            pollers=sum(poller_lives(connection, dataset, now).values()),
+            platforms=days,
+            predicted_delay_seconds=plan.facts["predicted_delay_seconds"] if plan else None,
+            quotas=[
+                Quota(*astuple(q)) for q in quota_use(connection, now) if q.platform in platforms
+            ],
+            held_servers=[
+                HeldServer(server, hold.until, hold.reason)
+                for server, hold in holds_at(connection, now).items()
+                if server in servers
+            ],
+            failing=[Failing(*row) for row in connection.execute(failing)],
+            gap_count=connection.scalar(gap_count) or 0,
+            gaps=[Gap(*row) for row in connection.execute(_GAPS.where(recent))],
+            **connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict(),
+        )
+
+
+def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[PlatformDay]:
+    log = poll_log.c
+    sums = (
+        sa.select(
+            log.platform,
+            sa.func.count().filter(log.outcome != Outcome.PUSHED.value),
+            sa.func.count().filter(log.outcome == Outcome.FAILED.value),
+            *map(sa.func.sum, (log.new_posts, log.timed_posts, log.delay_seconds)),
+        )
+        .where(log.dataset == dataset, log.polled_at > now - DAY)
+        .group_by(log.platform)
+    )
+    logged: dict[str, Any] = {
+        platform: map(int, rest) for platform, *rest in connection.execute(sums)
+    }
+    sizes = (
+        sa.select(feeds.c.platform, sa.func.count())
+        .where(feeds.c.dataset == dataset, feeds.c.state.in_(POLLED_STATES))
+        .group_by(feeds.c.platform)
+        .order_by(feeds.c.platform)
+    )
+    budgets = load_budgets(connection, dataset)
+    for platform, size in connection.execute(sizes).all():
+        requests, failed, new, timed, delay = logged.get(platform, [0] * 5)
+        budget = budgets.get(platform)
+        target, price = (budget.polls_per_feed_day, budget.price) if budget else (None, None)
+        yield PlatformDay(platform, size, requests, failed, new, timed, delay, target, price)
+
+
+def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedStatus:
+    query = sa.select(feeds, schedules, NEXT_POLL_AT.label("due_at")).select_from(_WATCHED)
+    row = connection.execute(query.where(feeds.c.key == feed_key)).one()
+    status = FeedStatus(
+        feed_id=row.feed_id,
+        title=row.title,
+        platform=row.platform,
+        state=row.state,
+        source=row.source,
+        posts=post_counts(connection, [feed_key])[feed_key],
+        next_poll_at=row.due_at,
+        reason=_WHY_NOT.get(row.state) or row.reason or "it has not been polled yet",
+        gaps=[Gap(*gap) for gap in connection.execute(_GAPS.where(feeds.c.key == feed_key))],
+    )
+    if row.feed_key is None:
+        return status
+    hold = holds_at(connection, now).get(row.server)
+    if hold and row.due_at is not None and row.due_at < hold.until:
+        reason = f"{row.server} is left alone until then: {hold.reason}"
+        status = replace(status, next_poll_at=hold.until, reason=reason)
+    push = None
+    if subscription := subscription_of(connection, feed_key):
+        pending = subscription.error or "waiting for the hub's verification"
+        state = f"subscribed until {iso(row.pushed_until)}" if row.pushed_until > now else pending
+        push = f"{subscription.hub_url}: {state}"
+    return replace(
+        status,
+        polled_at=row.polled_at,
+        policy=row.fixed_policy or row.policy,
+        posts_per_day=row.posts_per_day if row.succeeded_at else None,
+        weight=row.weight,
+        failures=row.failures,
+        error=row.error,
+        push=push,
+    )
+
+
+def polled_datasets(connection: Connection) -> list[str]:
+    """Those that a poller has worked on, and that still have feeds on the schedule."""
+    query = sa.select(schedules.c.dataset).where(schedules.c.next_poll_at.is_not(None)).distinct()
+    return sorted(connection.scalars(query))

@@ -1,0 +1,124 @@
+"""What a poll reads and writes besides the schedule: known posts, memories, logs and budgets."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nextpoll.live.budget import Budget
+from warehouse.database import Connection, insert, insert_rows
+from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log, server_holds
+from warehouse.tables.posts import posts
+
+_IDS_PER_QUERY = 500
+_HEADS = sa.select(
+    posts.c.post_id, posts.c.key, posts.c.url, posts.c.title, posts.c.published_at
+).where(
+    posts.c.feed_key == sa.bindparam("feed_key"),
+    posts.c.post_id.in_(sa.bindparam("post_ids", expanding=True)),
+)
+
+
+class Outcome(StrEnum):
+    POLLED = "polled"
+    PAGED = "paged"  # A further request of the same poll.
+    FAILED = "failed"
+    PUSHED = "pushed"  # No request of ours.
+
+
+class LogEntry(NamedTuple):
+    feed_key: int
+    dataset: str
+    platform: str
+    polled_at: int
+    outcome: str
+    new_posts: int = 0
+    timed_posts: int = 0
+    delay_seconds: int = 0
+
+
+class Head(NamedTuple):
+    """As much of a stored post as it takes to recognise it."""
+
+    key: int
+    url: str | None
+    title: str | None
+    published_at: int | None
+
+
+def post_heads(connection: Connection, feed_key: int, post_ids: list[str]) -> dict[str, Head]:
+    found: dict[str, Head] = {}
+    for start in range(0, len(post_ids), _IDS_PER_QUERY):
+        wanted = {"feed_key": feed_key, "post_ids": post_ids[start : start + _IDS_PER_QUERY]}
+        found.update((row[0], Head(*row[1:])) for row in connection.execute(_HEADS, wanted).all())
+    return found
+
+
+def post_counts(connection: Connection, feed_keys: Collection[int]) -> dict[int, int]:
+    query = (
+        sa.select(posts.c.feed_key, sa.func.count())
+        .where(posts.c.feed_key.in_(feed_keys))
+        .group_by(posts.c.feed_key)
+    )
+    return dict.fromkeys(feed_keys, 0) | {row[0]: row[1] for row in connection.execute(query)}
+
+
+def post_times(connection: Connection, feed_key: int) -> list[tuple[int | None, int]]:
+    """Each post's stated time, and when it was first seen."""
+    query = sa.select(posts.c.published_at, posts.c.first_seen_at).filter_by(feed_key=feed_key)
+    return [(stated, seen) for stated, seen in connection.execute(query)]
+
+
+def newest_post_key(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(posts.c.key))) or 0
+
+
+def load_memories(connection: Connection, feed_keys: Collection[int]) -> dict[int, dict[str, Any]]:
+    query = sa.select(policy_memories).where(policy_memories.c.feed_key.in_(feed_keys))
+    rows = [dict(row) for row in connection.execute(query).mappings()]
+    return {row.pop("feed_key"): row for row in rows}
+
+
+def save_memories(connection: Connection, memories: Mapping[int, Mapping[str, Any]]) -> None:
+    if memories:
+        rows = [{"feed_key": key, **memory} for key, memory in memories.items()]
+        statement = insert(connection, policy_memories)
+        latest = {name: statement.excluded[name] for name in rows[0] if name != "feed_key"}
+        connection.execute(
+            statement.on_conflict_do_update(index_elements=["feed_key"], set_=latest), rows
+        )
+
+
+def log_polls(connection: Connection, entries: Iterable[LogEntry]) -> None:
+    insert_rows(connection, poll_log, LogEntry._fields, list(entries))
+
+
+def forget_polls(connection: Connection, dataset: str, before: int) -> None:
+    connection.execute(
+        poll_log.delete().filter_by(dataset=dataset).where(poll_log.c.polled_at < before)
+    )
+    connection.execute(server_holds.delete().where(server_holds.c.held_until < before))
+
+
+def record_gap(
+    connection: Connection, feed_key: int, start: int, end: int, now: int, reason: str
+) -> None:
+    span = {"start_at": start, "end_at": end}
+    connection.execute(
+        gaps.insert().values(feed_key=feed_key, recorded_at=now, reason=reason, **span)
+    )
+
+
+def load_budgets(connection: Connection, dataset: str) -> dict[str, Budget]:
+    query = sa.select(poll_budgets).filter_by(dataset=dataset)
+    return {platform: Budget(*rest) for _, platform, *rest in connection.execute(query)}
+
+
+def save_budget(connection: Connection, dataset: str, platform: str, budget: Budget) -> None:
+    connection.execute(
+        insert(connection, poll_budgets)
+        .values(dataset=dataset, platform=platform, **asdict(budget))
+        .on_conflict_do_update(index_elements=["dataset", "platform"], set_=asdict(budget))
+    )

@@ -1,0 +1,21 @@
+"""A dataset's posts as JSON Lines, in the order of their arrival, for other programs."""
+
+import polars as pl
+
+from nextpoll.errors import NextpollError
+from nextpoll.times import iso
+from warehouse.database import Connection
+from warehouse.datasets import dataset_names
+from warehouse.posts import posts_after
+
+POSTS_AT_A_TIME = 5000
+
+
+def lines_after(connection: Connection, dataset: str, cursor: int, limit: int) -> tuple[str, int]:
+    """The next posts, each with the ``cursor`` to go on from, and the last of those cursors."""
+    if dataset not in dataset_names(connection):
+        raise NextpollError(f"There is no dataset {dataset}. Add feeds with 'nextpoll add'.")
+    posts = posts_after(connection, dataset, cursor, limit)
+    times = pl.col("published_at", "first_seen_at").map_elements(iso, pl.String)
+    shown = posts.with_columns(times, pl.col("key").cast(pl.String)).rename({"key": "cursor"})
+    return shown.write_ndjson(), posts["key"][-1] if len(posts) else cursor
