@@ -125,7 +125,8 @@ class XAdapter(ApiAdapter):
 
     def parse(self, call: Call, response: Response) -> Page:
         body = Node.parse(response.body)
-        if response.status == 200 and (body["data"] or body["meta"]) and not _state(body):
+        is_result = body["data"].value is not None or body["meta"].value is not None
+        if response.status == 200 and is_result and not _state(body):
             page = _page(call, body)
             found = len(list(body["data"])) if body["data"].is_list else int(bool(body["data"]))
             posts, users = (0, found) if call.kind in _OF_USERS else (found, 0)

@@ -124,7 +124,9 @@ class XDouble(Double):
             shown, token = self.page(items, size, request.query.get(cursor_name))
         except LookupError:
             return self.bad_request(f"The {cursor_name} is not valid")
-        body = {"meta": {"result_count": len(shown), **({"next_token": token} if token else {})}}
+        body = {"meta": {"next_token": token} if token else {}}
+        if not request.path.endswith("/search"):
+            body["meta"]["result_count"] = len(shown)
         if shown:
             body["data"] = [view(request, item) for item in shown]
         if shown and isinstance(shown[0], Entry):

@@ -1,0 +1,52 @@
+"""Makes an adapter's calls with nothing in between: no queue, ledger or fetch stack."""
+
+import contextlib
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from scrapers.platforms.adapter import Call, Kind, Response
+from scrapers.platforms.registry import APIS
+from scrapers.platforms.settings import PlatformsSettings
+from tests.support.platforms.base import START, Entry, Reply, account
+
+
+def adapter_for(platform, base_url, environment=None, **settings):
+    chosen = getattr(PlatformsSettings.model_validate({platform: settings}), platform)
+    return APIS[platform](base_url, chosen, environment or {})
+
+
+def fetch(request, now):
+    url = urlsplit(request.signed_url)
+    with contextlib.closing(HTTPConnection(url.netloc)) as connection:
+        connection.request("GET", f"{url.path}?{url.query}", headers=request.secret_headers)
+        answer = connection.getresponse()
+        headers = {name.lower(): value for name, value in answer.getheaders()}
+        return Response(request.url, answer.status, headers, answer.read(), now)
+
+
+def walk(adapter, call, now=0):
+    """The call, response and page of this call and of all that it leads to."""
+    response = fetch(adapter.request(call), now)
+    page = adapter.parse(call, response)
+    yield call, response, page
+    for onward in filter(None, (*page.details, *page.interactions, page.next)):
+        yield from walk(adapter, onward, now)
+
+
+def tour(adapter, double):
+    """Search, then look up and read every account of the double."""
+    calls = [adapter.search("birds", None)]
+    for account in double.accounts:
+        calls.append(Call(Kind.LOOKUP, double.handle(account)))
+        calls += [Call(kind, double.source(account)) for kind in (Kind.PROFILE, Kind.TIMELINE)]
+    return [step for call in calls for step in walk(adapter, call, double.clock())]
+
+
+def varied_accounts():
+    """One of each thing that the doubles can serve."""
+    author = account(2, posts=5, about="birds")
+    replies = [Reply(11, replies=[*map(Reply, range(20, 27))]), *map(Reply, range(12, 16))]
+    author.publish(START + 50_000, "Long " * 80, replies=replies, reposters=[*range(30, 35)])
+    author.publish(START + 60_000, repost_of=Entry(1_000_001, START))
+    states = ("active", "active", "active", "gone", "suspended", "protected")
+    return [author, *(account(n, 1, "birds", state) for n, state in enumerate(states, 3))]
