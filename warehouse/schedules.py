@@ -150,12 +150,6 @@ def save(connection: Connection, changed: Iterable[Schedule]) -> None:
         connection.execute(schedules.update().where(row), rows)
 
 
-def next_due(connection: Connection, dataset: str) -> int | None:
-    query = sa.select(sa.func.min(schedules.c.next_poll_at)).where(schedules.c.dataset == dataset)
-    due: int | None = connection.scalar(query)
-    return due
-
-
 def has_due_feeds(connection: Connection, dataset: str, now: int) -> bool:
     """Whether a poller would find work, counting feeds that it has yet to enrol."""
     due = schedules.c.next_poll_at.is_(None) | (schedules.c.next_poll_at <= now)

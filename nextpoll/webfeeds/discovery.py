@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urljoin
 
 from nextpoll.websample.documents import TooDeeplyNestedError, read_document
+from nextpoll.websample.urls import canonical_url
 
 _MOST_OF_A_KIND = 3
 _OF_COMMENTS = re.compile(r"comment|kommentar|comentari", re.IGNORECASE)
@@ -14,6 +15,7 @@ _CUSTOMARY = ("feed", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json
 
 def feed_candidates(url: str, body: bytes, headers: Mapping[str, str]) -> list[str]:
     """Best first: what the page advertises, what it links to, and the customary places."""
+    url = canonical_url(url) or urljoin(url, "/")
     try:
         document = read_document(url, body, headers)
     except TooDeeplyNestedError:

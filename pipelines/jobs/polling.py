@@ -98,7 +98,7 @@ refresh_snapshot = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=poll_feeds, minimum_interval_seconds=MINUTE)
+@dg.sensor(job_name=poll_feeds.name, minimum_interval_seconds=MINUTE)
 def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) -> dg.SensorResult:
     """Launches one run for all due feeds of a dataset, unless a poller is at work on it."""
     now = int(time.time())
@@ -127,7 +127,7 @@ def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) ->
 
 
 @dg.sensor(
-    job=check_polling,
+    job_name=check_polling.name,
     minimum_interval_seconds=5 * MINUTE,
     default_status=dg.DefaultSensorStatus.RUNNING,
 )

@@ -39,6 +39,9 @@ class BoundedDecompression(HttpCompressionMiddleware):
 class SafeRedirects(RedirectMiddleware):
     """Leaves credentials behind when a redirect leads to another origin."""
 
+    def _engine_started(self) -> None:
+        """No Referer is ever sent, so the middleware for it is not missed."""
+
     def process_response(  # type: ignore[override]  # Without the deprecated "spider".
         self, request: Request, response: Response
     ) -> Request | Response:

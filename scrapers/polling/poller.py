@@ -61,6 +61,7 @@ class Poller:
         self._stopping = False
         self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._attempts: asyncio.Queue[tuple[Attempt, asyncio.Future[Walk | None]]] = asyncio.Queue()
+        self._ledger_turn = asyncio.Lock()
         self._room_made = asyncio.Event()
         self.counts = Counter(dict.fromkeys(_COUNTS, 0))
         self.credential_error: CredentialError | None = None
@@ -205,7 +206,9 @@ class Poller:
         soon = now + _LONGEST_QUOTA_HOLD
         try:
             request = adapter.request(call)
-            ticket = await _call(has_quota, self._ledger.reserve, adapter, call, self._clock())
+            # One at a time, so that the last of a quota goes to the most urgent feed.
+            async with self._ledger_turn if has_quota else contextlib.nullcontext():
+                ticket = await _call(has_quota, self._ledger.reserve, adapter, call, self._clock())
             if not isinstance(ticket, Wait):
                 response = await send(self._spider, request, self._clock)
                 return await _call(has_quota, self._ledger.parse, ticket, response)

@@ -173,7 +173,7 @@ class Batch:
             schedule.known_key = self._newest_key
         memory = self._memories.get(schedule.feed_key)
         times = memory.recent if memory else self._all_times(schedule.feed_key, [], now)
-        walk.known_key = schedule.known_key
+        walk.known_key, walk.was_empty = schedule.known_key, not self._counts[schedule.feed_key]
         walk.known_until = int(times[-1]) if len(times) else schedule.succeeded_at
         walk.etag, walk.last_modified = schedule.etag, schedule.last_modified
         if isinstance(page, WebPage):

@@ -27,6 +27,7 @@ class Walk:
     # Posts with a key up to known_key, or a time before known_until, are not news.
     known_key: int = 0
     known_until: int | None = None
+    was_empty: bool = False
     connected: bool = False
     overlap_pages: int = 0
     oldest: int | None = None
@@ -69,8 +70,8 @@ class Walk:
             self.last_post_id = posts[-1].post_id
             self.connected = self.connected or self._meets_known(adapter, posts, known)
         if page.next is None or self.pages >= max_pages or self.repeats >= _MOST_REPEATS:
-            # Nothing is missing where the source had nothing, or sent all since the id asked for.
-            is_whole = self.last_post_id is None or self.call.since_id is not None
+            # There was nothing known to meet, nothing at all, or only what lies beyond an id.
+            is_whole = self.was_empty or not self.last_post_id or bool(self.call.since_id)
             self.connected = self.connected or (is_whole and page.next is None)
             return False
         if self.connected:

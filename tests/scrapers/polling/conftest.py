@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.platforms import Clock
+
+
+@pytest.fixture
+def clock():
+    return Clock()

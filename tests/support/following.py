@@ -1,0 +1,64 @@
+"""Live polling of whole histories, set against replay and against a budget."""
+
+import numpy as np
+
+from nextpoll.polling.histories import WARM_UP_POSTS
+from nextpoll.polling.registry import POLICIES
+from nextpoll.polling.replay import poll_times as replayed_times
+from nextpoll.times import DAY
+from tests.support.blogs import Blog, Blogs
+from tests.support.collection import column
+from tests.support.platforms import Clock
+from tests.support.polling import configure, follow, poll, poll_times, set_schedule, stored
+
+_KEEP_THE_LOG = "[polling]\nkeep_poll_days = 10000\n"
+
+
+def _blog(times):
+    return Blog(list(map(int, times)), paging="wordpress")
+
+
+def _is_complete(workspace, clock, server):
+    """After a last round, whether the stored posts are those served, each once."""
+    poll(workspace, clock, everything=True)
+    served = {
+        name: list(range(np.searchsorted(blog.times, clock.now)))
+        for name, blog in server.blogs.items()
+    }
+    return stored(workspace) == served
+
+
+def against_replay(workspace, histories, days):
+    """Each history under every policy: pairs of live and replayed poll times, and completeness."""
+    configure(workspace, _KEEP_THE_LOG + "hold_budget = false")
+    # Moved so that all set-up polls coincide, which lets one clock serve them all.
+    start = max(int(times[WARM_UP_POSTS - 1]) for times in histories) + 1
+    moved = [times + (start - 1 - times[WARM_UP_POSTS - 1]) for times in histories]
+    cases = {f"{n}-{name}": (name, times) for n, times in enumerate(moved) for name in POLICIES}
+    clock, end = Clock(start), start + int(days * DAY)
+    with Blogs({case: _blog(times) for case, (_, times) in cases.items()}, clock) as server:
+        server.watched_in(workspace)
+        for case, (name, _) in cases.items():
+            set_schedule(workspace, server.address(case), fixed_policy=name)
+        follow(workspace, clock, end)
+        live = poll_times(workspace)
+        complete = _is_complete(workspace, clock, server)
+    pairs = {}
+    for case, (name, times) in cases.items():
+        replayed = replayed_times(POLICIES[name], times)
+        assert replayed[-1] > end, "The history must outlast the run."
+        pairs[case] = (live[case], replayed[replayed <= end].tolist())
+    return pairs, complete
+
+
+def against_budget(workspace, histories, start, days, budget):
+    """Requests per feed per day from ``start``, with no plan to go by, and completeness."""
+    configure(workspace, f"{_KEEP_THE_LOG}budget = {budget}")
+    recent = (times[max(0, np.searchsorted(times, start) - 50) :] for times in histories)
+    clock = Clock(start)
+    with Blogs({str(n): _blog(times) for n, times in enumerate(recent)}, clock) as server:
+        server.watched_in(workspace)
+        follow(workspace, clock, start + days * DAY)
+        assert column(workspace, "SELECT count(*) FROM poll_log") == [len(server.requests)]
+        spend = len(server.requests) / len(histories) / days
+        return spend, _is_complete(workspace, clock, server)
