@@ -12,6 +12,7 @@ from nextpoll.visible_text import BLOCKS, UNSEEN
 
 SCRIPT_NAME = "marker.js"
 FORMAT_VERSION = 1
+PAGE_ID = "[0-9a-f]{16}"
 
 _TRACKING = r"^(utm_\w+|fbclid|gclid|msclkid|mc_[ce]id)="
 _FNV_START, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3

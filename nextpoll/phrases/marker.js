@@ -44,7 +44,7 @@
     for (const id of new Set(ids)) {
       const response = await fetch(new URL(`pages/${id}.json`, folder), { credentials: "omit" });
       const index = response.ok && (await response.json().catch(() => null));
-      if (index) return index.phrases;
+      if (index) return index.phrases.filter((entry) => entry.explanation);
     }
     return [];
   }

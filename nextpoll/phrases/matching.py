@@ -29,7 +29,8 @@ INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\x00-\x08]"
 PLAIN_PUNCTUATION = dict(zip("‘’ʼ“”„‐‑‒–−", "'''" + '"""' + "-----", strict=True))
 
 _EDGE = "\x01"
-_WORD = regex.compile(f"([{LETTER}--{UNSPACED}]+)", regex.VERSION1)
+# Naming the ASCII letters first spares them the look-ups, which more than halves the time.
+_WORD = regex.compile(f"([a-zA-Z[{LETTER}--{UNSPACED}]]+)", regex.VERSION1)
 _INVISIBLE = regex.compile(INVISIBLE)
 
 Lemmatiser = Callable[[str], str]
@@ -53,7 +54,7 @@ class Matcher:
                 lemmas.append((_EDGE.join(_lemmatised(_split(entry.phrase), lemma)), number))
         self._exact, self._caseless, self._lemmas = map(_Automaton, (exact, caseless, lemmas))
 
-    def find(self, text: str) -> dict[int, list[str]]:
+    def find(self, text: str) -> dict[int, tuple[str, ...]]:
         """The entries that occur, each with the spellings that only its lemmas gave away.
 
         A line of ``text`` is a block, and no match runs from one into the next.
@@ -61,10 +62,10 @@ class Matcher:
         parts = _split(text)
         marked = _join(parts)
         numbers = self._exact.owners_in(marked) | self._caseless.owners_in(_fold(marked))
-        found: dict[int, list[str]] = {number: [] for number in numbers}
+        found: dict[int, tuple[str, ...]] = dict.fromkeys(numbers, ())
         if self._lemma:
             for number, spelling in sorted(set(self._inflected(parts, self._lemma))):
-                found.setdefault(number, []).append(spelling)
+                found[number] = (*found.get(number, ()), spelling)
         return found
 
     def _inflected(self, parts: list[str], lemma: Lemmatiser) -> Iterator[tuple[int, str]]:

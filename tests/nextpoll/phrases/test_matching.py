@@ -77,7 +77,7 @@ def test_case_rule_overrides_the_capitals():
 def test_entries_that_share_a_form_are_both_found():
     entries = [Entry("axe", "", forms=("axes",)), Entry("axis", "", forms=("axes",))]
 
-    assert Matcher(entries).find("Axes") == {0: [], 1: []}
+    assert Matcher(entries).find("Axes") == {0: (), 1: ()}
 
 
 def occurs(entry, text):
@@ -134,13 +134,13 @@ def test_german_lemmas_find_inflections_and_keep_the_case_rule():
 
     matches = Matcher(entries, lemmatiser("de")).find("Schwarze Löcher rotierten weg. ((Häuser))")
 
-    assert matches == {0: ["Schwarze Löcher"], 2: ["rotierten"], 3: ["(Häuser)"]}
+    assert matches == {0: ("Schwarze Löcher",), 2: ("rotierten",), 3: ("(Häuser)",)}
 
 
 def test_english_lemmas_stay_within_a_block():
     matcher = Matcher([Entry("foreign key", ""), Entry("++", "")], lemmatiser("en"))
 
-    assert matcher.find("Foreign keys ++ a foreign key") == {0: ["Foreign keys"], 1: []}
+    assert matcher.find("Foreign keys ++ a foreign key") == {0: ("Foreign keys",), 1: ()}
     assert matcher.find("foreign\nkeys") == {}
 
 

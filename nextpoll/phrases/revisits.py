@@ -1,0 +1,91 @@
+"""When a stored page is worth asking for again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from nextpoll.times import DAY, HOUR, WEEK
+from nextpoll.websample.visits import StoredPage
+
+if TYPE_CHECKING:
+    from nextpoll.polling.policy import Policy
+
+_CHANGEFREQ_SECONDS = {
+    "always": 0,
+    "hourly": HOUR,
+    "daily": DAY,
+    "weekly": WEEK,
+    "monthly": 30 * DAY,
+    "yearly": 365 * DAY,
+    "never": float("inf"),
+}
+
+
+class Fetch(StrEnum):
+    """Which stored pages a run asks for again. It always asks conditionally."""
+
+    NONE = "none"
+    DUE = "due"  # As scheduled runs do.
+    CHANGED = "changed"  # All but those for which only lastmod can spare a download, and does.
+    ALL = "all"
+
+
+class RevisitSettings(BaseModel):
+    """The ``[phrases]`` section of ``nextpoll.toml``."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    min_interval_hours: float = Field(default=6, ge=0)
+    max_interval_days: float = Field(default=30, gt=0)
+    policy: str = "ttl-1.2"
+
+
+class Hints(NamedTuple):
+    """What the sitemap says of a page, and what ``modified_at`` was at its last fetch."""
+
+    changefreq: str | None = None
+    modified_at: int | None = None
+    fetched_modified_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Revisits:
+    settings: RevisitSettings
+    fetch: Fetch
+
+    def is_due(
+        self, now: int, page: StoredPage, hints: Hints, changes: Callable[[], Sequence[int]]
+    ) -> bool:
+        """``changes`` gives the times at which the page was seen to be new or changed."""
+        fetched_at, scheduled = page.fetched_at, self.fetch is Fetch.DUE
+        age, longest = now - fetched_at, int(self.settings.max_interval_days * DAY)
+        if scheduled and age < self.settings.min_interval_hours * HOUR:
+            return False
+        # Many generators give a page's first date as its lastmod, so a validator knows better.
+        has_validator = bool(page.etag or page.last_modified)
+        if age >= longest or self.fetch is Fetch.ALL or (has_validator and not scheduled):
+            return True
+        if hints.modified_at is not None:
+            # A bare date covers edits until its day ends, so look once more when it has.
+            day_has_ended = fetched_at < hints.modified_at <= now
+            return hints.modified_at != hints.fetched_modified_at or day_has_ended
+        if not scheduled:
+            return True
+        if hints.changefreq in _CHANGEFREQ_SECONDS:
+            return age >= _CHANGEFREQ_SECONDS[hints.changefreq]
+        times = np.array(changes(), dtype=np.int64)
+        state = self._policy.new_state()
+        return age >= self._policy.advance(
+            state, fetched_at + 1, times, len(times), longest=longest
+        )
+
+    @cached_property
+    def _policy(self) -> "Policy":
+        from nextpoll.polling.registry import policy_named
+
+        return policy_named(self.settings.policy)

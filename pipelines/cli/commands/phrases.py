@@ -1,0 +1,136 @@
+"""``nextpoll index`` and ``nextpoll lookup``."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
+from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
+
+app = typer.Typer()
+
+
+@app.command()
+def index(
+    url: Annotated[str | None, typer.Argument(metavar="URL", help="The home page.")] = None,
+    glossary: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="CSV, xlsx or JSON: phrase, explanation; optionally case, forms."
+        ),
+    ] = None,
+    discover: Annotated[
+        Literal["auto", "sitemap", "links"],
+        typer.Option(help="auto tries sitemaps, then an HTML sitemap, then links."),
+    ] = "auto",
+    name: Name = "default",
+    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Whose site it is.")] = None,
+    case: Annotated[
+        Literal["auto", "sensitive", "insensitive"],
+        typer.Option(help="For rows without a case rule. With auto, capitals must match."),
+    ] = "auto",
+    lemmas: Annotated[
+        Literal["de", "en", "none"] | None,
+        typer.Option(help="Also match inflections in this language."),
+    ] = None,
+    fetch: Annotated[
+        Literal["auto", "none", "due", "changed", "all"],
+        typer.Option(
+            help="Which stored pages to ask for again. auto: none after a change of the glossary, "
+            "else changed."
+        ),
+    ] = "auto",
+    origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Another origin that may load the index. Repeatable."),
+    ] = None,
+    static: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write the script and the index as files, too."),
+    ] = None,
+    scope: Scope = "host",
+    max_pages: MaxPages = None,
+    max_depth: MaxDepth = None,
+    seed: Seed = 0,
+    delay: Delay = None,
+    allow_private: AllowPrivate = None,
+) -> None:
+    """Find which glossary entries each page of a site contains.
+
+    Run again, it downloads only what has changed; with a changed glossary, nothing. With no URL,
+    it uses the options of its last run.
+    """
+    from assets.phrases import GlossaryConfig, PagesConfig, SiteConfig
+    from nextpoll.websample.urls import seed_url
+    from pipelines.launch import launch, metadata_of
+    from warehouse.phrase_files import export_site
+    from warehouse.sites import site_named
+    from warehouse.workspace import Workspace
+
+    site = SiteConfig(
+        url=url and seed_url(url),  # So that no password reaches the run's stored configuration.
+        discover=discover,
+        owner=owner,
+        origins=origin or None,
+        scope=scope,
+        max_pages=max_pages,
+        max_depth=max_depth,
+        seed=seed,
+        delay=delay,
+        allow_private=allow_private or [],
+    )
+    path = str(glossary.absolute()) if glossary else None
+    config = {
+        "site_settings": site,
+        "glossary": GlossaryConfig(path=path, case=case, lemmas=lemmas),
+        "site_pages": PagesConfig(fetch=fetch),
+    }
+    workspace = Workspace.from_environment()
+    result = launch(workspace, "index_site", name, config)
+    _print_summary(name, metadata_of(result, "site_pages"), metadata_of(result, "phrase_index"))
+    if static:
+        with workspace.database.read() as connection:
+            written = export_site(connection, site_named(connection, name), static)
+        print(f"Wrote marker.js and {written:,} pages' indexes to {static}.")
+
+
+@app.command()
+def lookup(
+    phrase: Annotated[str, typer.Argument(help="A glossary entry's phrase, in any case.")],
+    name: Name = "default",
+) -> None:
+    """List the pages of an indexed site that contain a glossary entry."""
+    from warehouse.phrase_lookup import pages_with
+    from warehouse.sites import site_named
+    from warehouse.workspace import Workspace
+
+    with Workspace.from_environment().database.read() as connection:
+        urls = pages_with(connection, site_named(connection, name), phrase)
+    typer.echo("\n".join(urls) or f"No page has a glossary entry {phrase!r}.", err=not urls)
+
+
+def _print_summary(name: str, crawled: Mapping[str, Any], indexed: Mapping[str, Any]) -> None:
+    print(
+        f"Site {name!r}: {indexed['pages']:,} pages indexed, found by {crawled['found_by']}. "
+        f"{indexed['entries_found']:,} of {indexed['entries']:,} glossary entries occur, "
+        f"on {indexed['pages_with_phrases']:,} pages."
+    )
+    if crawled["fetch"] == "none":
+        print("Stored text was used and nothing was fetched. Run again to look for changes.")
+        return
+    if crawled["ending"] == "max_pages":
+        print(f"It stopped at --max-pages, with {crawled['queued']:,} URLs still queued.")
+    changes = {key: count for key, count in crawled["changes"].items() if key != "gone"}
+    changes |= {"removed from the index": indexed["removed"]}
+    outcomes = crawled["outcomes"].items()
+    left_out = {key: n for key, n in outcomes if key not in ("ok", "duplicate", "redirect")}
+    unwanted = ("out_of_scope", "not_followed", "not_reached", "not_html")
+    left_out |= {key: n for key, n in crawled["not_fetched"].items() if key not in unwanted}
+    for label, counts, table in (
+        ("Since the last run", changes if crawled["pass_number"] > 1 else {}, "page_changes"),
+        ("Left out", left_out, "urls"),
+    ):
+        if listed := ", ".join(f"{count:,} {key}" for key, count in counts.items() if count):
+            print(f"{label}: {listed} (nextpoll export {table} --name {name}).")

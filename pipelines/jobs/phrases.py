@@ -1,0 +1,43 @@
+"""The job that indexes a site, and the schedule that keeps every index fresh."""
+
+import time
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets.phrases import GROUP, PagesConfig
+from assets.resources import WorkspaceParam
+from nextpoll.phrases.revisits import RevisitSettings
+from nextpoll.times import HOUR
+from nextpoll.websample.outcomes import CrawlKind
+from pipelines.jobs.crawling import waiting_partitions
+from warehouse.crawls import list_crawls
+from warehouse.sites import all_sites
+
+index_site = dg.define_asset_job(
+    "index_site",
+    dg.AssetSelection.groups(GROUP),
+    description="Indexes a site's hard phrases. Name the site as a partition; the first time, "
+    "give its url and the glossary's path.",
+)
+
+
+@dg.schedule(
+    job=index_site,
+    cron_schedule="*/15 * * * *",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+    description="Reads each indexed site's sitemaps again and fetches the pages that are due, "
+    "at most once in min_interval_hours.",
+)
+def recrawl_sites(
+    context: dg.ScheduleEvaluationContext, workspace: WorkspaceParam
+) -> Iterator[dg.RunRequest]:
+    every = int(workspace.settings("phrases", RevisitSettings).min_interval_hours * HOUR)
+    with workspace.database.read() as connection:
+        indexed = {site.name for site in all_sites(connection) if site.indexed_revision}
+        crawls = list_crawls(connection, CrawlKind.SITE)
+    ready = indexed - waiting_partitions(context.instance, index_site.name)
+    config = dg.RunConfig(ops={"site_pages": PagesConfig(fetch="due")})
+    for crawl in crawls:
+        if crawl.name in ready and crawl.is_due(every, time.time()):
+            yield dg.RunRequest(run_key=crawl.name, partition_key=crawl.name, run_config=config)

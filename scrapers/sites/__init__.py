@@ -1,0 +1,1 @@
+"""Finds and fetches all pages of one site, for its phrase index."""

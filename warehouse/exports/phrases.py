@@ -1,0 +1,11 @@
+from warehouse.exports import Export, Kind
+from warehouse.phrase_lookup import matches
+from warehouse.sites import all_sites, site_named
+
+EXPORT = Export(
+    description="One row per page of a site and glossary entry that it contains.",
+    subject="site",
+    columns=dict.fromkeys(("url", "phrase", "explanation"), Kind.TEXT),
+    names=lambda connection: [site.name for site in all_sites(connection)],
+    rows=lambda connection, name: matches(site_named(connection, name)),
+)
