@@ -4,7 +4,8 @@ Every plan is computed afresh from the pages and the answers. So earlier pages a
 the model learns, an answer can be taken back, and a crawl that resumes plans what it would have.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping
+from itertools import islice
 
 import numpy as np
 from scipy.special import expit, logit
@@ -13,7 +14,7 @@ from nextpoll.arrays import Bools, Floats, Ints
 from nextpoll.relevance.classifier import Fit, fit
 from nextpoll.relevance.duplicates import NearDuplicates
 from nextpoll.relevance.features import Features
-from nextpoll.relevance.frontier import best_links
+from nextpoll.relevance.frontier import ranked_links
 from nextpoll.relevance.graph import GraphView, LinkGraph
 from nextpoll.relevance.learner import Answers, Learner, Plan, Question, Verdict
 from nextpoll.relevance.pages import Page
@@ -31,10 +32,10 @@ _ONE_WAY_LINK = 0.2
 
 class DefaultLearner(Learner):
     def __init__(
-        self, settings: FocusSettings, seeds: Mapping[str, bool], may_fetch: Callable[[str], bool]
+        self, settings: FocusSettings, seeds: Mapping[str, bool], frontier: Container[str]
     ) -> None:
-        super().__init__(settings, seeds, may_fetch)
-        self._graph = LinkGraph(may_fetch)
+        super().__init__(settings, seeds, frontier)
+        self._graph = LinkGraph()
         self._features = Features()
         self._duplicates = NearDuplicates()
         self._urls: list[str] = []
@@ -62,8 +63,8 @@ class DefaultLearner(Learner):
         self._features.add(page)
         self._graph.add(in_graph)
 
-    def close(self, url: str, moved_to: str | None = None) -> None:
-        self._graph.close(url, moved_to)
+    def add_redirect(self, url: str, target: str) -> None:
+        self._graph.add_redirect(url, target)
 
     def plan(self, answers: Answers, most_questions: int) -> Plan:
         given = {**answers, **self.seeds, **self._examples}
@@ -107,8 +108,9 @@ class DefaultLearner(Learner):
             return []
         # Batches grow with the crawl, so that all fits together cost a fixed multiple of the last.
         count = min(max(4, len(self._urls) // 8), wanted)
-        best = best_links(graph, probabilities, accepted, self.settings.tunnel, count)
-        return [self._graph.urls[number] for number in best]
+        ranked = ranked_links(graph, probabilities, accepted, self.settings.tunnel)
+        urls = (self._graph.urls[number] for number in ranked.tolist())
+        return list(islice((url for url in urls if url in self.frontier), count))
 
     def _allowance(self, crawling: bool) -> int:
         """The questions that may have been asked by now. Some are kept for the full pool."""

@@ -77,7 +77,7 @@ class Features:
 
 
 def share_with_term(counts: csr_array) -> Floats:
-    return np.bincount(counts.indices, minlength=counts.shape[1]) / counts.shape[0]
+    return np.bincount(counts.indices, minlength=counts.shape[1]) / int(counts.shape[0])
 
 
 def weigh(counts: csr_array, views: Ints, labelled: Ints, relevant: Bools) -> csr_array:

@@ -8,15 +8,13 @@ from nextpoll.arrays import Bools, Floats, Ints
 from nextpoll.relevance.graph import GraphView
 from nextpoll.relevance.rows import row_of_each_entry
 
-# Of the five signs in ``best_links``, in that order. Chosen on the benchmark's tuning topics.
-_WEIGHTS = (1.0, 0.1, 0.7, 1.5, 0.2)
+# Of the five signs in ``ranked_links``, in that order. Chosen on the benchmark's tuning topics.
+_WEIGHTS = (1.0, 0.2, 0.5, 2.5, 0.15)
 # Keeps one faint witness from counting as much as many strong ones.
 _DOUBT = 0.3
 
 
-def best_links(
-    graph: GraphView, probabilities: Floats, relevant: Bools, tunnel: int, count: int
-) -> Ints:
+def ranked_links(graph: GraphView, probabilities: Floats, relevant: Bools, tunnel: int) -> Ints:
     """URL numbers, the best first. None is over ``tunnel`` irrelevant pages from a relevant one."""
     links = graph.links
     size = links.shape[1]
@@ -31,9 +29,9 @@ def best_links(
         _likeness(graph, probabilities),
         closeness,
     )
-    candidates = np.flatnonzero(graph.open & (closeness > 0))
+    candidates = np.flatnonzero(closeness)
     scores = sum(weight * sign[candidates] for weight, sign in zip(_WEIGHTS, signs, strict=True))
-    return candidates[np.argsort(-scores, kind="stable")[:count]]
+    return candidates[np.argsort(-scores, kind="stable")]
 
 
 def _mean_by(groups: Ints, values: Floats, weights: Floats, size: int) -> Floats:

@@ -1,13 +1,12 @@
 """The links among all known URLs, fetched or not, as matrices."""
 
 from array import array
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from nextpoll.arrays import Bools, Ints
+from nextpoll.arrays import Ints
 from nextpoll.relevance.pages import Page
 from nextpoll.relevance.rows import Numbering, Rows
 from nextpoll.relevance.words import stems, url_terms
@@ -22,8 +21,6 @@ class GraphView:
 
     # The URL number of each page.
     pages: Ints
-    # Per URL: whether it may still be fetched.
-    open: Bools
     # Pages by URLs. Each row's entries are in the order of the page.
     links: csr_array
     # Pages by URLs: the page itself, and those above it.
@@ -37,11 +34,9 @@ class GraphView:
 
 
 class LinkGraph:
-    def __init__(self, may_fetch: Callable[[str], bool]) -> None:
+    def __init__(self) -> None:
         self.urls: list[str] = []
-        self._may_fetch = may_fetch
         self._numbers: dict[str, int] = {}
-        self._open = array("b")
         self._pages: list[int] = []
         self._parents: dict[int, int] = {}
         self._moved: dict[int, int] = {}
@@ -54,7 +49,6 @@ class LinkGraph:
 
     def add(self, page: Page) -> None:
         own = self._number(page.url)
-        self._open[own] = False
         self._pages.append(own)
         if page.parent:
             self._parents[own] = self._number(page.parent)
@@ -69,11 +63,8 @@ class LinkGraph:
                 self._anchor_terms.extend(terms)
                 self._anchor_urls.extend([target] * len(terms))
 
-    def close(self, url: str, moved_to: str | None) -> None:
-        number = self._number(url)
-        self._open[number] = False
-        if moved_to:
-            self._moved[number] = self._number(moved_to)
+    def add_redirect(self, url: str, target: str) -> None:
+        self._moved[self._number(url)] = self._number(target)
 
     def view(self) -> GraphView:
         """Whatever points at a URL that has moved counts for the URL that it moved to."""
@@ -92,7 +83,6 @@ class LinkGraph:
         anchors = csr_array((np.ones(len(anchored[0]), np.float32), anchored), (size, terms))
         return GraphView(
             pages=np.array(self._pages, np.int64),
-            open=np.array(self._open, np.bool_),
             links=redirected(self._links),
             ancestors=self._ancestors(final.tolist()).matrix(size),
             lists=redirected(self._lists).T.tocsr().sign(),
@@ -115,7 +105,6 @@ class LinkGraph:
         if url not in self._numbers:
             self._numbers[url] = len(self.urls)
             self.urls.append(url)
-            self._open.append(self._may_fetch(url))
             self._addresses.append(self._terms(dict.fromkeys(url_terms(url))))
         return self._numbers[url]
 

@@ -1,7 +1,7 @@
 """What both methods offer to the spider and to the simulation, which drive them alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,17 +47,18 @@ class Plan:
 
 
 class Learner(ABC):
-    """Is told what came of each URL, and plans what to fetch and ask next.
+    """Is told of each page, and plans what to fetch and ask next.
 
-    ``seeds`` maps each seed to whether it is relevant. ``may_fetch`` is the crawl's scope.
+    ``seeds`` maps each seed to whether it is relevant. ``frontier`` is the caller's set of the
+    URLs that may be fetched and have not been, which the caller keeps up to date.
     """
 
     def __init__(
-        self, settings: FocusSettings, seeds: Mapping[str, bool], may_fetch: Callable[[str], bool]
+        self, settings: FocusSettings, seeds: Mapping[str, bool], frontier: Container[str]
     ) -> None:
         self.settings = settings
         self.seeds = seeds
-        self.may_fetch = may_fetch
+        self.frontier = frontier
 
     @abstractmethod
     def add_page(self, page: Page, earlier: Verdict | None = None) -> None:
@@ -68,8 +69,8 @@ class Learner(ABC):
         """A labelled page from a saved model. It teaches, and is no part of this crawl."""
 
     @abstractmethod
-    def close(self, url: str, moved_to: str | None = None) -> None:
-        """The URL gave no page."""
+    def add_redirect(self, url: str, target: str) -> None:
+        """The caller follows it."""
 
     @abstractmethod
     def plan(self, answers: Answers, most_questions: int) -> Plan:
@@ -77,16 +78,16 @@ class Learner(ABC):
 
 
 def create_learner(
-    settings: FocusSettings, seeds: Mapping[str, bool], may_fetch: Callable[[str], bool]
+    settings: FocusSettings, seeds: Mapping[str, bool], frontier: Container[str]
 ) -> Learner:
     # Imported here: the published method needs scikit-learn, which takes a second to load.
     if settings.method is Method.PUBLISHED:
         from nextpoll.relevance.published import PublishedLearner
 
-        return PublishedLearner(settings, seeds, may_fetch)
+        return PublishedLearner(settings, seeds, frontier)
     from nextpoll.relevance.default import DefaultLearner
 
-    return DefaultLearner(settings, seeds, may_fetch)
+    return DefaultLearner(settings, seeds, frontier)
 
 
 def questions_at_once(answers: Answers) -> int:

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from nextpoll.errors import NextpollError
 from nextpoll.visible_text import visible_text
-from nextpoll.websample.documents import Document
+from nextpoll.websample.documents import Document, parse_html
 from nextpoll.websample.urls import canonical_url
 
 MAX_TEXT_CHARACTERS = 100_000
@@ -55,7 +55,7 @@ class Page:
 
 
 def read_page(url: str, document: Document) -> Page:
-    tree = LexborHTMLParser(document.html)
+    tree = parse_html(document.html)
     base_node = tree.css_first("base[href]")
     base = (base_node and canonical_url(base_node.attrs["href"] or "", url)) or url
     resolve = cache(lambda reference: canonical_url(reference, base) if reference else None)
@@ -86,15 +86,16 @@ def read_page(url: str, document: Document) -> Page:
     )
 
 
-def pack(pages: list[Page]) -> bytes:
-    return zlib.compress(orjson.dumps({"format": _FORMAT, "pages": pages}), 1)
+def pack(**groups: list[Page]) -> bytes:
+    """Compressed JSON, which names its format."""
+    return zlib.compress(orjson.dumps({"format": _FORMAT, "groups": groups}), 1)
 
 
-def unpack(packed: bytes) -> list[Page]:
+def unpack(packed: bytes) -> dict[str, list[Page]]:
     stored = orjson.loads(zlib.decompress(packed))
     if stored["format"] != _FORMAT:
         raise NextpollError("A newer nextpoll stored this topic's pages. Upgrade to read them.")
-    return [Page(**fields) for fields in stored["pages"]]
+    return {name: [Page(**each) for each in group] for name, group in stored["groups"].items()}
 
 
 def _main_part(tree: LexborHTMLParser) -> LexborHTMLParser:

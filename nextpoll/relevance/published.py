@@ -5,7 +5,7 @@ put to the user if its probability lies in the band.
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,9 @@ _CLASSIFIERS: dict[Classifier, Callable[[], Any]] = {
 
 class PublishedLearner(Learner):
     def __init__(
-        self, settings: FocusSettings, seeds: Mapping[str, bool], may_fetch: Callable[[str], bool]
+        self, settings: FocusSettings, seeds: Mapping[str, bool], frontier: Container[str]
     ) -> None:
-        super().__init__(settings, seeds, may_fetch)
+        super().__init__(settings, seeds, frontier)
         self._bags: dict[str, list[str]] = {}
         self._links: dict[str, list[str]] = {}
         self._examples: list[tuple[list[str], bool]] = []
@@ -41,12 +41,10 @@ class PublishedLearner(Learner):
         self._verdicts: dict[str, Verdict] = {}
         self._relevant: set[str] = set()
         self._in_band: list[str] = []
-        self._closed: set[str] = set()
         self._queue: deque[tuple[str, str]] = deque()
         self._labels: dict[str, bool] | None = None
 
     def add_page(self, page: Page, earlier: Verdict | None = None) -> None:
-        self._closed.add(page.url)
         bag = _bag(page)
         if self._duplicates.original_of(page.url, bag) is None or page.url in self.seeds:
             self._bags[page.url], self._links[page.url] = bag, list(page.links)
@@ -55,8 +53,8 @@ class PublishedLearner(Learner):
     def add_example(self, page: Page, relevant: bool) -> None:
         self._examples.append((_bag(page), relevant))
 
-    def close(self, url: str, moved_to: str | None = None) -> None:
-        self._closed.add(url)
+    def add_redirect(self, url: str, target: str) -> None:
+        """Its target arrives as a page, and nothing here depends on the way to it."""
 
     def plan(self, answers: Answers, most_questions: int) -> Plan:
         given = {**answers, **self.seeds}
@@ -113,14 +111,14 @@ class PublishedLearner(Learner):
             self._relevant.discard(url)
         elif url not in self._relevant:
             self._relevant.add(url)
-            self._queue.extend((url, link) for link in self._links[url] if self.may_fetch(link))
+            self._queue.extend((url, link) for link in self._links[url])
 
     def _next_urls(self) -> list[str]:
         """One at a time, as in the thesis: each answer counts for the very next page."""
         enough = self.settings.max_relevant
         while self._queue and (enough is None or len(self._relevant) < enough):
             source, url = self._queue[0]
-            if source in self._relevant and url not in self._closed:
+            if source in self._relevant and url in self.frontier:
                 return [url]
             self._queue.popleft()
         return []

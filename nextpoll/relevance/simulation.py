@@ -39,17 +39,29 @@ def simulate(
     seeds: Mapping[str, bool],
     truth: Mapping[str, bool],
     settings: FocusSettings,
+    examples: Sequence[tuple[Page, bool]] = (),
+    redirects: Mapping[str, str] | None = None,
 ) -> Run:
     """Only URLs in ``site`` are fetched. A question that ``truth`` cannot answer is skipped."""
-    learner = create_learner(settings, seeds, site.__contains__)
+    moved = redirects or {}
+    frontier = {*site, *moved}
+    learner = create_learner(settings, seeds, frontier)
+    for page, relevant in examples:
+        learner.add_example(page, relevant)
     answers: dict[str, bool | None] = {}
     verdicts: dict[str, Verdict] = {}
     fetched: list[str] = []
     batch = list(seeds)
     while batch:
-        fetched += batch
         for url in batch:
-            learner.add_page(site[url])
+            while url in frontier:
+                frontier.remove(url)
+                if url in moved:
+                    learner.add_redirect(url, moved[url])
+                    url = moved[url]
+                else:
+                    fetched.append(url)
+                    learner.add_page(site[url])
         while True:
             plan = learner.plan(answers, questions_at_once(answers))
             verdicts |= plan.verdicts

@@ -38,8 +38,11 @@ def words(text: str) -> list[str]:
 
 def stem(word: str) -> str:
     """What the forms of a lower-case word share. Crude, but it needs no language to be named."""
-    if len(word) > 4:
-        word = word.removesuffix("s").removesuffix("en").removesuffix("e")
+    if len(word) > 3:
+        word = word.removesuffix("s")
+    for ending in ("en", "e"):
+        if len(word) - len(ending) >= 4:
+            word = word.removesuffix(ending)
     return word[:_STEM_LENGTH] if word.isascii() else word[:_STEM_LENGTH].translate(_UMLAUTS)
 
 

@@ -1,0 +1,135 @@
+"""Puts a topic's questions to the person at the terminal, while the crawl goes on."""
+
+import contextlib
+import os
+import shutil
+import sys
+import textwrap
+import threading
+import time
+from collections.abc import Iterator
+
+from nextpoll.websample.outcomes import CrawlKind
+from warehouse import questions
+from warehouse.crawls import find_crawl
+from warehouse.questions import Card
+from warehouse.workspace import Workspace
+
+_ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "s": None, "skip": None}
+_PROMPT = "Relevant? [y]es, [n]o, [s]kip, [u]ndo, [q]uit asking: "
+_POLL_SECONDS = 0.1
+# How long to wait for questions that take the last answer into account.
+_POLLS_FOR_FRESH_QUESTIONS = 30
+_PREVIEW_LINES = 6
+
+
+@contextlib.contextmanager
+def asking(workspace: Workspace, name: str, in_terminal: bool) -> Iterator[None]:
+    """Otherwise it only says, once, that questions wait on the labelling page."""
+    _ = workspace.database  # Opened here, before two threads could each open it.
+    asker = _Asker(workspace, name)
+    # A daemon, because nothing can wake it while it waits for a line.
+    threading.Thread(target=asker.ask if in_terminal else asker.announce, daemon=True).start()
+    try:
+        yield
+    finally:
+        asker.finished.set()
+
+
+class _Asker:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.finished = threading.Event()
+        self._database, self._name = workspace.database, name
+        self._key = 0
+
+    def announce(self) -> None:
+        if self._next_card():
+            _show(f"Questions wait in 'nextpoll serve', at /topics/{self._name}.")
+
+    def ask(self) -> None:
+        card = self._next_card()
+        while card:
+            _show(f"\n{_described(card)}\n{_PROMPT}", end="")
+            reply = _read_line()
+            if self.finished.is_set():
+                return
+            if reply in (None, "q", "quit"):
+                self._leave()
+                return
+            if reply in _ANSWERS:
+                with self._database.write() as connection:
+                    answer, now = _ANSWERS[reply], int(time.time())
+                    questions.store_answer(connection, self._key, card.number, answer, now)
+                card = self._next_card()
+            elif reply in ("u", "undo"):
+                card = self._undo() or card
+            else:
+                _show("Type y, n, s, u or q, and then Enter.")
+
+    def _next_card(self) -> Card | None:
+        """None once the round is over."""
+        polls = 0
+        while not self.finished.wait(_POLL_SECONDS):
+            polls += 1
+            with self._database.read() as connection:
+                topic = find_crawl(connection, CrawlKind.TOPIC, self._name)
+                if topic is None or not topic.is_running(time.time()):
+                    continue
+                self._key = topic.key
+                fresh = topic.checkpoint.get("learnt") == questions.answers_revision(
+                    connection, topic.key
+                )
+                waiting = questions.waiting_questions(connection, topic.key)
+                if waiting and (fresh or polls > _POLLS_FOR_FRESH_QUESTIONS):
+                    return questions.card_of(connection, topic.key, waiting[0])
+        return None
+
+    def _undo(self) -> Card | None:
+        with self._database.write() as connection:
+            number = questions.last_answered(connection, self._key)
+            if number is not None:
+                questions.take_back(connection, self._key, number)
+                return questions.card_of(connection, self._key, number)
+        _show("There is no answer to take back.")
+        return None
+
+    def _leave(self) -> None:
+        _show("\nNo more questions here. The crawl goes on as far as it can without answers.")
+        # Again and again: a round that was only starting marks itself as attended.
+        while not self.finished.wait(5 * _POLL_SECONDS):
+            with self._database.write() as connection:
+                questions.set_attended(connection, self._key, False)
+
+
+def _described(card: Card) -> str:
+    width = min(shutil.get_terminal_size().columns, 100)
+    text = card.page.text[: 2 * width * _PREVIEW_LINES]
+    lines = [
+        card.page.title or "(no title)",
+        card.page.url,
+        *textwrap.wrap(
+            text, width, initial_indent="  ", subsequent_indent="  ", max_lines=_PREVIEW_LINES
+        ),
+        f"Probability {card.probability:.2f}.",
+        *([f"For: {', '.join(card.towards)}"] if card.towards else []),
+        *([f"Against: {', '.join(card.against)}"] if card.against else []),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def printable(fetched: str) -> str:
+    """Without control characters, by which a page could give the terminal commands."""
+    return "".join(character if character.isprintable() else " " for character in fetched)
+
+
+def _show(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
+
+
+def _read_line() -> str | None:
+    """None at the end of input. Not ``input``, whose lock would block the interpreter's exit."""
+    line = b""
+    with contextlib.suppress(OSError):
+        while not line.endswith(b"\n") and (byte := os.read(0, 1)):
+            line += byte
+    return line.decode(errors="replace").strip().lower() if line else None

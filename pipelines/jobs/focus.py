@@ -1,0 +1,41 @@
+"""A round of a focused crawl, the sensor that starts the next, and the sweep of the band."""
+
+import time
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets.focus import band_sweep, focused_pages, topic_feeds, topic_model
+from assets.resources import WorkspaceParam
+from nextpoll.websample.outcomes import CrawlKind
+from pipelines.jobs.crawling import waiting_partitions
+from warehouse.crawls import list_crawls
+from warehouse.questions import answers_revision
+
+focus = dg.define_asset_job(
+    "focus",
+    [focused_pages, topic_model, topic_feeds],
+    description="Crawls a topic until only questions are left. Name the topic as a partition; "
+    "give its first round relevant and irrelevant URLs. Answer in 'nextpoll serve'.",
+)
+
+sweep = dg.define_asset_job(
+    "sweep_band",
+    [band_sweep],
+    description="Simulates a topic's crawl with other bands, against a file of known answers.",
+)
+
+
+@dg.sensor(job=focus, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+def answers_arrived(
+    context: dg.SensorEvaluationContext, workspace: WorkspaceParam
+) -> Iterator[dg.RunRequest]:
+    """Starts the next round of each topic that has answers which it has not learnt from."""
+    starting = waiting_partitions(context.instance, focus.name)
+    with workspace.database.read() as connection:
+        topics = list_crawls(connection, CrawlKind.TOPIC)
+        revisions = [answers_revision(connection, topic.key) for topic in topics]
+    for topic, revision in zip(topics, revisions, strict=True):
+        is_behind = topic.checkpoint.get("learnt", revision) < revision
+        if is_behind and topic.name not in starting and not topic.is_running(time.time()):
+            yield dg.RunRequest(run_key=f"{topic.name}:{revision}", partition_key=topic.name)

@@ -1,0 +1,134 @@
+"""The user's side of a topic: the questions that wait, the answers, and how far it has come."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.errors import NextpollError
+from nextpoll.relevance.pages import Page
+from nextpoll.relevance.words import as_written
+from warehouse.database import Connection, insert
+from warehouse.tables.crawls import crawl_urls
+from warehouse.tables.topics import topic_answers, topic_pages, topic_questions, topic_seeds, topics
+from warehouse.topics import decisions, same_page, stored_pages
+
+
+@dataclass(frozen=True)
+class Card:
+    """A page as it is put to the user, with the words that drive its score."""
+
+    number: int
+    page: Page
+    probability: float
+    is_seed: bool
+    towards: list[str]
+    against: list[str]
+
+
+@dataclass(frozen=True)
+class Progress:
+    judged: int
+    relevant: int
+    answered: int
+    waiting: int
+
+
+def set_attended(connection: Connection, key: int, attended: bool) -> None:
+    statement = insert(connection, topics).values(crawl_key=key, revision=0, attended=attended)
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=["crawl_key"], set_={"attended": attended})
+    )
+
+
+def is_attended(connection: Connection, key: int) -> bool:
+    return bool(connection.scalar(sa.select(topics.c.attended).where(topics.c.crawl_key == key)))
+
+
+def answers_revision(connection: Connection, key: int) -> int:
+    return connection.scalar(sa.select(topics.c.revision).where(topics.c.crawl_key == key)) or 0
+
+
+def stored_answers(connection: Connection, key: int) -> dict[str, bool | None]:
+    query = sa.select(crawl_urls.c.url, topic_answers.c.relevant).where(
+        topic_answers.c.crawl_key == key, same_page(topic_answers, crawl_urls)
+    )
+    return dict(connection.execute(query.order_by(topic_answers.c.revision)).all())
+
+
+def store_answer(
+    connection: Connection, key: int, number: int, relevant: bool | None, now: int
+) -> None:
+    """None skips the question. A later answer about a page replaces the earlier one."""
+    page = sa.exists().where(topic_pages.c.crawl_key == key, topic_pages.c.number == number)
+    if not connection.scalar(sa.select(page)):
+        raise NextpollError(f"This topic has no page number {number}. Load its questions again.")
+    values = {"relevant": relevant, "revision": _next_revision(connection, key), "answered_at": now}
+    connection.execute(
+        insert(connection, topic_answers)
+        .values(crawl_key=key, number=number, **values)
+        .on_conflict_do_update(index_elements=["crawl_key", "number"], set_=values)
+    )
+
+
+def last_answered(connection: Connection, key: int) -> int | None:
+    answer = topic_answers.c
+    query = sa.select(answer.number).where(answer.crawl_key == key).order_by(answer.revision.desc())
+    number: int | None = connection.scalar(query.limit(1))
+    return number
+
+
+def take_back(connection: Connection, key: int, number: int) -> None:
+    _next_revision(connection, key)
+    answer = topic_answers.c
+    connection.execute(
+        topic_answers.delete().where(answer.crawl_key == key, answer.number == number)
+    )
+
+
+def _next_revision(connection: Connection, key: int) -> int:
+    """Also locks the topic, so that answers commit in the order of their revisions."""
+    statement = topics.update().where(topics.c.crawl_key == key)
+    raised = statement.values(revision=topics.c.revision + 1).returning(topics.c.revision)
+    return int(connection.execute(raised).scalar_one())
+
+
+def waiting_questions(connection: Connection, key: int) -> list[int]:
+    """Page numbers, the most useful first."""
+    question = topic_questions.c
+    answered = sa.exists().where(same_page(topic_answers, topic_questions))
+    query = sa.select(question.number).where(question.crawl_key == key, ~answered)
+    return list(connection.scalars(query.order_by(question.rank)))
+
+
+def card_of(connection: Connection, key: int, number: int) -> Card | None:
+    """None unless the page has been judged. Only a question has driving words."""
+    found = list(stored_pages(connection, key, numbers=[number]))
+    if not found or found[0].verdict is None:
+        return None
+    page, question = found[0].page, topic_questions.c
+    drivers = sa.select(question.towards, question.against).filter_by(crawl_key=key, number=number)
+    text = f"{page.title}\n{page.text}\n{page.headings}\n{page.surroundings}"
+    stems = connection.execute(drivers).first() or ("", "")
+    towards, against = (as_written(each.split(), text) for each in stems)
+    seed = connection.execute(topic_seeds.select().filter_by(crawl_key=key, number=number)).first()
+    return Card(number, page, found[0].verdict.probability, seed is not None, towards, against)
+
+
+def progress_of(connection: Connection, key: int) -> Progress:
+    decided = decisions(key).c
+    counts = sa.select(sa.func.count(decided.number), sa.func.count().filter(decided.relevant))
+    judged, relevant = connection.execute(counts).one()
+    answers = sa.select(sa.func.count()).where(topic_answers.c.crawl_key == key)
+    answered = connection.execute(answers).scalar_one()
+    return Progress(judged, relevant, answered, len(waiting_questions(connection, key)))
+
+
+def decided_pages(
+    connection: Connection, key: int, relevant: bool, offset: int, limit: int
+) -> list[sa.Row[Any]]:
+    """Rows of ``decisions``, the least certain first."""
+    decided = decisions(key)
+    doubt = sa.func.abs(decided.c.probability - 0.5)
+    query = sa.select(decided).filter_by(relevant=relevant).order_by(doubt, decided.c.number)
+    return list(connection.execute(query.offset(offset).limit(limit)))
