@@ -49,6 +49,11 @@ class Frontier:
         self._ours = crawl_urls.c.crawl_key == crawl_key
         self._cache: dict[str, Entry] = {}
         self._changed: set[Entry] = set()
+        statement = insert(connection, crawl_urls)
+        self._upsert = statement.on_conflict_do_update(
+            index_elements=["crawl_key", "number"],
+            set_={name: statement.excluded[name] for name in _FIELDS[2:]},
+        )
         last = connection.scalar(sa.select(sa.func.max(crawl_urls.c.number)).where(self._ours))
         self.size: int = 0 if last is None else last + 1
 
@@ -84,23 +89,21 @@ class Frontier:
         """Queue a loaded URL unless ``judge(url, depth)`` objects; or improve on its place."""
         entry = self._cache[url]
         if entry.state == UrlState.HELD:
-            depth = depth if entry.reason == Reason.NOT_REACHED else min(depth, entry.depth)
             reason, detail = judge(url, depth) or (None, None)
-            if reason == Reason.NOFOLLOW and entry.reason == Reason.NOT_FOLLOWED:
-                reason = Reason.NOT_FOLLOWED  # One link that may be followed is enough.
-            if reason == entry.reason and depth == entry.depth:
+            # Of two refusals, keep the one that the spider could lift, and else the shallower.
+            news = (reason != Reason.NOT_FOLLOWED, depth)
+            known = (entry.reason != Reason.NOT_FOLLOWED, entry.depth)
+            if reason and entry.reason != Reason.NOT_REACHED and news >= known:
                 return entry
             entry.state = UrlState.HELD if reason else UrlState.QUEUED
             entry.reason, entry.detail = reason, detail
-            entry.priority, entry.redirects = priority, redirects
+            entry.depth, entry.priority, entry.redirects = depth, priority, redirects
             entry.parent_number = parent.number if parent else None
-        elif entry.state == UrlState.QUEUED and priority > entry.priority:
-            depth = min(depth, entry.depth)
-            if judge(url, depth) is None:
-                entry.priority = priority
-        elif depth >= entry.depth:
-            return entry
-        entry.depth = depth
+        else:
+            sooner = entry.state == UrlState.QUEUED and priority > entry.priority
+            if not (sooner or depth < entry.depth) or judge(url, depth):
+                return entry
+            entry.depth, entry.priority = min(depth, entry.depth), max(priority, entry.priority)
         self._changed.add(entry)
         return entry
 
@@ -112,14 +115,8 @@ class Frontier:
 
     def save(self, connection: Connection) -> None:
         if self._changed:
-            statement = insert(connection, crawl_urls)
-            changing = {name: statement.excluded[name] for name in _FIELDS[2:]}
-            connection.execute(
-                statement.on_conflict_do_update(
-                    index_elements=["crawl_key", "number"], set_=changing
-                ),
-                [self._row(entry) for entry in sorted(self._changed, key=attrgetter("number"))],
-            )
+            changed = sorted(self._changed, key=attrgetter("number"))
+            connection.execute(self._upsert, [self._row(entry) for entry in changed])
             self._changed.clear()
         if len(self._cache) > CACHED_ENTRIES:
             self._cache = dict(self.out)

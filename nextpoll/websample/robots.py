@@ -11,7 +11,7 @@ from nextpoll.websample.urls import canonical_url
 PRODUCT_TOKEN = "nextpoll"
 MAX_ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
 
-_VERSIONED_TOKEN = re.compile(rf"(?im)^([ \t]*user-agent[ \t]*:[ \t]*{PRODUCT_TOKEN})/.*")
+_AGENT = re.compile(r"[ \t]*user-agent[ \t]*:[ \t]*([a-z_-]+)", re.IGNORECASE)
 _DIRECTIVE_KEYS = frozenset({"robots", PRODUCT_TOKEN, "http-equiv:robots", "header:x-robots-tag"})
 _ADDRESSEE = re.compile(r"\s*(?!unavailable_after)([a-z][\w-]*)\s*:(.*)")
 
@@ -24,7 +24,7 @@ class Robots:
             body = body[:MAX_ROBOTS_BYTES].rpartition(b"\n")[0]
         wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = body.decode("utf-16" if wide else "utf-8-sig", "replace")
-        self._rules = Protego.parse(_VERSIONED_TOKEN.sub(r"\1", text))
+        self._rules = Protego.parse("\n".join(map(_with_exact_agent, text.splitlines())))
         self._origin = origin
 
     def allows(self, url: str) -> bool:
@@ -41,6 +41,13 @@ class Robots:
     def sitemaps(self) -> list[str]:
         found = (canonical_url(each, f"{self._origin}/") for each in self._rules.sitemaps)
         return list(dict.fromkeys(filter(None, found)))
+
+
+def _with_exact_agent(line: str) -> str:
+    """Protego would take "next" for our name, and "nextpoll/1.0" for another's."""
+    if (agent := _AGENT.match(line)) is None:
+        return line
+    return f"User-agent: {PRODUCT_TOKEN if agent[1].lower() == PRODUCT_TOKEN else 'another'}"
 
 
 def robots_directives(metadata: Mapping[str, Sequence[str]]) -> set[str]:

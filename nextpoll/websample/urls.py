@@ -162,7 +162,7 @@ def _query(query: str, encoding: str) -> str:
 
 
 def _escaped(text: str, encoding: str) -> str:
-    quoted = quote(text, safe=_KEPT_AS_WRITTEN, encoding=encoding, errors="replace")
+    quoted = quote(text, safe=_KEPT_AS_WRITTEN, encoding=encoding, errors="backslashreplace")
     return _ESCAPE.sub(_one_escape, quoted) if "%" in quoted else quoted
 
 

@@ -27,7 +27,6 @@ MAX_RETRY_AFTER_SECONDS = 2 * MINUTE
 FAILURES_IN_A_ROW = 10
 _HOSTS_REMEMBERED = 2_000
 _RETRY_REFUSING_HOST_SECONDS = 10 * MINUTE
-_BUSY_STATUSES = (408, 429, 502, 503, 504)
 
 _REASONS = {
     Failure.PRIVATE_ADDRESS: Reason.PRIVATE_ADDRESS,
@@ -119,7 +118,7 @@ class Hosts:
                     reason = _REASONS.get(error.failure, Reason.NETWORK)
                     raise NotFetchedError(reason, str(error)) from None
             else:
-                busy = response.status in _BUSY_STATUSES
+                busy = may_pass(response.status)
                 if not busy or not self._heed_retry_after(host, response) or pause is None:
                     host.failures = host.failures + 1 if busy else 0
                     return response

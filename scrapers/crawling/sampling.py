@@ -6,7 +6,7 @@ from typing import Any
 import xxhash
 
 from nextpoll.errors import NextpollError
-from nextpoll.websample.outcomes import CrawlKind, Ending
+from nextpoll.websample.outcomes import CrawlKind, Ending, Reason
 from scrapers.crawling.arguments import SampleArguments
 from scrapers.crawling.spider import CrawlSpider
 from warehouse.crawl_results import has_seen_a_page, seed_problems
@@ -62,6 +62,11 @@ class SampleSpider(CrawlSpider[SampleArguments]):
                 )
         for problem in problems:
             self.warn(f"A seed gave no page. {problem}.")
+        if given_up := result["not_fetched"].get(Reason.HOST_FAILING):
+            self.warn(
+                f"{given_up:,} URLs were given up because their hosts stopped answering, so the "
+                "sample is incomplete. Run the crawl again later."
+            )
         return result
 
     async def crawl(self) -> Ending:

@@ -211,6 +211,19 @@ def test_links_and_redirects_reach_a_private_host_only_if_it_is_allowed(workspac
     assert allowed["outcomes"] == {"ok": 3, "redirect": 1}
 
 
+def test_a_nofollow_link_is_no_short_cut(workspace):
+    pages = {
+        "/": html("Home", "/a", body='<a rel="nofollow" href="/c">C</a>'),
+        "/a": html("A", "/b"),
+        "/b": html("B", "/c"),
+        "/c": html("C"),
+    }
+    with serve_pages(pages) as site:
+        sample(workspace, site.url)
+
+    assert list(by_url(workspace, "pages", "depth").values()) == [0, 1, 2, 3]
+
+
 def test_a_redirect_adds_no_depth_and_links_lead_past_it(workspace):
     pages = {
         "/start": redirect("/docs/"),
