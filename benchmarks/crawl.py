@@ -108,7 +108,9 @@ def timed(crawl):
     started, cpu = time.perf_counter(), time.process_time()
     pages = crawl()
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return Measure(pages, time.perf_counter() - started, time.process_time() - cpu, int(peak[1]) / 1024)
+    return Measure(
+        pages, time.perf_counter() - started, time.process_time() - cpu, int(peak[1]) / 1024
+    )
 
 
 def crawl_with_nextpoll(seed):

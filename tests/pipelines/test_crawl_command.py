@@ -50,7 +50,9 @@ def test_a_killed_command_resumes_and_fetches_little_again(cli, spawn):
     assert sum(count - 1 for count in Counter(web.requested).values()) <= 200
 
 
-def test_a_crawl_adds_its_feeds_and_is_crawled_again_on_schedule(cli, workspace, monkeypatch, tmp_path):
+def test_a_crawl_adds_its_feeds_and_is_crawled_again_on_schedule(
+    cli, workspace, monkeypatch, tmp_path
+):
     feed = '<link rel="alternate" type="application/rss+xml" title="{}" href="{}">'
     feeds = feed.format("News", "/feed") + feed.format("Post » Comments Feed", "/a/feed")
     pages = {"/": html("Home", "/a", head=feeds), "/a": html("A"), "/b": html("B")}
@@ -62,7 +64,9 @@ def test_a_crawl_adds_its_feeds_and_is_crawled_again_on_schedule(cli, workspace,
 
         def due(schedule):
             context = dg.build_schedule_context(
-                instance, resources={"workspace": workspace}, repository_def=defs.get_repository_def()
+                instance,
+                resources={"workspace": workspace},
+                repository_def=defs.get_repository_def(),
             )
             tick = defs.resolve_schedule_def(schedule).evaluate_tick(context)
             return [request.partition_key for request in tick.run_requests]

@@ -132,5 +132,10 @@ def test_any_bytes_give_a_document_that_can_be_stored(body):
     document = read_document(URL, body)
 
     values = [value for values in document.metadata.values() for value in values]
-    texts = [document.text, document.title or "", *values, *(link.anchor for link in document.links)]
+    texts = [
+        document.text,
+        document.title or "",
+        *values,
+        *(link.anchor for link in document.links),
+    ]
     assert b"\0" not in "".join(texts).encode()

@@ -18,7 +18,11 @@ FILES = {
     "our group replaces *": (f"{CLOSED}\nUser-agent: NextPoll\nDisallow: /us", "/no", "/us"),
     "our name with a version": ("User-agent: nextpoll/1.0\nDisallow: /us", "/", "/us"),
     "several agents": ("User-agent: nextpoll\nUser-agent: other\nDisallow: /no", "/", "/no"),
-    "groups merge": (f"{CLOSED}\nUser-agent: b\nDisallow: /\nUser-agent: *\nDisallow: /c", "/", "/c"),
+    "groups merge": (
+        f"{CLOSED}\nUser-agent: b\nDisallow: /\nUser-agent: *\nDisallow: /c",
+        "/",
+        "/c",
+    ),
     "a part of our name": (f"User-agent: next\nDisallow: /\n\n{CLOSED}", "/", "/no"),
     "rule before any agent": (f"Disallow: /\n{CLOSED}", "/", "/no"),
     "sitemap inside a group": ("User-agent: *\nSitemap: /s.xml\nDisallow: /no", "/", "/no"),
@@ -42,7 +46,8 @@ def test_a_file_with_no_rules_allows_everything(body):
 
 
 @pytest.mark.parametrize(
-    ("line", "seconds"), [("Crawl-delay: 2.5", 2.5), ("Crawl-delay: soon", 0), ("Request-rate: 1/5", 5)]
+    ("line", "seconds"),
+    [("Crawl-delay: 2.5", 2.5), ("Crawl-delay: soon", 0), ("Request-rate: 1/5", 5)],
 )
 def test_delays(line, seconds):
     assert Robots(ORIGIN, f"User-agent: *\n{line}".encode()).delay_seconds == seconds

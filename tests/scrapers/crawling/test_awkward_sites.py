@@ -38,10 +38,8 @@ def test_the_metadata_case(workspace):
 
 
 def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(workspace):
-    (workspace.home / "nextpoll.toml").write_text(
-        "[fetching]\ntimeout_seconds = 3\n[crawling]\nmax_page_megabytes = 1\n"
-    )
-    over, sessions = threading.Event(), itertools.count(10**20)
+    (workspace.home / "nextpoll.toml").write_text("[crawling]\nmax_page_megabytes = 1\n")
+    sessions = itertools.count(10**20)
 
     def endless(request):
         path = request.path
@@ -60,7 +58,6 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
         return NOT_FOUND
 
     pages = {
-        "/slow": lambda _: over.wait(60) and None,
         "/huge": "<p>" + "x" * 2**21,
         "/bomb": Response(
             gzip.compress(bytes(2**25)), headers={**HTML, "Content-Encoding": "gzip"}
@@ -78,13 +75,11 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
     pages |= {"/": html("Home", *pages, *starts), "/real": html("Real")}
     with serve_pages(pages, otherwise=endless) as site:
         result = sample(workspace, site.url, max_depth=1000)
-        over.set()
 
     assert result["ending"] == "exhausted"
     urls = {row["url"].removeprefix(site.url): row for row in exported(workspace, "urls")}
     assert all(row["reason"] for row in urls.values() if row["state"] != "fetched")
     expected = {
-        "/slow": "timeout",
         **dict.fromkeys(("/huge", "/bomb", "/nested"), "too_large"),
         "/dropped": "network",
         **dict.fromkeys(("/self", "/chain/11"), "too_many_redirects"),
@@ -97,6 +92,18 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
     for trap in ("/calendar", "/sorted", "/deeper"):
         assert sum(target.startswith(trap) for target in targets(site)) < 3 * BARREN_PAGES
         assert any(path.startswith(trap) and urls[path]["reason"] == "trap" for path in urls)
+
+
+def test_a_slow_reply_is_given_up_and_the_crawl_goes_on(workspace):
+    (workspace.home / "nextpoll.toml").write_text("[fetching]\ntimeout_seconds = 4\n")
+    over = threading.Event()
+    pages = {"/": html("Home", "/slow", "/a"), "/a": html("A", "/b"), "/b": html("B")}
+    with serve_pages(pages) as site:
+        pages["/slow"] = lambda _: over.wait(120) and None
+        result = sample(workspace, site.url)
+        over.set()
+
+    assert (result["outcomes"], result["not_fetched"]) == ({"ok": 3}, {"timeout": 1})
 
 
 def test_an_archive_by_date_and_pages_by_query_are_no_trap(workspace):
