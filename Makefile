@@ -2,6 +2,9 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
+# Without compiled bytecode, every command starts two to three times slower.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup run ui test lint format
 
 setup: .venv/.ready

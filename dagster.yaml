@@ -2,6 +2,9 @@
 telemetry:
   enabled: false
 
+nux:  # The sign-up dialog of a first visit.
+  enabled: false
+
 run_coordinator:
   module: dagster.core.run_coordinator
   class: QueuedRunCoordinator

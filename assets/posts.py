@@ -13,7 +13,6 @@ from warehouse.snapshots import content_hash, read_snapshot
 @dg.asset(
     partitions_def=DATASETS,
     deps=["imported_posts", "feed_histories", "polled_posts"],
-    io_manager_key="artifacts",
     group_name="posts",
     kinds={"parquet", "polars"},
     code_version="1",

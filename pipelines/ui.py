@@ -8,6 +8,8 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 
+import dagster as dg
+
 from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
@@ -28,6 +30,8 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> int:
     """Serve until interrupted, or until either process ends; return the exit status."""
     _check_free(host, port)
     with open_instance(workspace) as instance:
+        # On PostgreSQL the instance differs from its dagster.yaml. The reference holds no secret.
+        reference = dg.serialize_value(instance.get_ref())
         # With a partition to pick, every job can be launched from a new workspace.
         for partitions in (DATASETS, CRAWLS, SITES, TOPICS):
             if not instance.get_dynamic_partitions(str(partitions.name)):
@@ -38,7 +42,7 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     shared = ["--workspace", str(location), "--log-level", "warning"]
-    shared += ["--code-server-log-level", "warning"]
+    shared += ["--code-server-log-level", "warning", "--instance-ref", reference]
     commands = (
         ["dagster_webserver", "--host", host, "--port", str(port), *shared],
         ["dagster._daemon", "run", *shared],

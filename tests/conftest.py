@@ -47,6 +47,7 @@ def workspace(tmp_path, monkeypatch, database_url):
     monkeypatch.setenv("NEXTPOLL_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NEXTPOLL_DATABASE_URL", database_url or "")
     monkeypatch.delenv("NEXTPOLL_ARTIFACTS_URL", raising=False)
+    monkeypatch.delenv("NEXTPOLL_BROKER_URL", raising=False)
     opened = Workspace.from_environment()
     yield opened
     opened.close()

@@ -31,14 +31,14 @@ _MOST_STEPS = 4
 
 @dg.op(
     ins={"after": dg.In(dg.Nothing), "split": dg.In(dg.Nothing)},
-    out=dg.DynamicOut(io_manager_key="artifacts"),
+    out=dg.DynamicOut(),
 )
 def share_out(context: dg.OpExecutionContext) -> Iterator[dg.DynamicOutput[None]]:
     for step in range(min(_MOST_STEPS, len(context.partition_keys))):
         yield dg.DynamicOutput(None, mapping_key=str(step))
 
 
-@dg.op(out=dg.Out(io_manager_key="artifacts"))
+@dg.op
 def replay_share(context: dg.OpExecutionContext, workspace: WorkspaceParam, share: Any) -> Any:
     artifacts = workspace.artifacts
     own = _partitions(context)[int(context.get_mapping_key() or 0) :: _MOST_STEPS]
@@ -54,7 +54,7 @@ def replay_share(context: dg.OpExecutionContext, workspace: WorkspaceParam, shar
                 write_derived(artifacts, "replay", f"{dataset}/{policy.name}", stored)
 
 
-@dg.op(out=dg.Out(io_manager_key="artifacts"), code_version="1")
+@dg.op(code_version="1")
 def record_replays(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, shares: Any
 ) -> Any:

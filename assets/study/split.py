@@ -57,7 +57,6 @@ def study_asset(
     """``dg.asset`` for a table that is derived from one dataset."""
     return dg.asset(
         partitions_def=DATASETS,
-        io_manager_key="artifacts",
         group_name=group,
         kinds=set(kinds),
         code_version="1",
