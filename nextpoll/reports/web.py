@@ -12,6 +12,8 @@ from nextpoll.webanalysis.suitability import CONSTANT_SHARE, Verdict
 
 SIGNIFICANCE = 0.01
 _SMALL_SAMPLE = 200
+_GOOD_SCORE = 0.1
+_WEAK_ASSOCIATION = 0.05
 
 _BIASES = {
     "bfs": "Breadth-first search over-represents pages near its seed and pages with many in-links.",
@@ -68,7 +70,9 @@ def report(analysis: WebAnalysis) -> Report:
 
 
 def _answer(analysis: WebAnalysis) -> str:
-    best = _with_verdict(analysis, Verdict.USABLE)
+    unrelated = _unrelated(analysis)
+    good = analysis.ratings.filter(pl.col("score") >= _GOOD_SCORE)["attribute"]
+    best = [name for name in good if name not in unrelated]
     sentences = [
         f"These pages are best grouped by {_listed(best, 3)}."
         if best
@@ -77,6 +81,8 @@ def _answer(analysis: WebAnalysis) -> str:
     for verdict in (Verdict.CONSTANT, Verdict.UNIQUE):
         if names := _with_verdict(analysis, verdict):
             sentences.append(f"{verdict.capitalize()}, and so of no use: {_listed(names, 4)}.")
+    if unrelated:
+        sentences.append(f"Unrelated to links and to other attributes: {_listed(unrelated, 4)}.")
     for method in analysis.methods.head(1).iter_rows(named=True):
         weak = "only weakly " if method["silhouette"] < web_tables.WEAK_SILHOUETTE else ""
         sentences.append(f"The pages fall {weak}into {method['clusters']} clusters.")
@@ -152,6 +158,15 @@ def _trust(analysis: WebAnalysis) -> list[Block]:
         web_tables.other_samples(analysis.others),
         web_charts.distances(analysis.distances),
     ]
+
+
+def _unrelated(analysis: WebAnalysis) -> list[str]:
+    """Attributes that split the pages, but might as well have been drawn by lot."""
+    if analysis.homophily.is_empty() or analysis.pairs.is_empty():
+        return []
+    related = analysis.pairs.filter(pl.col("association") >= _WEAK_ASSOCIATION)
+    by_chance = analysis.homophily.filter(pl.col("p_value") > SIGNIFICANCE)["attribute"]
+    return [name for name in by_chance if name not in {*related["first"], *related["second"]}]
 
 
 def _with_verdict(analysis: WebAnalysis, verdict: Verdict) -> list[str]:

@@ -41,10 +41,13 @@ class Views:
 
     @cached_property
     def counts(self) -> Floats:
-        """Logarithms, since counts on the web are heavy-tailed, scaled to the range 0 to 1."""
+        """Logarithms, since counts on the web are heavy-tailed, scaled into the range 0 to 1."""
         logs: Floats = np.log1p(self.sample.pages.select(FEATURES).to_numpy().astype(float))
         spread = np.ptp(logs, axis=0)
-        return np.asarray((logs - logs.min(axis=0))[:, spread > 0] / spread[spread > 0])
+        # Only a count that varies tenfold fills the range: 8 tags against 9 is no great divide.
+        return np.asarray(
+            ((logs - logs.min(axis=0)) / np.maximum(spread, np.log(10)))[:, spread > 0]
+        )
 
     @cached_property
     def terms(self) -> tuple[Any, list[str]]:
