@@ -112,7 +112,7 @@ def feed_histories(
         interactions = config.max_interactions if config.interactions else 0
         options = (config.max_posts, interactions, config.rescan)
         with workspace.database.write() as connection:
-            queue_histories(connection, dataset, Adapters(workspace), *options, time.time())
+            queue_histories(connection, dataset, Adapters(workspace), *options)
         outcome = work_off(context, workspace, config.arguments(dataset, COLLECT))
     with workspace.database.read() as connection:
         states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)

@@ -150,7 +150,7 @@ def profile_hits(
     )
     outcome.raise_mistakes()
     if outcome.metadata["requests"] and not (outcome.pages or hits):
-        raise NextpollError(f"No search at {adapter.base_url} succeeded. Check the base URL.")
+        raise NextpollError(f"No search at {adapter.base_url} succeeded. See the warnings above.")
 
 
 @dg.asset(group_name=GROUP, partitions_def=SEARCHES, kinds={"sql"}, deps=[profile_hits])

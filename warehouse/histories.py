@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from warehouse.database import Connection
+from warehouse.tables.polling import server_holds
 from warehouse.tables.posts import comments, feeds, posts, reposts
 
 
@@ -50,3 +51,9 @@ def stored_counts(connection: Connection, dataset: str) -> dict[str, int]:
 def dataset_platforms(connection: Connection, dataset: str) -> set[str]:
     query = sa.select(feeds.c.platform).where(feeds.c.dataset == dataset)
     return set(connection.scalars(query.distinct()))
+
+
+def paused_until(connection: Connection, server: str) -> int:
+    """The end of a pause that a web server asked of us or of the poller; 0 without one."""
+    asked = server_holds.c.server == server, server_holds.c.firm
+    return connection.scalar(sa.select(server_holds.c.held_until).where(*asked)) or 0

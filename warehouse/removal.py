@@ -9,48 +9,34 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from warehouse.database import Connection, Database
 from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.overrides import find_feed
 from warehouse.tables.collection import raw_responses, search_hits
 from warehouse.tables.posts import comments, feeds, posts, profiles
+from warehouse.workspace import Workspace
 
 _RESPONSES_PER_TRANSACTION = 2000
 
 
-def delete_feed(connection: Connection, dataset: str, feed: str) -> int:
-    """Delete the feed and all that was stored of it, and return its number of posts.
-
-    Its profile goes too, unless another dataset has watched or found it.
-    """
-    found = _find(connection, dataset, feed)
-    count = sa.select(sa.func.count()).where(posts.c.feed_key == found.key)
-    deleted = connection.scalar(count) or 0
-    connection.execute(feeds.delete().where(feeds.c.key == found.key))
-    mark_changed(connection, dataset)
-    if found.profile_key is not None:
-        hits = search_hits.c.profile_key == found.profile_key
-        own_hits = search_hits.delete().where(hits, search_hits.c.dataset == dataset)
-        for source in set(connection.scalars(own_hits.returning(search_hits.c.source))):
-            _delete_searches_naming(connection, dataset, found.platform, source)
-        unused = ~sa.exists().where(hits), ~sa.exists().where(feeds.c.profile_key == profiles.c.key)
-        connection.execute(profiles.delete().where(profiles.c.key == found.profile_key, *unused))
+def delete_feeds(
+    workspace: Workspace, dataset: str, names: Sequence[str], post_ids: Sequence[str] = ()
+) -> dict[str, int]:
+    """Delete the feeds, or only these posts of them, and count the posts. All go or none."""
+    with workspace.database.write() as connection:
+        by_key = {find_feed(connection, dataset, name): name for name in names}
+        lock_dataset(connection, dataset)
+        deleted = {
+            name: _delete_posts(connection, key, set(post_ids))
+            if post_ids
+            else _delete_feed(connection, dataset, key)
+            for key, name in by_key.items()
+        }
+        mark_changed(connection, dataset)
+    _remove_copies(workspace, dataset)
     return deleted
 
 
-def delete_posts(connection: Connection, dataset: str, feed: str, post_ids: Sequence[str]) -> int:
-    """The feed's raw responses go too, as they would bring the posts back."""
-    feed_key = _find(connection, dataset, feed).key
-    for post_id in set(post_ids):
-        post = posts.delete().where(posts.c.feed_key == feed_key, posts.c.post_id == post_id)
-        if not connection.execute(post).rowcount:
-            raise NextpollError(
-                f"{feed!r} has no post {post_id!r}. Look its id up with 'nextpoll export posts'."
-            )
-    connection.execute(raw_responses.delete().where(raw_responses.c.feed_key == feed_key))
-    mark_changed(connection, dataset)
-    return len(set(post_ids))
-
-
 def expire_text(
-    database: Database, dataset: str, before: float, platform: str | None = None
+    workspace: Workspace, dataset: str, before: float, platform: str | None = None
 ) -> dict[str, int]:
     """Blank the text first seen before that time, and delete the responses that still hold it.
 
@@ -71,13 +57,15 @@ def expire_text(
         comments.c.first_seen_at < before,
         comments.c.text.is_not(None),
     )
-    expired = {"responses": expire_responses(database, before, *responses)}
-    with database.write() as connection:
+    expired = {"responses": expire_responses(workspace.database, before, *responses)}
+    with workspace.database.write() as connection:
         lock_dataset(connection, dataset)
         expired["posts"] = connection.execute(old_posts.values(title=None, text=None)).rowcount
         expired["comments"] = connection.execute(old_comments.values(text=None)).rowcount
         if expired["posts"]:
             mark_changed(connection, dataset)
+    if expired["posts"]:
+        _remove_copies(workspace, dataset)
     return expired
 
 
@@ -93,19 +81,36 @@ def expire_responses(database: Database, before: float, *where: sa.ColumnElement
             return total
 
 
-def _find(connection: Connection, dataset: str, feed: str) -> sa.Row[int, str, int | None]:
-    """By its id or, where only one feed has that, by its URL or handle."""
-    query = sa.select(feeds.c.key, feeds.c.platform, feeds.c.profile_key).outerjoin(profiles)
-    otherwise = (feeds.c.source == feed) | (profiles.c.handle.in_({feed, feed.lstrip("@")}))
-    for named in (feeds.c.feed_id == feed, otherwise):
-        found = connection.execute(query.where(feeds.c.dataset == dataset, named)).all()
-        if len(found) == 1:
-            lock_dataset(connection, dataset)
-            return found[0]
-    raise NextpollError(
-        f"{feed!r} names {'several feeds' if found else 'no feed'} of the dataset {dataset!r}. "
-        "Look its feed_id up with 'nextpoll export feeds'."
-    )
+def _remove_copies(workspace: Workspace, dataset: str) -> None:
+    """The files that hold the posts' text. The next run of their asset makes them anew."""
+    workspace.artifacts.remove(f"posts/{dataset}.parquet")
+
+
+def _delete_feed(connection: Connection, dataset: str, feed_key: int) -> int:
+    """Its profile goes too, unless another dataset has watched or found it."""
+    deleted = connection.scalar(sa.select(sa.func.count()).where(posts.c.feed_key == feed_key))
+    feed = feeds.delete().where(feeds.c.key == feed_key)
+    platform, key = connection.execute(feed.returning(feeds.c.platform, feeds.c.profile_key)).one()
+    if key is not None:
+        hits = search_hits.c.profile_key == key
+        own_hits = search_hits.delete().where(hits, search_hits.c.dataset == dataset)
+        for source in set(connection.scalars(own_hits.returning(search_hits.c.source))):
+            _delete_searches_naming(connection, dataset, platform, source)
+        unused = ~sa.exists().where(hits), ~sa.exists().where(feeds.c.profile_key == key)
+        connection.execute(profiles.delete().where(profiles.c.key == key, *unused))
+    return deleted or 0
+
+
+def _delete_posts(connection: Connection, feed_key: int, post_ids: set[str]) -> int:
+    """The feed's raw responses go too, as they would bring the posts back."""
+    for post_id in post_ids:
+        post = posts.delete().where(posts.c.feed_key == feed_key, posts.c.post_id == post_id)
+        if not connection.execute(post).rowcount:
+            raise NextpollError(
+                f"The feed has no post {post_id!r}. Look its id up with 'nextpoll export posts'."
+            )
+    connection.execute(raw_responses.delete().where(raw_responses.c.feed_key == feed_key))
+    return len(post_ids)
 
 
 def _delete_searches_naming(

@@ -144,15 +144,10 @@ def next_due(connection: Connection, lane: Lane) -> dict[str, float]:
     return dict(connection.execute(query.group_by(tasks.c.kind)).all())
 
 
-def postpone(connection: Connection, lane: Lane, until: float) -> None:
-    sooner = tasks.update().where(*_in(lane), _WAITING, tasks.c.due_at < until)
-    connection.execute(sooner.values(due_at=until))
-
-
-def revive(connection: Connection, lane: Lane, due_before: float) -> int:
+def revive(connection: Connection, lane: Lane, failed_before: float) -> int:
     """Give failed tasks new attempts, from the cursors they had reached."""
     failed = tasks.update().where(
-        *_in(lane), tasks.c.state == State.FAILED.value, tasks.c.due_at < due_before
+        *_in(lane), tasks.c.state == State.FAILED.value, tasks.c.due_at < failed_before
     )
     return connection.execute(failed.values(state=State.WAITING.value, attempts=0)).rowcount
 

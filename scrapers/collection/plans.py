@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from nextpoll.posts import FeedState
 from scrapers.collection.walks import Walk
-from scrapers.fetching.guard import host_of
+from scrapers.fetching.guard import server_of
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import Adapters
@@ -81,7 +81,6 @@ def queue_histories(
     max_posts: int | None,
     interactions: int,
     rescan: bool,
-    now: float,
 ) -> None:
     """Queue each feed that is new, or was collected with other options or in a finished round.
 
@@ -111,8 +110,6 @@ def queue_histories(
             outdated += own
         elif history.state == State.WAITING or (history.state == State.DONE and lane in unfinished):
             continue
-        elif history.state == State.FAILED and history.due_at > now:
-            continue  # Its server asked for a pause, which a new task would not know of.
         else:
             outdated.append(history)
             if not rescan:
@@ -151,7 +148,7 @@ def _task(name: str, feed_key: int, priority: int, walk: Walk) -> NewTask:
 
 
 def _history_lane(dataset: str, adapter: Adapter, feed: Source) -> Lane:
-    server = adapter.base_url if isinstance(adapter, ApiAdapter) else host_of(feed.source)
+    server = adapter.base_url if isinstance(adapter, ApiAdapter) else server_of(feed.source)
     return Lane(dataset, COLLECT, feed.platform, server)
 
 

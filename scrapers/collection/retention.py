@@ -18,5 +18,5 @@ def apply_retention(workspace: Workspace, now: float) -> Counter[str]:
         datasets = dataset_names(connection)
     for platform, days in retention.text_days.items():
         for dataset in datasets:
-            expired.update(expire_text(database, dataset, now - days * DAY, platform))
+            expired.update(expire_text(workspace, dataset, now - days * DAY, platform))
     return expired

@@ -33,10 +33,11 @@ from scrapers.platforms.transport import send
 from warehouse import tasks
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
-from warehouse.histories import feed_id_at
+from warehouse.histories import feed_id_at, paused_until
 from warehouse.holders import is_dead, this_process
 from warehouse.hosts import hosts_allowed
 from warehouse.raw_responses import RawResponse, keep_response
+from warehouse.schedules import Hold, hold_servers
 from warehouse.tasks import Lane, State, Task
 
 SERVERS_AT_ONCE = 32
@@ -121,7 +122,10 @@ class QueueSpider(Spider[QueueArguments]):
             others = tasks.holders(connection, lane)
             for holder in filter(is_dead, others):
                 tasks.release(connection, lane, holder)
-            due = tasks.next_due(connection, lane)
+            due, held_until = (
+                tasks.next_due(connection, lane),
+                paused_until(connection, lane.server),
+            )
             if not due and not server.had_second_chance:
                 server.had_second_chance = True
                 return tasks.revive(connection, lane, now - SECOND_CHANCE_SECONDS) > 0
@@ -130,6 +134,7 @@ class QueueSpider(Spider[QueueArguments]):
         until = min(max(due_at, server.paused.get(kind, 0)) for kind, due_at in due.items())
         if others:  # They may finish or die at any time.
             until = min(until, now + _LOOK_AGAIN_SECONDS)
+        until = max(until, held_until)
         if until - now > _SAID_WAIT_SECONDS:
             news = f"{lane.server} takes no more requests until {iso(until)}."
             waits = self.arguments.wait and server.adapter.has_profiles
@@ -144,6 +149,8 @@ class QueueSpider(Spider[QueueArguments]):
         now = self.clock()
         paused = [kind for kind, until in server.paused.items() if until > now]
         with self._database.write() as connection:
+            if paused_until(connection, server.lane.server) > now:
+                return False
             task = tasks.claim(connection, server.lane, self._holder, now, LEASE_SECONDS, paused)
         if task is None:
             return False
@@ -247,7 +254,8 @@ class QueueSpider(Spider[QueueArguments]):
         until = error.until if isinstance(error, ThrottledError) else 0
         retries = len(RETRY_SECONDS) if _may_pass(error) else 0
         if until and server.adapter.quota_scope(walk.call) is None:  # The ledger has no note of it.
-            tasks.postpone(connection, server.lane, until)
+            hold = Hold(math.ceil(until), str(error), firm=True)
+            hold_servers(connection, {server.lane.server: hold})
             if until - self.clock() > RETRY_SECONDS[-1]:
                 retries = 1  # Some web servers turn every robot away like this.
         if task.attempts < retries:
@@ -255,12 +263,10 @@ class QueueSpider(Spider[QueueArguments]):
             task = replace(task, attempts=task.attempts + 1, due_at=due_at)
             tasks.hand_back(connection, task, self._holder, str(error))
         else:
-            self._fail(connection, task, walk, str(error), until)
+            self._fail(connection, task, walk, str(error))
 
-    def _fail(
-        self, connection: Connection, task: Task, walk: Walk, why: str, not_before: float = 0
-    ) -> None:
-        task = replace(task, state=State.FAILED.value, due_at=max(self.clock(), not_before))
+    def _fail(self, connection: Connection, task: Task, walk: Walk, why: str) -> None:
+        task = replace(task, state=State.FAILED.value, due_at=self.clock())
         tasks.hand_back(connection, task, self._holder, why)
         self._totals["failed"] += 1
         if task.feed_key is None:

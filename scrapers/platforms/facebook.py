@@ -171,7 +171,7 @@ def _cursor(paging: Node) -> str | None:
         return None
     parameters = parse_qsl(link.partition("?")[2])
     kept = [(name, value) for name, value in parameters if name in _PAGING_PARAMETERS]
-    return urlencode(kept or {"after": paging["cursors"]["after"].text or ""}, errors="replace")
+    return urlencode(kept or {"after": paging["cursors"]["after"].text or ""})
 
 
 def _profile(page: Node) -> Profile | None:

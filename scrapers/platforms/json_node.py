@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from warehouse.database import storable
+
 _MAX_COUNT = 2**63 - 1
 
 
@@ -45,7 +47,7 @@ class Node:
     @property
     def text(self) -> str | None:
         """Whole numbers too, as some servers send ids that way. Empty text is None."""
-        return str(self.value) or None if type(self.value) in (str, int) else None
+        return storable(str(self.value)) or None if type(self.value) in (str, int) else None
 
     @property
     def count(self) -> int | None:

@@ -180,5 +180,4 @@ class MastodonAdapter(ApiAdapter):
 
 
 def _plain(html: Node) -> str | None:
-    content = (html.text or "").encode(errors="replace")
-    return visible_text(LexborHTMLParser(content)) or None
+    return visible_text(LexborHTMLParser(html.text or "")) or None

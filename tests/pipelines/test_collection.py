@@ -20,6 +20,7 @@ from tests.support.directory import directory
 from tests.support.http import Server
 from tests.support.platforms import DOUBLES, Reply, account
 from tests.support.platforms.base import START
+from warehouse.derived import read_derived
 
 
 def exported(cli, table, *options):
@@ -72,6 +73,10 @@ def test_from_a_directory_to_a_study(cli, workspace, tmp_path):
         assert checks
         for key in checks:
             assert instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
+
+    assert read_derived(workspace.artifacts, "posts", "default")
+    cli("expire", "--days", 0)
+    assert not read_derived(workspace.artifacts, "posts", "default")  # It held the text too.
 
 
 @pytest.mark.postgres
@@ -172,7 +177,7 @@ def test_no_credential_is_written_anywhere(cli, workspace, monkeypatch, keyword_
         (["discover", "--platform", "x", "--base-url", "http://127.0.0.1:1"], "--keywords FILE"),
         (["discover", "--platform", "x", "--base-url", "ftp://127.0.0.1"], "base URL"),
         (["keywords", "not an address"], "not a web address"),
-        (["delete", "nobody"], "names no feed"),
+        (["delete", "nobody"], "export feeds"),
         (["expire", "--days", "3"], "has no feeds"),
     ],
 )

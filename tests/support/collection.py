@@ -46,8 +46,7 @@ def work(workspace, clock, job=COLLECT, messages=None, **arguments):
 
 def collect(workspace, clock, max_posts=None, interactions=0, rescan=False, **arguments):
     with workspace.database.write() as connection:
-        options = (max_posts, interactions, rescan, clock())
-        queue_histories(connection, "default", Adapters(workspace), *options)
+        queue_histories(connection, "default", Adapters(workspace), max_posts, interactions, rescan)
     return work(workspace, clock, **arguments)
 
 

@@ -70,6 +70,7 @@ tasks = sa.Table(
     sa.Column("walk", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     # When it may next be taken; for one that is held, when the lease ends.
+    # For one that failed, when it did.
     sa.Column("due_at", sa.Double, nullable=False),
     sa.Column("holder", sa.Text),
     sa.Column("attempts", sa.Integer, nullable=False),

@@ -24,17 +24,11 @@ def delete(
     ] = None,
 ) -> None:
     """Delete feeds with their posts, comments, profiles and raw responses, for good."""
-    from warehouse.removal import delete_feed, delete_posts
+    from warehouse.removal import delete_feeds
     from warehouse.workspace import Workspace
 
     # Not a job: the run's record would keep the names of those who asked to be forgotten.
-    with Workspace.from_environment().database.write() as connection:
-        deleted = {
-            feed: delete_posts(connection, name, feed, post)
-            if post
-            else delete_feed(connection, name, feed)
-            for feed in dict.fromkeys(feeds)
-        }
+    deleted = delete_feeds(Workspace.from_environment(), name, feeds, post or ())
     for feed, posts in deleted.items():
         print(f"Deleted {posts:,} posts of {feed}{'' if post else ', and the feed'}.")
 
@@ -72,7 +66,7 @@ def expire(
                 f"The dataset {name!r} has no feeds{f' on {platform!r}' if platform else ''}. "
                 "Check --name and --platform."
             )
-        expired = expire_text(workspace.database, name, time.time() - days * DAY, platform)
+        expired = expire_text(workspace, name, time.time() - days * DAY, platform)
     print(
         f"Blanked {expired['posts']:,} posts and {expired['comments']:,} comments, "
         f"and deleted {expired['responses']:,} raw responses."

@@ -36,9 +36,9 @@ def walk(adapter, call, now=0):
 def tour(adapter, double):
     """Search, then look up and read every account of the double."""
     calls = [adapter.search("birds", None)]
-    for account in double.accounts:
-        calls.append(Call(Kind.LOOKUP, double.handle(account)))
-        calls += [Call(kind, double.source(account)) for kind in (Kind.PROFILE, Kind.TIMELINE)]
+    for each in double.accounts:
+        calls.append(Call(Kind.LOOKUP, double.handle(each)))
+        calls += [Call(kind, double.source(each)) for kind in (Kind.PROFILE, Kind.TIMELINE)]
     return [step for call in calls for step in walk(adapter, call, double.clock())]
 
 
