@@ -1,0 +1,97 @@
+"""Runs a method over a stream, batch by batch, and saves and restores its pool."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from nextpoll.arrays import Ints
+from nextpoll.stories import adaptive, published
+from nextpoll.stories.pool import BUCKETS, DTYPES, Pool, Records
+from nextpoll.stories.settings import GroupingSettings
+from nextpoll.stories.steps import SPARE_ENTRIES, Bounds, new_batch
+from nextpoll.stories.terms import Terms
+
+# Raise it when checkpoints or terms change their meaning: stored trees are then made again.
+FORMAT = 1
+
+_ENTRIES_PER_STORY = 32
+_USES = 1 << 19
+_POSTS = 1 << 16
+
+
+class Grouper:
+    """What it decides depends on the order of the posts, and never on where batches end."""
+
+    def __init__(self, settings: GroupingSettings, checkpoint: bytes | None = None) -> None:
+        self._bounds = Bounds(
+            0 if settings.mode == "full" else settings.pool_size + 1,
+            settings.bundle_limit if settings.mode == "bundle-limit" else 0,
+        )
+        self._settings = settings
+        self.pool = self._empty_pool() if checkpoint is None else _restored(checkpoint)
+
+    @property
+    def position(self) -> int:
+        """Of the latest post."""
+        return int(self.pool.clock[0]["post"])
+
+    @property
+    def follows_references(self) -> bool:
+        """Whether a stated parent decides. In the published method it only adds to a score."""
+        return self._settings.method != "published"
+
+    def add(self, times: Sequence[int], terms: Terms) -> Ints:
+        """Take the next posts, and return the rows that they add to the log of ``Event``s."""
+        if not self._bounds.stories:
+            self._make_room(len(times), len(terms.values) + len(times))
+        batch = new_batch(self.pool, np.array(times, np.int64), terms)
+        if self._settings.method == "published":
+            rules = published.rules(self._settings.published)
+            published.group(self.pool, batch, self._bounds, rules)
+        else:
+            adaptive.group(
+                self.pool, batch, self._bounds, adaptive.Rules(strictness=self._settings.strictness)
+            )
+        logged = int(self.pool.clock[0]["events"])
+        self.pool.clock[0]["events"] = 0
+        return batch.events[:logged]
+
+    def checkpoint(self) -> bytes:
+        """The arrays' lengths, their compressed sizes, then their bytes."""
+        packed = [pa.compress(array.view(np.uint8), "zstd", asbytes=True) for array in self.pool]
+        head = np.array([*map(len, self.pool), *map(len, packed)], "<i8")
+        return b"".join([head.tobytes(), *packed])
+
+    def _empty_pool(self) -> Pool:
+        stories = self._bounds.stories + 1
+        entries = stories * _ENTRIES_PER_STORY + 4 * SPARE_ENTRIES
+        return Pool(*map(np.zeros, (1, stories, entries, BUCKETS, _USES, _POSTS), DTYPES))
+
+    def _make_room(self, posts: int, terms: int) -> None:
+        """In Full mode nothing is evicted, and the rings grow before they would wrap."""
+        pool, clock = self.pool, self.pool.clock[0]
+        self.pool = pool._replace(
+            stories=_at_least(pool.stories, clock["stories"] + posts),
+            entries=_at_least(pool.entries, clock["entries"] + terms + SPARE_ENTRIES),
+            uses=_at_least(pool.uses, clock["use"] + terms),
+            posts=_at_least(pool.posts, clock["post"] + posts),
+        )
+
+
+def _at_least(array: Records, last_index: int) -> Records:
+    if last_index < len(array):
+        return array
+    grown = np.zeros(last_index * 5 // 4 + 1, array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def _restored(checkpoint: bytes) -> Pool:
+    head = np.frombuffer(checkpoint, "<i8", 2 * len(DTYPES))
+    arrays, start = [], head.nbytes
+    for dtype, length, size in zip(DTYPES, *head.reshape(2, -1).tolist(), strict=True):
+        packed = memoryview(checkpoint)[start : start + size]
+        arrays.append(np.frombuffer(pa.decompress(packed, length * dtype.itemsize, "zstd"), dtype))
+        start += size
+    return Pool(*arrays)

@@ -1,0 +1,64 @@
+"""The shape of one story's tree, to be shown a piece at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from nextpoll.stories.forest import OBSERVED, Node
+from nextpoll.times import DAY, HOUR, MINUTE, WEEK
+
+_MOST_BARS = 120
+_BAR_SECONDS = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, WEEK)
+
+
+class Timeline(NamedTuple):
+    start: int
+    bar_seconds: int
+    counts: list[int]
+
+
+class Outline:
+    """Nothing here recurses, as a tree may be one long chain."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.nodes = {node.position: node for node in nodes}
+        self._children: defaultdict[int | None, list[int]] = defaultdict(list)
+        for node in self.nodes.values():
+            self._children[node.parent].append(node.position)
+        (self.root,) = self._children[None]
+        downwards = [self.root]
+        for position in downwards:
+            downwards += self._children.get(position, ())
+        self.below: Counter[int | None] = Counter()
+        for position in reversed(downwards):
+            self.below[self.nodes[position].parent] += self.below[position] + 1
+
+    @property
+    def observed_edges(self) -> int:
+        return sum(node.reason in OBSERVED for node in self.nodes.values())
+
+    def children(self, position: int) -> list[int]:
+        """The largest branches first, and equal ones by time."""
+        return sorted(
+            self._children.get(position, ()),
+            key=lambda child: (-self.below[child], self.nodes[child].at, child),
+        )
+
+    def walk(self) -> Iterator[tuple[int, int]]:
+        """Each post with its depth, parents before their children."""
+        waiting = [(self.root, 0)]
+        while waiting:
+            position, depth = waiting.pop()
+            yield position, depth
+            waiting += [(child, depth + 1) for child in reversed(self.children(position))]
+
+    def timeline(self) -> Timeline:
+        times = [node.at for node in self.nodes.values()]
+        first, last = min(times), max(times)
+        needed = (last - first) / _MOST_BARS
+        step = next(
+            (step for step in _BAR_SECONDS if step > needed), (int(needed / WEEK) + 1) * WEEK
+        )
+        counts = Counter(at // step for at in times)
+        bars = [counts[number] for number in range(first // step, last // step + 1)]
+        return Timeline(first // step * step, step, bars)

@@ -1,0 +1,43 @@
+"""The published ranking: text, then hashtags, links and references, then recency."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nextpoll.stories.forest import Story
+from nextpoll.stories.settings import Ranking
+from nextpoll.times import HOUR
+
+
+class Candidate(NamedTuple):
+    """``matches`` of its posts match, and ``marked`` do by a hashtag, link or reference."""
+
+    story: Story
+    matches: int
+    marked: int
+
+
+def rank(
+    candidates: Sequence[Candidate], now: int, weights: Ranking
+) -> list[tuple[float, Candidate]]:
+    """Best first. Each of the three parts is between 0 and 1; ``now`` is the stream's own time."""
+    text = _relative([_match(each.matches, each.story) for each in candidates])
+    marks = _relative([_match(each.marked, each.story) for each in candidates])
+    scored = []
+    for candidate, by_text, by_marks in zip(candidates, text, marks, strict=True):
+        recency = 0.5 ** (max(0, now - candidate.story.last_at) / HOUR / weights.half_life_hours)
+        rest = 1 - weights.alpha - weights.beta
+        scored.append(
+            (weights.alpha * by_text + weights.beta * by_marks + rest * recency, candidate)
+        )
+    return sorted(scored, key=lambda pair: (-pair[0], -pair[1].matches, pair[1].story.story_id))
+
+
+def _match(posts: int, story: Story) -> float:
+    """Like term frequency in a summary of all its posts: damped, and normalised by length."""
+    return math.log1p(posts) * math.sqrt(min(1, posts / story.size))
+
+
+def _relative(values: list[float]) -> list[float]:
+    most = max(values, default=0) or 1
+    return [value / most for value in values]

@@ -1,0 +1,153 @@
+"""Places a batch of posts in the trees: by what the posts state, and else by the grouper."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from nextpoll.stories.forest import Earlier, Forest, Namesake, Node, Reason
+from nextpoll.stories.grouper import Grouper
+from nextpoll.stories.settings import GroupingSettings
+from nextpoll.stories.steps import Event
+from nextpoll.stories.terms import post_terms
+
+_INFERRED = {Event[reason.name].value: reason for reason in Reason if reason.name in dir(Event)}
+_STARTED, _MERGED, _ARCHIVED = Event.STARTED.value, Event.MERGED.value, Event.ARCHIVED.value
+
+
+class StreamPost(NamedTuple):
+    """``repost_of`` and ``reply_to`` hold the ``post_id`` of the post referred to."""
+
+    post_id: str
+    at: int
+    text: str
+    url: str | None = None
+    repost_of: str | None = None
+    reply_to: str | None = None
+    feed_key: int = 0
+
+
+_BLANK = StreamPost("", 0, "")
+
+
+@dataclass(frozen=True)
+class Placed:
+    """``digests`` has one number per post, to know a repeat by; 0 for a post without content.
+
+    ``awaited`` are the ids of parents that have not come, by the position of the post that waits.
+    """
+
+    first_position: int
+    forest: Forest
+    digests: list[int]
+    awaited: dict[int, str]
+    no_longer_waiting: list[int]
+
+
+def group_posts(
+    posts: Sequence[StreamPost], settings: GroupingSettings | None = None
+) -> list[Node]:
+    """Group posts in memory, in the order given. Their positions count from 1."""
+    forest = place(Grouper(settings or GroupingSettings()), posts, Earlier()).forest
+    for node in forest.nodes.values():
+        node.story = forest.current_id(node.story)
+    return list(forest.nodes.values())
+
+
+def place(grouper: Grouper, posts: Sequence[StreamPost], earlier: Earlier) -> Placed:
+    first = grouper.position + 1
+    digests = [_digest(post) for post in posts]
+    stated = _Statements(posts, digests, first, earlier, grouper.follows_references)
+    # A post that states its parent needs no grouping, but keeps its position in the stream.
+    free = [_BLANK if each in stated.binding else post for each, post in enumerate(posts, first)]
+    terms = post_terms(
+        [post.text for post in free],
+        [post.url for post in free],
+        [post.repost_of or post.reply_to for post in free],
+        [None if grouper.follows_references or not post.text else post.post_id for post in free],
+    )
+    events = grouper.add([post.at for post in posts], terms).tolist()
+
+    forest = Forest(earlier)
+    named = {position for event in events for position in event[1:]}
+    named.update(parent for parent, _ in stated.parents.values())
+    named.update(position for found in stated.adoptions.values() for position, _ in found)
+    forest.load(position for position in named if 0 < position < first)
+    for event, position, other in events:
+        if event == _MERGED:
+            forest.merge(position, other)
+        elif event == _ARCHIVED:
+            forest.story_of(position).live = False
+        else:
+            at, edge = posts[position - first].at, stated.parents.get(position)
+            if edge and (position in stated.binding or edge[0] == other):
+                forest.attach(position, at, *edge)
+            elif other:
+                forest.attach(position, at, other, _INFERRED[event])
+            else:
+                forest.start(position, at, live=event == _STARTED)
+            for orphan, reason in stated.adoptions.get(position, ()):
+                forest.adopt(orphan, position, reason)
+    adopted = [orphan for found in stated.adoptions.values() for orphan, _ in found]
+    return Placed(first, forest, digests, stated.awaited(), adopted)
+
+
+class _Statements:
+    """The edges that posts state themselves, each as it was known when its post arrived."""
+
+    def __init__(
+        self,
+        posts: Sequence[StreamPost],
+        digests: Sequence[int],
+        first: int,
+        earlier: Earlier,
+        follow: bool,
+    ) -> None:
+        self.parents: dict[int, tuple[int, Reason]] = {}
+        self.binding: set[int] = set()
+        self.adoptions: dict[int, list[tuple[int, Reason]]] = {}
+        self._waiting: dict[str, list[tuple[int, Reason]]] = {}
+        self._known: dict[str, list[Namesake]] = {}
+        own = {post.post_id for post in posts}
+        referred = {other for post in posts for other in (post.repost_of, post.reply_to) if other}
+        for post_id, namesake in earlier.namesakes(own | referred):
+            self._known.setdefault(post_id, []).append(namesake)
+        for post_id, position, reason in earlier.orphans(own):
+            self._waiting.setdefault(post_id, []).append((position, reason))
+        for position, (post, digest) in enumerate(zip(posts, digests, strict=True), first):
+            self._read(position, post, digest, follow)
+
+    def awaited(self) -> dict[int, str]:
+        return {position: name for name, found in self._waiting.items() for position, _ in found}
+
+    def _read(self, position: int, post: StreamPost, digest: int, follow: bool) -> None:
+        namesakes = self._known.setdefault(post.post_id, [])
+        for namesake in namesakes if digest else ():
+            if namesake.digest == digest:
+                self.parents[position] = namesake.position, Reason.REPEAT
+                self.binding.add(position)
+                return
+        if post.repost_of or post.reply_to:
+            self._refer(position, post, follow)
+        namesakes.append(Namesake(position, post.feed_key, digest))
+        if post.post_id in self._waiting:
+            self.adoptions[position] = self._waiting.pop(post.post_id)
+
+    def _refer(self, position: int, post: StreamPost, follow: bool) -> None:
+        stated = ((post.repost_of, Reason.REPOST), (post.reply_to, Reason.REPLY))
+        for other, reason in stated:
+            if other and (found := self._known.get(other)):
+                same_feed = (each for each in found if each.feed_key == post.feed_key)
+                self.parents[position] = next(same_feed, found[0]).position, reason
+                if follow:
+                    self.binding.add(position)
+                return
+        other, reason = stated[0 if post.repost_of else 1]
+        if follow and other and other != post.post_id:
+            self._waiting.setdefault(other, []).append((position, reason))
+
+
+def _digest(post: StreamPost) -> int:
+    content = post.text or post.url
+    return xxh3_64_intdigest(content.encode(errors="replace")) >> 1 if content else 0

@@ -1,0 +1,44 @@
+"""Groups a dataset's posts into stories, and keeps them current."""
+
+import dagster as dg
+
+from assets.partitions import DATASETS
+from assets.resources import WorkspaceParam
+from assets.stories import stories, story_index
+from nextpoll.times import MINUTE
+from warehouse.stories.groupings import datasets_behind
+
+_UNFINISHED = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+]
+
+group_stories = dg.define_asset_job(
+    "group_stories",
+    [stories, story_index],
+    description="Groups a dataset's new posts into story trees, and indexes them for search.",
+)
+
+
+@dg.sensor(
+    job=group_stories,
+    minimum_interval_seconds=MINUTE,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+)
+def new_posts_for_stories(
+    context: dg.SensorEvaluationContext, workspace: WorkspaceParam
+) -> dg.SensorResult:
+    """Keeps the stories current, for every dataset that has been grouped once."""
+    with workspace.database.read() as connection:
+        behind = datasets_behind(connection)
+    runs = context.instance.get_runs(
+        dg.RunsFilter(job_name=group_stories.name, statuses=_UNFINISHED)
+    )
+    due = sorted(behind.keys() - {run.tags.get("dagster/partition") for run in runs})
+    if not due:
+        return dg.SensorResult(skip_reason="No dataset with stories has posts that wait.")
+    # A run that fails without getting anywhere is not tried again until something changes.
+    requests = [dg.RunRequest(f"{name}:{behind[name]}", partition_key=name) for name in due]
+    return dg.SensorResult(requests, dynamic_partitions_requests=[DATASETS.build_add_request(due)])

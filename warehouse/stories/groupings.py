@@ -1,0 +1,133 @@
+"""How far a dataset is grouped, and the queue of its posts that are not."""
+
+import uuid
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nextpoll.errors import NextpollError
+from nextpoll.posts import FeedState
+from nextpoll.times import DAY
+from warehouse.database import Connection, insert
+from warehouse.datasets import dataset_revision
+from warehouse.tables.posts import datasets, feeds, posts
+from warehouse.tables.stories import checkpoints, groupings, queue, stories, story_posts
+
+QUEUE_ORDER = (queue.c.turn, queue.c.at, queue.c.post_key)
+POST_TEXT = sa.func.coalesce(posts.c.title + "\n" + posts.c.text, posts.c.title, posts.c.text, "")
+
+
+class Grouping(NamedTuple):
+    """A row of ``story_groupings``."""
+
+    key: int
+    dataset: str
+    version: int
+    settings: str
+    choices: str
+    revision: int
+    cursor: int
+    position: int
+    last_turn: int | None
+    last_at: int | None
+    index_token: str
+
+
+def find_grouping(connection: Connection, dataset: str, *, lock: bool = False) -> Grouping | None:
+    query = sa.select(groupings).where(groupings.c.dataset == dataset)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    return Grouping(*row) if row else None
+
+
+def require_grouping(connection: Connection, dataset: str) -> Grouping:
+    if grouping := find_grouping(connection, dataset):
+        return grouping
+    others = ", ".join(grouped_datasets(connection))
+    raise NextpollError(
+        f"The dataset {dataset!r} has no stories yet. Run 'nextpoll stories --name {dataset}'"
+        + (f", or choose from {others}." if others else ".")
+    )
+
+
+def open_grouping(connection: Connection, dataset: str) -> Grouping:
+    """Create it if need be, and lock it until commit."""
+    new = {"dataset": dataset, "version": 0, "settings": "", "choices": "{}", **_nothing_grouped()}
+    connection.execute(insert(connection, groupings).values(new).on_conflict_do_nothing())
+    grouping = find_grouping(connection, dataset, lock=True)
+    assert grouping is not None
+    return grouping
+
+
+def change(connection: Connection, grouping: Grouping, **values: Any) -> Grouping:
+    values["version"] = grouping.version + 1
+    connection.execute(groupings.update().where(groupings.c.key == grouping.key).values(values))
+    return grouping._replace(**values)
+
+
+def grouped_datasets(connection: Connection) -> list[str]:
+    return list(connection.scalars(sa.select(groupings.c.dataset).order_by(groupings.c.dataset)))
+
+
+def datasets_behind(connection: Connection) -> dict[str, str]:
+    """Those with stories whose posts have changed since, or whose last run was cut short.
+
+    Each has a text that changes whenever its posts or its stories do.
+    """
+    waiting = sa.exists().where(queue.c.grouping_key == groupings.c.key)
+    query = (
+        sa.select(groupings.c.dataset, datasets.c.revision, groupings.c.version)
+        .join_from(groupings, datasets)
+        .where((datasets.c.revision != groupings.c.revision) | waiting)
+    )
+    return {name: f"{revision}.{version}" for name, revision, version in connection.execute(query)}
+
+
+def discard_stories(connection: Connection, dataset: str) -> None:
+    """For when posts are deleted. The next run groups what is left, with the same settings."""
+    if grouping := find_grouping(connection, dataset, lock=True):
+        restart(connection, grouping)
+
+
+def discard_story_index(connection: Connection, dataset: str) -> None:
+    """For when text is blanked. The trees stay, and the next run or search indexes them anew."""
+    if grouping := find_grouping(connection, dataset, lock=True):
+        change(connection, grouping, index_token=uuid.uuid4().hex)
+
+
+def restart(connection: Connection, grouping: Grouping) -> Grouping:
+    for table in (story_posts, stories, queue, checkpoints):
+        connection.execute(table.delete().where(table.c.grouping_key == grouping.key))
+    return change(connection, grouping, **_nothing_grouped())
+
+
+def enqueue(connection: Connection, grouping: Grouping) -> Grouping:
+    """Queue the posts that have arrived since the last time."""
+    revision = dataset_revision(connection, grouping.dataset)
+    if revision == grouping.revision:
+        return grouping
+    published, seen = posts.c.published_at, posts.c.first_seen_at
+    at = sa.case((published <= seen + DAY, published), else_=seen)  # Neither absent nor future.
+    # A poller finds every post a little late. Taking those as they come keeps them from being so.
+    fresh = (feeds.c.state != FeedState.IMPORTED.value) & (at > seen - DAY)
+    arrived = (
+        sa.select(sa.literal(grouping.key), sa.case((fresh, seen), else_=at), at, posts.c.key)
+        # "+ 0" keeps the planner on the primary key, instead of reading the whole dataset.
+        .join_from(posts, feeds, posts.c.feed_key + 0 == feeds.c.key)
+        .where(feeds.c.dataset == grouping.dataset, posts.c.key > grouping.cursor)
+    )
+    connection.execute(queue.insert().from_select(list(queue.c), arrived))
+    last = sa.select(sa.func.max(queue.c.post_key)).where(queue.c.grouping_key == grouping.key)
+    cursor = max(grouping.cursor, connection.scalar(last) or 0)
+    return change(connection, grouping, revision=revision, cursor=cursor)
+
+
+def queued(connection: Connection, grouping: Grouping, before_turn: int | None = None) -> int:
+    query = sa.select(sa.func.count()).where(queue.c.grouping_key == grouping.key)
+    if before_turn is not None:
+        query = query.where(queue.c.turn < before_turn)
+    return connection.scalar(query) or 0
+
+
+def _nothing_grouped() -> dict[str, Any]:
+    counters = {"revision": -1, "cursor": 0, "position": 0, "last_turn": None, "last_at": None}
+    return {**counters, "index_token": uuid.uuid4().hex}

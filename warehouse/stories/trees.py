@@ -1,0 +1,142 @@
+"""Reads the parts of the stored trees that a batch touches, and writes what it changed."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.stories.forest import Earlier, Namesake, Node, Reason, Story
+from nextpoll.stories.stream import Placed, StreamPost
+from warehouse.database import Connection, insert_rows
+from warehouse.tables.posts import posts
+from warehouse.tables.stories import stories, story_posts
+
+_VALUES_PER_QUERY = 2000
+_post, _story = story_posts.c, stories.c
+_NODES = sa.select(_post.position, _post.at, _post.story_id, _post.parent, _post.reason)
+
+
+def rows_among(
+    connection: Connection, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
+) -> Iterator[Any]:
+    """The query's rows in which the column has one of any number of values."""
+    wanted, limited = sorted(values), query.where(column.in_(sa.bindparam("values")))
+    for start in range(0, len(wanted), _VALUES_PER_QUERY):
+        some = wanted[start : start + _VALUES_PER_QUERY]
+        yield from connection.execute(limited, {"values": some}).all()
+
+
+class StoredTrees(Earlier):
+    def __init__(self, connection: Connection, grouping_key: int) -> None:
+        self._connection = connection
+        self._key = grouping_key
+
+    def nodes(self, positions: Collection[int]) -> list[Node]:
+        return [Node(*row) for row in self._posts(_NODES, _post.position, positions)]
+
+    def members(self, story_id: int) -> list[Node]:
+        return [Node(*row) for row in self._posts(_NODES, _post.story_id, [story_id])]
+
+    def stories(self, story_ids: Collection[int]) -> list[Story]:
+        query = sa.select(*list(_story)[1:]).where(_story.grouping_key == self._key)
+        rows = rows_among(self._connection, query, _story.story_id, story_ids)
+        return [Story(*row[:-1], live=bool(row.live)) for row in rows]  # type: ignore[misc]
+
+    def namesakes(self, post_ids: Collection[str]) -> list[tuple[str, Namesake]]:
+        query = sa.select(_post.post_id, _post.position, _post.feed_key, _post.digest).where(
+            _post.reason.is_distinct_from(Reason.REPEAT.value)
+        )
+        rows = self._posts(query, _post.post_id, post_ids)
+        return sorted((post_id, Namesake(*rest)) for post_id, *rest in rows)
+
+    def orphans(self, post_ids: Collection[str]) -> list[tuple[str, int, Reason]]:
+        query = sa.select(_post.awaits, _post.position, posts.c.repost_of).join(
+            posts, posts.c.key == _post.post_key
+        )
+        rows = self._posts(query.where(_post.awaits.is_not(None)), _post.awaits, post_ids)
+        return sorted(
+            (awaits, position, Reason.REPOST if repost_of else Reason.REPLY)
+            for awaits, position, repost_of in rows
+        )
+
+    def _posts(
+        self, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
+    ) -> Iterator[Any]:
+        ours = query.where(_post.grouping_key == self._key)
+        return rows_among(self._connection, ours, column, values)
+
+
+def store_trees(
+    connection: Connection,
+    grouping_key: int,
+    batch: Sequence[StreamPost],
+    post_keys: Sequence[int],
+    placed: Placed,
+) -> None:
+    _change_earlier_posts(connection, grouping_key, placed, placed.first_position + len(batch) - 1)
+    forest, rows = placed.forest, []
+    for index, post in enumerate(batch):
+        position = placed.first_position + index
+        node = forest.nodes[position]
+        rows.append(
+            (
+                grouping_key,
+                position,
+                post.at,
+                forest.current_id(node.story),
+                node.parent,
+                node.reason and str(node.reason),
+                post_keys[index],
+                post.feed_key,
+                post.post_id,
+                placed.digests[index],
+                placed.awaited.get(position),
+                (position & -position).bit_length() - 1,
+            )
+        )
+    insert_rows(connection, story_posts, [name for name in _post.keys() if name != "moved"], rows)  # noqa: SIM118
+    _replace_stories(connection, grouping_key, placed)
+
+
+def _change_earlier_posts(
+    connection: Connection, grouping_key: int, placed: Placed, reached: int
+) -> None:
+    forest = placed.forest
+
+    def update(column: sa.Column[int], changes: dict[int, dict[str, Any]]) -> None:
+        rows = [{"_": key, **new} for key, new in changes.items() if key < placed.first_position]
+        if rows:
+            chosen = _post.grouping_key == grouping_key, column == sa.bindparam("_")
+            connection.execute(story_posts.update().where(*chosen), rows)
+
+    def into(story_id: int) -> dict[str, Any]:
+        return {"story_id": forest.current_id(story_id), "moved": reached}
+
+    update(_post.story_id, {gone: into(gone) for gone in forest.merged})
+    update(_post.position, {each: into(forest.nodes[each].story) for each in forest.moved})
+    relinked = map(forest.node, forest.relinked)
+    update(
+        _post.position,
+        {node.position: {"parent": node.parent, "reason": node.reason} for node in relinked},
+    )
+    update(_post.position, {each: {"awaits": None} for each in placed.no_longer_waiting})
+
+
+def _replace_stories(connection: Connection, grouping_key: int, placed: Placed) -> None:
+    forest = placed.forest
+    ours, chosen = _story.grouping_key == grouping_key, _story.story_id == sa.bindparam("_")
+    touched = (*forest.stories, *forest.merged)
+    if stored := [{"_": story_id} for story_id in touched if story_id < placed.first_position]:
+        connection.execute(stories.delete().where(ours, chosen), stored)
+    rows = [
+        (grouping_key, each.story_id, each.root, each.size, each.first_at, each.last_at, +each.live)
+        for each in forest.stories.values()
+    ]
+    insert_rows(connection, stories, _story.keys(), rows)
+    for story_id in {forest.current_id(each) for each in forest.shrunk}:
+        span = sa.select(sa.func.min(_post.at), sa.func.max(_post.at)).where(
+            _post.grouping_key == grouping_key, _post.story_id == story_id
+        )
+        first_at, last_at = connection.execute(span).one()
+        times = {"_": story_id, "first_at": first_at, "last_at": last_at}
+        connection.execute(stories.update().where(ours, chosen), times)

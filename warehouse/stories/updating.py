@@ -1,0 +1,154 @@
+"""Brings a dataset's stories up to date, in batches that each commit whole with the pool."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.errors import NextpollError
+from nextpoll.stories.grouper import FORMAT, Grouper
+from nextpoll.stories.settings import GroupingSettings, StorySettings
+from nextpoll.stories.stream import StreamPost, place
+from warehouse.database import Connection, Database
+from warehouse.datasets import dataset_revision
+from warehouse.stories import groupings
+from warehouse.stories.groupings import POST_TEXT, QUEUE_ORDER, Grouping
+from warehouse.stories.trees import StoredTrees, store_trees
+from warehouse.tables.posts import posts
+from warehouse.tables.stories import checkpoints, queue
+
+BATCH_POSTS = 20_000
+MAX_POSTS_IN_FULL_MODE = 3_000_000
+_MAX_CHARACTERS = 2000
+# Late posts are worth a new start once they are this share of what is grouped. The work that is
+# done twice then stays proportional to the posts.
+_LATE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """``posts`` counts those that this run grouped."""
+
+    posts: int
+    settings: GroupingSettings
+
+
+def update_stories(
+    database: Database,
+    dataset: str,
+    settings: StorySettings,
+    choices: Mapping[str, Any] | None = None,
+    *,
+    rebuild: bool = False,
+    say: Callable[[str], None] = lambda _: None,
+    batch_posts: int = BATCH_POSTS,
+) -> Grouped:
+    """``choices`` override ``settings`` for this dataset, now and until it is rebuilt."""
+    with database.write() as connection:
+        grouping, chosen = _prepare(connection, dataset, settings, choices or {}, rebuild, say)
+        total = grouping.position + groupings.queued(connection, grouping)
+        if chosen.mode == "full" and total > MAX_POSTS_IN_FULL_MODE:
+            raise NextpollError(
+                f"Full mode keeps every post in memory, and takes at most "
+                f"{MAX_POSTS_IN_FULL_MODE:,}; {dataset!r} has {total:,}. Use --mode partial."
+            )
+    done, grouper = 0, None
+    while True:
+        with database.read() as connection:
+            current = groupings.require_grouping(connection, dataset)
+            if current.revision < 0 or current.settings != grouping.settings:
+                return Grouped(done, chosen)  # It was discarded, and is the next run's work.
+            if not (rows := _next_batch(connection, current, batch_posts)):
+                return Grouped(done, chosen)
+            if grouper is None or current != grouping:  # Or another run has been at work.
+                grouping, grouper = current, Grouper(chosen, _checkpoint(connection, current))
+            batch = [StreamPost._make(row[2:]) for row in rows]
+            placed = place(grouper, batch, StoredTrees(connection, grouping.key))
+        pool = grouper.checkpoint()
+        with database.write() as connection:
+            if groupings.find_grouping(connection, dataset, lock=True) != grouping:
+                continue
+            store_trees(connection, grouping.key, batch, [row[1] for row in rows], placed)
+            grouping = _advance(connection, grouping, rows, batch, pool)
+        done += len(batch)
+        say(f"Grouped {grouping.position:,} of {max(total, grouping.position):,} posts.")
+        del rows, batch, placed
+
+
+def _prepare(
+    connection: Connection,
+    dataset: str,
+    settings: StorySettings,
+    choices: Mapping[str, Any],
+    rebuild: bool,
+    say: Callable[[str], None],
+) -> tuple[Grouping, GroupingSettings]:
+    """Queue the new posts, or all of them when the trees have to be made again."""
+    if not dataset_revision(connection, dataset):
+        raise NextpollError(
+            f"The dataset {dataset!r} has no posts. Add some with 'nextpoll import', "
+            "'collect' or 'poll', or choose another with --name."
+        )
+    grouping = groupings.open_grouping(connection, dataset)
+    choices = {**({} if rebuild else json.loads(grouping.choices)), **choices}
+    configured = settings.model_dump(include=set(GroupingSettings.model_fields))
+    chosen = GroupingSettings.model_validate(configured | choices)
+    described = json.dumps({"format": FORMAT, **chosen.model_dump()}, sort_keys=True)
+    if rebuild or described != grouping.settings:
+        if grouping.position and not rebuild:
+            say("The settings have changed, so all posts are grouped again.")
+        grouping = groupings.restart(connection, grouping)
+    if (described, json.dumps(choices)) != (grouping.settings, grouping.choices):
+        grouping = groupings.change(
+            connection, grouping, settings=described, choices=json.dumps(choices)
+        )
+    grouping = groupings.enqueue(connection, grouping)
+    if grouping.position and (late := groupings.queued(connection, grouping, grouping.last_turn)):
+        limit = settings.regroup_limit
+        if limit and (grouping.position <= limit or late >= _LATE_SHARE * grouping.position):
+            say(f"Late posts ({late:,}) belong before others, so all posts are grouped again.")
+            grouping = groupings.enqueue(connection, groupings.restart(connection, grouping))
+    return grouping, chosen
+
+
+def _next_batch(connection: Connection, grouping: Grouping, limit: int) -> list[tuple[Any, ...]]:
+    """Each row is a turn, a post key and the fields of a ``StreamPost``."""
+    text = sa.func.substr(POST_TEXT, 1, _MAX_CHARACTERS)
+    query = (
+        sa.select(queue.c.turn, queue.c.post_key, posts.c.post_id, queue.c.at, text, posts.c.url)
+        .add_columns(posts.c.repost_of, posts.c.reply_to, posts.c.feed_key)
+        .join_from(queue, posts, posts.c.key == queue.c.post_key)
+        .where(queue.c.grouping_key == grouping.key)
+        .order_by(*QUEUE_ORDER)
+        .limit(limit)
+    )
+    return list(map(tuple, connection.execute(query).all()))
+
+
+def _checkpoint(connection: Connection, grouping: Grouping) -> bytes | None:
+    query = sa.select(checkpoints.c.pool).where(checkpoints.c.grouping_key == grouping.key)
+    pool: bytes | None = connection.scalar(query)
+    return pool
+
+
+def _advance(
+    connection: Connection,
+    grouping: Grouping,
+    rows: list[tuple[Any, ...]],
+    batch: list[StreamPost],
+    pool: bytes,
+) -> Grouping:
+    turn, post_key = rows[-1][:2]
+    taken = sa.tuple_(*QUEUE_ORDER) <= sa.tuple_(turn, batch[-1].at, post_key)
+    connection.execute(queue.delete().where(queue.c.grouping_key == grouping.key, taken))
+    connection.execute(checkpoints.delete().where(checkpoints.c.grouping_key == grouping.key))
+    connection.execute(checkpoints.insert().values(grouping_key=grouping.key, pool=pool))
+    last_at = max(post.at for post in batch)
+    if grouping.last_turn is not None and grouping.last_at is not None:
+        turn, last_at = max(turn, grouping.last_turn), max(last_at, grouping.last_at)
+    position = grouping.position + len(batch)
+    return groupings.change(
+        connection, grouping, position=position, last_turn=turn, last_at=last_at
+    )

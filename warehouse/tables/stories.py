@@ -1,0 +1,100 @@
+"""A dataset's story trees, and how far its stream has been grouped."""
+
+import sqlalchemy as sa
+
+from warehouse.tables import Key, metadata
+from warehouse.tables.posts import datasets
+
+groupings = sa.Table(
+    "story_groupings",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column(
+        "dataset", sa.ForeignKey(datasets.c.name, ondelete="CASCADE"), nullable=False, unique=True
+    ),
+    # Rises with every change, so that of two runs that did the same work only one stores it.
+    sa.Column("version", sa.BigInteger, nullable=False),
+    # JSON: the settings that made the trees, and those that a user chose for this dataset.
+    sa.Column("settings", sa.Text, nullable=False),
+    sa.Column("choices", sa.Text, nullable=False),
+    # The dataset's revision, and its last post key, when posts were last queued.
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("cursor", sa.BigInteger, nullable=False),
+    # How many posts are grouped, the latest turn among them, and the latest time.
+    sa.Column("position", sa.BigInteger, nullable=False),
+    sa.Column("last_turn", sa.BigInteger),
+    sa.Column("last_at", sa.BigInteger),
+    # Names the search index. A new one has it built again.
+    sa.Column("index_token", sa.Text, nullable=False),
+)
+
+
+def _grouping_key() -> sa.Column[int]:
+    return sa.Column(
+        "grouping_key", sa.ForeignKey(groupings.c.key, ondelete="CASCADE"), primary_key=True
+    )
+
+
+checkpoints = sa.Table(
+    "story_checkpoints",
+    metadata,
+    _grouping_key(),
+    sa.Column("pool", sa.LargeBinary, nullable=False),
+)
+
+# The posts that wait to be grouped, in the order of the primary key.
+queue = sa.Table(
+    "story_queue",
+    metadata,
+    _grouping_key(),
+    # When a post was published, or for one that was fetched while fresh, when it was.
+    sa.Column("turn", sa.BigInteger, primary_key=True),
+    sa.Column("at", sa.BigInteger, primary_key=True),
+    sa.Column("post_key", sa.BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+stories = sa.Table(
+    "stories",
+    metadata,
+    _grouping_key(),
+    sa.Column("story_id", sa.BigInteger, primary_key=True),
+    sa.Column("root", sa.BigInteger, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("first_at", sa.BigInteger, nullable=False),
+    sa.Column("last_at", sa.BigInteger, nullable=False),
+    # 1 while it is in the pool, 0 once it is archived.
+    sa.Column("live", sa.SmallInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+story_posts = sa.Table(
+    "story_posts",
+    metadata,
+    _grouping_key(),
+    # Its place in the stream, from 1. `parent` and a story's `root` are positions too.
+    sa.Column("position", sa.BigInteger, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("story_id", sa.BigInteger, nullable=False),
+    sa.Column("parent", sa.BigInteger),
+    sa.Column("reason", sa.Text),
+    # No foreign key: whoever deletes posts discards the dataset's stories.
+    sa.Column("post_key", sa.BigInteger, nullable=False),
+    sa.Column("feed_key", sa.BigInteger, nullable=False),
+    sa.Column("post_id", sa.Text, nullable=False),
+    sa.Column("digest", sa.BigInteger, nullable=False),
+    # The id of a stated parent that has not come yet.
+    sa.Column("awaits", sa.Text),
+    # The position that the stream had reached when the post last changed stories.
+    sa.Column("moved", sa.BigInteger),
+    # The trailing zero bits of its position: a story's highest are an even sample of it.
+    sa.Column("sample_rank", sa.SmallInteger, nullable=False),
+    sa.Index(None, "grouping_key", "story_id", "sample_rank", "position"),
+    sa.Index(None, "grouping_key", "post_id"),
+    *(
+        sa.Index(None, "grouping_key", column, sqlite_where=present, postgresql_where=present)
+        for column in ("awaits", "moved")
+        for present in [sa.text(f"{column} IS NOT NULL")]
+    ),
+    sqlite_with_rowid=False,
+)
