@@ -31,8 +31,8 @@ class Weights(_Section):
 class PublishedSettings(_Section):
     story_weights: Weights = Weights(time=0.1, words=0.05, urls=0.3, hashtags=0.25, references=0.3)
     parent_weights: Weights = Weights(time=0.1, words=0.3, urls=0.2, hashtags=0.1, references=0.3)
-    threshold: float = Field(0.2, ge=0)
-    time_unit_seconds: float = Field(3600.0, gt=0)
+    threshold: float = Field(default=0.2, ge=0)
+    time_unit_seconds: float = Field(default=3600.0, gt=0)
 
 
 class GroupingSettings(_Section):
@@ -40,18 +40,18 @@ class GroupingSettings(_Section):
 
     method: Method = "adaptive"
     mode: Mode = "partial"
-    pool_size: int = Field(10_000, ge=1, le=1_000_000)
-    bundle_limit: int = Field(1000, ge=2, le=10**9)
-    strictness: float = Field(1.0, ge=0.1, le=10)
+    pool_size: int = Field(default=10_000, ge=1, le=1_000_000)
+    bundle_limit: int = Field(default=1000, ge=2, le=10**9)
+    strictness: float = Field(default=1.0, ge=0.1, le=10)
     published: PublishedSettings = PublishedSettings()
 
 
 class Ranking(_Section):
     """The weights of text, and of hashtags, links and references. Recency has the rest."""
 
-    alpha: float = Field(0.6, ge=0)
-    beta: float = Field(0.25, ge=0)
-    half_life_hours: float = Field(48.0, gt=0)
+    alpha: float = Field(default=0.6, ge=0)
+    beta: float = Field(default=0.25, ge=0)
+    half_life_hours: float = Field(default=48.0, gt=0)
 
     @model_validator(mode="after")
     def _leave_a_rest(self) -> Self:
@@ -61,5 +61,5 @@ class Ranking(_Section):
 
 
 class StorySettings(GroupingSettings):
-    regroup_limit: int = Field(100_000, ge=0)
+    regroup_limit: int = Field(default=100_000, ge=0)
     search: Ranking = Ranking()

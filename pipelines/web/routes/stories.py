@@ -79,7 +79,7 @@ def search_page(
         }
     if not is_search:
         growing = growing_stories(workspace, dataset, 6)
-        return render(request, "stories/overview.html", growing=growing, **values)
+        return render(request, "stories/overview.html", 200, growing=growing, **values)
     try:
         offset = (page - 1) * _RESULTS_PER_PAGE
         found = search(workspace, dataset, parse_query(q, **filters), _RESULTS_PER_PAGE, offset)
