@@ -62,7 +62,7 @@ def report(
         predictions=Predictions(classifiers.table, **classifiers.facts),
         comparison=Comparison(strategy_comparison.table, strategy_comparison.frame("summaries")),
         sweeps=parameter_sweeps.table,
-        step_seconds=_step_seconds(context.instance, name),
+        step_seconds=step_seconds(context.instance, name),
     )
     path = workspace.write_report(name, page.report(results).html())
     per_feed = page.feed_table(results).with_columns(defused(pl.col(pl.String)))
@@ -79,7 +79,7 @@ def _warnings(workspace: Workspace, dataset: str, split: Derived) -> list[str]:
     return found.table.filter(~pl.col("passed"))["message"].to_list()
 
 
-def _step_seconds(instance: dg.DagsterInstance, dataset: str) -> pl.DataFrame:
+def step_seconds(instance: dg.DagsterInstance, dataset: str) -> pl.DataFrame:
     """How long each asset's latest materialization for the dataset took."""
     rows = []
     for asset in _TIMED_ASSETS:

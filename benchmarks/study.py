@@ -1,0 +1,108 @@
+"""The main job's speed: replay against a plain Python loop, and the whole job at two scales.
+
+python -m benchmarks.study real POSTS.csv --window 200
+python -m benchmarks.study scale
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from assets.study.report import step_seconds
+from nextpoll.polling.metrics import score, summarise
+from nextpoll.polling.registry import TWELVE
+from nextpoll.polling.replay import replay
+from nextpoll.polling.study import eligible_feeds
+from pipelines.instance import open_instance
+from tests.support import plain_replay
+from tests.support.histories import generated_posts
+from warehouse.replay_files import read_post_times
+from warehouse.workspace import Workspace
+
+BEYOND_THE_PUBLISHED_STUDY = ["fitted_policies", "replay", "budget_curve", "polling_plan"]
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def whole_job(file, window):
+    """Seconds, peak gigabytes and seconds per step of ``nextpoll run`` in a new workspace."""
+    with tempfile.TemporaryDirectory() as home:
+        command = [sys.executable, "-m", "pipelines.cli", "run", file, "--window", str(window)]
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            command, env={**os.environ, "NEXTPOLL_HOME": home}, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        assert status == 0, "nextpoll run failed"
+        with open_instance(Workspace(Path(home))) as instance:
+            steps = dict(step_seconds(instance, "default").iter_rows())
+    print("  steps:", ", ".join(f"{name} {spent:.1f}" for name, spent in steps.items()))
+    return seconds, usage.ru_maxrss / 2**20, steps
+
+
+def warm_up():
+    """Numba compiles once per installation, which is not what is measured."""
+    with tempfile.TemporaryDirectory() as folder:
+        generated_posts(3).write_csv(f"{folder}/posts.csv")
+        whole_job(f"{folder}/posts.csv", 50)
+
+
+def real(file, window):
+    feeds = eligible_feeds(read_post_times(file, {}, print).rename({"published_at": "time"}))
+    lists = [times.tolist() for times in feeds]
+
+    def compiled():
+        for policy in TWELVE:
+            summarise(score(replay(replace(policy, window=window), feeds)))
+
+    def plain():
+        for policy in TWELVE:
+            for times in lists:
+                plain_replay.feed_metrics(plain_replay.replay_feed(policy.name, times, window))
+
+    warm_up()
+    fast, slow = min(timed(compiled) for _ in range(3)), timed(plain)
+    print(f"The twelve with metrics: {fast:.2f} s; plain Python {slow:.1f} s; {slow / fast:.0f}x")
+    seconds, gigabytes, steps = whole_job(file, window)
+    print(f"Whole job: {seconds:.1f} s, {gigabytes:.2f} GB; {seconds / slow:.2f} of the plain loop")
+    published = seconds - sum(steps[name] for name in BEYOND_THE_PUBLISHED_STUDY) + fast
+    print(
+        f"Of that the published study: {published:.1f} s; the whole is {seconds / published:.2f}x"
+    )
+
+
+def scale(feeds):
+    warm_up()
+    times = []
+    for count in (feeds // 10, feeds):
+        with tempfile.TemporaryDirectory() as folder:
+            posts = generated_posts(count, posts_per_feed=308, per_day=1.5)
+            posts.write_csv(f"{folder}/posts.csv")
+            seconds, gigabytes, _ = whole_job(f"{folder}/posts.csv", 50)
+        print(f"{count:,} feeds, {len(posts):,} posts: {seconds:.0f} s, {gigabytes:.2f} GB")
+        times.append(seconds)
+    print(f"Ten times the posts take {times[1] / times[0]:.1f} times as long")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    commands = parser.add_subparsers(required=True)
+    on_file = commands.add_parser("real", help="On a file of posts.")
+    on_file.add_argument("file", type=Path)
+    on_file.add_argument("--window", type=int, default=50)
+    on_file.set_defaults(run=real)
+    generated = commands.add_parser("scale", help="On generated feeds, and on a tenth of them.")
+    generated.add_argument("--feeds", type=int, default=13_000)
+    generated.set_defaults(run=scale)
+    arguments = vars(parser.parse_args())
+    arguments.pop("run")(**arguments)
