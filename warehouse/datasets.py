@@ -7,6 +7,8 @@ from nextpoll.posts import FeedState
 from warehouse.database import Connection, insert, storable
 from warehouse.tables.posts import datasets, feeds
 
+SAMPLE_PLATFORM = "sample"
+
 
 def dataset_names(connection: Connection) -> list[str]:
     return list(connection.scalars(sa.select(datasets.c.name).order_by(datasets.c.name)))
@@ -36,6 +38,18 @@ def mark_changed(connection: Connection, dataset: str) -> None:
     )
 
 
+def drop_sample(connection: Connection, dataset: str) -> bool:
+    """Remove the built-in sample before a user's own feeds arrive; say whether it was there."""
+    sample = feeds.delete().where(feeds.c.dataset == dataset, feeds.c.platform == SAMPLE_PLATFORM)
+    # The sample is only ever alone in a dataset, so one feed tells, and no scan is needed.
+    any_one = sa.select(feeds.c.platform).where(feeds.c.dataset == dataset).limit(1)
+    if connection.scalar(any_one) != SAMPLE_PLATFORM:
+        return False
+    connection.execute(sample)
+    mark_changed(connection, dataset)
+    return True
+
+
 def add_feed(
     connection: Connection,
     dataset: str,
@@ -50,6 +64,7 @@ def add_feed(
 ) -> int:
     """Watch a feed and return its key. One that was only imported so far becomes active."""
     lock_dataset(connection, dataset)
+    drop_sample(connection, dataset)
     values = {
         "platform": platform,
         "state": FeedState.ACTIVE.value,
