@@ -23,14 +23,14 @@ def instance(workspace):
         yield opened
 
 
+def definitions(workspace):
+    return {"repository_def": defs.get_repository_def(), "resources": {"workspace": workspace}}
+
+
 def tick(sensor, workspace, instance, cursor=None):
-    context = dg.build_sensor_context(
-        instance,
-        cursor,
-        repository_def=defs.get_repository_def(),
-        resources={"workspace": workspace},
-    )
-    return sensor.evaluate_tick(context)
+    given = {"instance_ref": instance.get_ref(), "cursor": cursor, **definitions(workspace)}
+    with dg.build_sensor_context(**given) as context:
+        return sensor.evaluate_tick(context)
 
 
 def exported(cli, table):
@@ -118,9 +118,7 @@ def test_stopped_collection_fails_the_check_and_tells_the_webhook(
     assert [record.status.value for record in history] == ["SUCCEEDED", "FAILED"]
     assert len(exported(cli, "gaps")) == 1
 
-    repository = defs.get_repository_def()
-    context = {"repository_def": repository, "resources": {"workspace": workspace}}
     for schedule in (polling.daily_health, polling.daily_snapshot, polling.weekly_plan):
-        ticked = schedule.evaluate_tick(dg.build_schedule_context(instance, **context))
-        [request] = ticked.run_requests
-        assert dg.validate_run_config(repository.get_job(schedule.job_name), request.run_config)
+        with dg.build_schedule_context(instance, **definitions(workspace)) as context:
+            [request] = schedule.evaluate_tick(context).run_requests
+        assert dg.validate_run_config(defs.resolve_job_def(schedule.job_name), request.run_config)
