@@ -67,8 +67,9 @@ def read_glossary(path: Path, default_case: Case = Case.AUTO, warn: Warn = ignor
 
 def _pairs(record: Record) -> Iterable[Record] | None:
     """The entries of a JSON object that maps each phrase to its explanation."""
-    known = Columns({name: [name, *_COLUMNS[name]] for name in _REQUIRED}).positions(record)
-    is_entry = len(known) == len(_REQUIRED) or "phrase" in record
+    known = Columns({name: [name, *others] for name, others in _COLUMNS.items()}).positions(record)
+    # "term" may well be a phrase, but hardly alone or beside another name of a column.
+    is_entry = len(known) >= min(2, len(record)) or any(name in record for name in _REQUIRED)
     is_mapping = not is_entry or len(record) > _MOST_COLUMNS
     if not is_mapping or not all(isinstance(value, str) for value in record.values()):
         return None

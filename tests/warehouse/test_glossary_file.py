@@ -41,6 +41,12 @@ def test_json_object_maps_phrases_to_explanations(read, first):
     assert entries == [Entry(first, "A word."), Entry("NULL", "No value.")]
 
 
+def test_incomplete_json_record_is_no_mapping(read):
+    records = [{"term": "a", "definition": "b"}, {"definition": "c", "forms": "d"}, {"term": "e"}]
+
+    assert read(json.dumps(records)) == [Entry("a", "b"), Entry("e", "")]
+
+
 def test_case_comes_from_the_row_and_else_from_the_default(read):
     text = (
         "phrase,explanation,case,ignore case,pos\n"
