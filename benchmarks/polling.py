@@ -32,7 +32,9 @@ from warehouse.workspace import Workspace
 ITEMS = 20
 _TEXT = "<p>The council <a href='/more'>met</a> on Tuesday &amp; voted on the new budget.</p>" * 6
 _READER = """
-import json, sys, time, reader
+import json, os, sys, time
+os.environ["READER_NO_VENDORED_FEEDPARSER"] = "1"  # Its own copy needs a module that is gone.
+import reader
 urls, workers, path = json.load(open(sys.argv[1])), int(sys.argv[2]), sys.argv[3]
 store = reader.make_reader(path)
 for url in urls:

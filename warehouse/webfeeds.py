@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, insert_rows, storable
-from warehouse.datasets import add_feed, lock_dataset
+from warehouse.datasets import add_feed, drop_sample, lock_dataset
 from warehouse.tables.posts import feeds
 
 WEB = "web"
@@ -17,6 +17,8 @@ def watch_urls(
 ) -> int:
     """Watch these feeds, whose ids are their URLs, and count those not watched before."""
     lock_dataset(connection, dataset)
+    if titles:
+        drop_sample(connection, dataset)
     watched, imported = set(), set()
     query = sa.select(feeds.c.feed_id, feeds.c.source).where(feeds.c.dataset == dataset)
     for feed_id, source in connection.execute(query):
