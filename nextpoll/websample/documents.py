@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,11 +11,11 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from w3lib.encoding import html_to_unicode
 
 from nextpoll.visible_text import visible_text
+from nextpoll.websample.nesting import nesting_hazard
 from nextpoll.websample.robots import robots_directives
 from nextpoll.websample.urls import canonical_url, origin_of, without_noise
 
 MAX_LINKS = 50_000
-MAX_NESTING = 20_000
 MAX_VALUE_LENGTH = 2_000
 MAX_METADATA_VALUES = 500
 _MAX_ANCHOR_LENGTH = 200
@@ -30,19 +29,15 @@ _FEED_TYPES = frozenset(
     f"application/{name}" for name in ("rss+xml", "atom+xml", "rdf+xml", "feed+json")
 )
 _UNSTORED_HEADERS = frozenset({"set-cookie", "set-cookie2"})
-_REFRESH = re.compile(r"\s*[\d.]*\s*[;,]\s*(?:url\s*=\s*)?['\"]?([^'\"]+)", re.IGNORECASE)
-_XML_LINK = re.compile(r"<(?:loc|link)>\s*(?:<!\[CDATA\[)?\s*(https?://[^<\s\]]+)")
+_REFRESH = re.compile(r"\s*+[\d.]*\s*[;,]\s*+(?:url\s*=\s*)?['\"]?([^'\"]+)", re.IGNORECASE)
+_XML_LINK = re.compile(r"<(?:loc|link)>\s*+(?:<!\[CDATA\[)?\s*(https?://[^<\s\]]+)")
 _XHTML = re.compile(r"<html[\s>]", re.IGNORECASE)
 # XHTML may close any element at once. Read as HTML, these would swallow the rest of the page.
 _SELF_CLOSED = re.compile(r"<(script|title|textarea|iframe|style)\b([^<>]*)/>")
-_NESTING_TAG = re.compile(
-    r"<(/?)(?!(?:p|li|d[dt]|t[dhr]|option|[bh]r|img|input|meta|link|a|wbr)\b)[a-z][^<>]*(?<!/)>",
-    re.IGNORECASE,
-)
 
 
 class TooDeeplyNestedError(ValueError):
-    """Parsing takes time quadratic in the depth of nesting."""
+    """Parsing it would stall the process. The message is a clause for people."""
 
 
 class Link(NamedTuple):
@@ -102,6 +97,8 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
         if name not in _UNSTORED_HEADERS:
             for line in value.replace("\0", "").split("\n"):
                 reader.note(f"header:{name}", line)
+    for node in tree.css(_ELEMENTS):
+        reader.read(node)
     if "xml" in content_type and not _XHTML.search(html, 0, 4096):
         for found in _XML_LINK.finditer(html):
             reader.add_link(found[1].replace("&amp;", "&"))
@@ -141,10 +138,8 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
 
 
 def parse_html(html: str) -> LexborHTMLParser:
-    if len(html) > 10 * MAX_NESTING and html.count("<") > 2 * MAX_NESTING:
-        depths = accumulate(-1 if closing else 1 for closing in _NESTING_TAG.findall(html))
-        if max(depths, default=0) > MAX_NESTING:
-            raise TooDeeplyNestedError(f"its elements are nested over {MAX_NESTING:,} deep")
+    if hazard := nesting_hazard(html):
+        raise TooDeeplyNestedError(hazard)
     if html.startswith("<?xml"):
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
     return LexborHTMLParser(html)
@@ -158,7 +153,7 @@ _Attributes = Mapping[str, str | None]
 
 
 class _Reader:
-    """One walk over the elements that carry links or metadata."""
+    """Gathers links and metadata from the elements that carry them."""
 
     def __init__(self, url: str, tree: LexborHTMLParser, encoding: str) -> None:
         self.links: dict[str, Link] = {}
@@ -172,8 +167,6 @@ class _Reader:
         root = tree.root.attributes if tree.root else {}
         self.note("html:lang", root.get("lang") or root.get("xml:lang"))
         self.note("html:encoding", encoding)
-        for node in tree.css(_ELEMENTS):
-            self._read(node, node.tag, node.attributes)
 
     def note(self, key: str, value: str | None) -> None:
         if value and (value := _tidy(value)) and self._noted < MAX_METADATA_VALUES:
@@ -196,7 +189,8 @@ class _Reader:
             anchor = known.anchor if anchor in known.anchor else f"{known.anchor} {anchor}".strip()
         self.links[url] = Link(url, anchor[:_MAX_ANCHOR_LENGTH], nofollow)
 
-    def _read(self, node: LexborNode, tag: str | None, attributes: _Attributes) -> None:
+    def read(self, node: LexborNode) -> None:
+        tag, attributes = node.tag, node.attributes
         if tag in ("a", "area"):
             # A jump within the page, whatever <base> says: authors never mean anything else.
             if (reference := attributes.get("href")) and reference[0] != "#":
@@ -256,10 +250,8 @@ def _anchor_text(node: LexborNode) -> str:
 
 def _json_ld_types(source: str) -> Iterator[str]:
     """The types of the top-level things, not of their authors, logos and addresses."""
+    source = source.replace("<![CDATA[", "").replace("]]>", "")
     start = min((at for at in map(source.find, "{[") if at >= 0), default=0)
-    if source.startswith("[CDATA[", start):
-        yield from _json_ld_types(source[start + 7 :].replace("[CDATA[", "").replace("]]>", ""))
-        return
     end = max(source.rfind("}"), source.rfind("]")) + 1
     try:
         # Line breaks inside strings are not JSON, and are common.

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from nextpoll.errors import NextpollError
 
+_LONGEST_REFERENCE = 8192  # Where servers draw the line too.
 _REFERENCE = re.compile(r"(?:([a-zA-Z][a-zA-Z0-9+.-]*):)?([^?]*)(?:\?(.*))?", re.DOTALL)
-_AUTHORITY = re.compile(r"(?:.*@)?(\[[^\]]*\]|[^:]*)(?::([0-9]{0,5}))?", re.DOTALL)
+_AUTHORITY = re.compile(r"(\[[^\]]*\]|[^:]*)(?::([0-9]{0,5}))?")
 _HOST = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _PADDING = "".join(map(chr, range(0x21)))
@@ -42,6 +43,8 @@ def canonical_url(reference: str, base: str | None = None, encoding: str = "utf-
     use for the query.
     """
     reference = reference.partition("#")[0].strip(_PADDING)
+    if len(reference) > _LONGEST_REFERENCE:
+        return None
     if base is not None and reference and reference[0] != "?" and not reference.endswith(":"):
         # Only the folder matters now, so that a site's pages share their entries in the cache.
         base = base[: base.partition("?")[0].rfind("/") + 1]
@@ -114,7 +117,7 @@ def _resolve(reference: str, base: str | None, encoding: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _origin(scheme: str, authority: str) -> str | None:
-    parts = _AUTHORITY.fullmatch(authority)
+    parts = _AUTHORITY.fullmatch(authority.rpartition("@")[2])
     if parts is None or (host := _host(parts[1])) is None:
         return None
     port = int(parts[2]) if parts[2] else _DEFAULT_PORTS[scheme]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nextpoll.websample.outcomes import LIVE_OUTCOMES, Ending, Outcome, UrlState
 from nextpoll.websample.visits import Entry, Visit
 from scrapers.crawling.sampling import SampleSpider
+from warehouse.database import Connection
 
 _PLACES_REMEMBERED = 5_000
 _STEPS_PER_CHECKPOINT = 2_000
@@ -83,18 +84,25 @@ class RandomWalkSpider(SampleSpider):
         return numbers
 
     async def _explore(self, numbers: Sequence[int]) -> None:
-        if not numbers:
-            return
-        if new := [each for each in self._entries(numbers) if each.state == UrlState.QUEUED]:
-            # Saved first: a replay of earlier steps must not jump to links found after them.
-            self._save()
+        entries = self._entries(numbers) if numbers else []
+        if asked := [each for each in entries if each.state != UrlState.QUEUED]:
+            self._survey(asked)
+        if new := [each for each in entries if each.state == UrlState.QUEUED]:
             await self.visit(new[: self.pages_left])
-        asked = [each for each in self._entries(numbers) if each.state != UrlState.QUEUED]
+
+    def on_visits(self, connection: Connection, visits: Sequence[Visit]) -> None:
+        if self.following:
+            self._survey([visit.entry for visit in visits])
+            # With the pages: a replay of earlier steps must not jump to links found after them.
+            self._save()
+
+    def _survey(self, entries: Sequence[Entry]) -> None:
+        numbers = [entry.number for entry in entries]
         with self.writing() as connection:
             stored = self.store.stored(connection, numbers)
             links = self.store.links_from(connection, numbers)
             self.frontier.load(connection, (link.url for each in links.values() for link in each))
-            for entry in asked:
+            for entry in entries:
                 page = stored.get(entry.number) if entry.state == UrlState.FETCHED else None
                 targets: list[Entry] = []
                 if page and page.outcome in LIVE_OUTCOMES:

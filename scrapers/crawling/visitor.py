@@ -13,12 +13,7 @@ from scrapy import Request
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
-from nextpoll.websample.documents import (
-    Document,
-    TooDeeplyNestedError,
-    is_document,
-    read_document,
-)
+from nextpoll.websample.documents import Document, TooDeeplyNestedError, is_document, read_document
 from nextpoll.websample.outcomes import Outcome, Reason
 from nextpoll.websample.traps import (
     TrapDetector,

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from pipelines.cli.commands.web_report import web_report
 from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
 from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
 
@@ -54,6 +55,9 @@ def crawl(
     restart: Annotated[
         bool, typer.Option("--restart", help="Delete what the crawl holds first.")
     ] = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="End with the analysis, as 'web-report' does.")
+    ] = False,
 ) -> None:
     """Sample the web: breadth-first (by default to depth 10) or by a random walk.
 
@@ -95,6 +99,10 @@ def crawl(
     asset = ASSET_OF[chosen]
     result = launch(workspace, f"crawl_{asset}", name, {asset: config})
     _print_summary(name, metadata_of(result, asset), metadata_of(result, "discovered_feeds"))
+    if report:
+        web_report(name, seed=seed)
+    else:
+        print(f"To analyse it: nextpoll web-report --name {name}")
 
 
 def _read_seeds(path: Path) -> list[str]:

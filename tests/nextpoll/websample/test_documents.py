@@ -2,7 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpoll.websample.documents import FEATURES, Link, is_document, read_document
+from nextpoll.websample.documents import (
+    FEATURES,
+    Link,
+    TooDeeplyNestedError,
+    is_document,
+    read_document,
+)
 
 URL = "https://example.org/blog/post"
 HOME = "https://example.org"
@@ -112,6 +118,15 @@ def test_content_is_the_same_whatever_the_session_and_differs_with_a_link():
         for parts in ((1, "a?PHPSESSID=x"), (2, "a?PHPSESSID=y"), (1, "b"))
     )
     assert first == second != other
+
+
+@pytest.mark.parametrize(
+    ("unit", "times"), [("<div>", 50_000), ("<font size={}><p>x", 3_000)], ids=["deep", "reopened"]
+)
+def test_markup_that_would_stall_the_parser_is_refused_unless_it_is_closed(unit, times):
+    with pytest.raises(TooDeeplyNestedError):
+        read("".join(unit.format(n) for n in range(times)))
+    assert read("".join(unit.format(n) + "</font></div>" for n in range(times))).links == []
 
 
 def test_only_html_and_xml_are_documents():

@@ -25,6 +25,7 @@ def crashing(spider, at_page):
         batch_size = 8
 
         def on_visits(self, connection, visits):
+            super().on_visits(connection, visits)
             if self.pages_fetched >= at_page:
                 raise RuntimeError("crash")
 
@@ -102,7 +103,7 @@ def test_visit_frequencies_approach_the_stationary_distribution(workspace, web):
 
 @pytest.mark.postgres
 def test_a_walk_depends_on_its_seed_and_not_on_interruptions(workspace, web):
-    options = {"steps": 301, "walkers": 4, **WALK}
+    options = {"steps": 125, "walkers": 6, **WALK}
     with pytest.raises(RuntimeError):
         sample(workspace, web.seed, name="a", spider=crashing(RandomWalkSpider, 30), **options)
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):

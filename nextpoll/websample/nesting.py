@@ -1,0 +1,33 @@
+"""Recognises the markup on which any conforming HTML parser takes quadratic time or memory."""
+
+import re
+from itertools import accumulate
+
+MAX_NESTING = 20_000
+_MAX_REOPENINGS = 10_000_000
+_FEW_TAGS = 3_000
+
+_NESTING_TAG = re.compile(
+    r"<(/?)(?!(?:p|li|d[dt]|t[dhr]|option|[bh]r|img|input|meta|link|a|wbr)\b)[a-z][^<>]*(?<!/)>",
+    re.IGNORECASE,
+)
+_FORMATTING_TAG = re.compile(
+    r"</?(?:[bisu]|big|code|em|font|nobr|small|strike|strong|tt)\b[^<>]*>", re.IGNORECASE
+)
+
+
+def nesting_hazard(html: str) -> str | None:
+    """What is wrong with it, as a clause for people."""
+    tags = html.count("<")
+    if tags <= _FEW_TAGS:
+        return None
+    if tags > 2 * MAX_NESTING:
+        depths = accumulate(-1 if closing else 1 for closing in _NESTING_TAG.findall(html))
+        if max(depths, default=0) > MAX_NESTING:
+            return f"its elements are nested over {MAX_NESTING:,} deep"
+    # Each new block opens all unclosed formatting elements again, up to three of a kind.
+    formatting = _FORMATTING_TAG.findall(html)
+    unclosed = len(formatting) - 2 * sum(tag[1] == "/" for tag in formatting)
+    if min(unclosed, 3 * len(set(formatting))) * tags > _MAX_REOPENINGS:
+        return f"it leaves {unclosed:,} formatting elements unclosed"
+    return None
