@@ -8,20 +8,9 @@ import dagster as dg
 from assets.crawling import ASSET_OF
 from assets.resources import WorkspaceParam
 from nextpoll.websample.outcomes import CrawlKind
+from pipelines.runs import waiting_partitions
 from scrapers.crawling.arguments import Strategy
 from warehouse.crawls import list_crawls
-
-_WAITING = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-]
-
-
-def waiting_partitions(instance: dg.DagsterInstance, job_name: str) -> set[str]:
-    """Those with a run of the job that has not started yet, and so holds no lease."""
-    runs = instance.get_runs(dg.RunsFilter(job_name=job_name, statuses=_WAITING))
-    return {run.tags.get("dagster/partition", "") for run in runs}
 
 
 def _recrawls(strategy: Strategy) -> dg.ScheduleDefinition:
