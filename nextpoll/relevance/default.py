@@ -8,6 +8,7 @@ from collections.abc import Container, Mapping
 from itertools import islice
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from nextpoll.arrays import Bools, Floats, Ints
@@ -18,13 +19,10 @@ from nextpoll.relevance.frontier import ranked_links
 from nextpoll.relevance.graph import GraphView, LinkGraph
 from nextpoll.relevance.learner import Answers, Learner, Plan, Question, Verdict
 from nextpoll.relevance.pages import Page
+from nextpoll.relevance.questions import Pool, worth_asking
 from nextpoll.relevance.settings import FocusSettings
 from nextpoll.relevance.words import words
 
-# The budget of questions, unless the user sets one.
-MIN_BUDGET, PAGES_PER_QUESTION, MAX_BUDGET = 25, 6, 500
-# Shares of the band's width in which to ask: while the crawl goes on, and for spot checks.
-_EARLY_WIDTH, _SPOT_CHECK_WIDTH = 0.6, 1.5
 # The log-odds that a page gains if all its neighbours are relevant.
 _NEIGHBOURS = 1.5
 _ONE_WAY_LINK = 0.2
@@ -73,7 +71,10 @@ class DefaultLearner(Learner):
         labelled, relevant = np.array(list(labels)), np.array(list(labels.values()))
         graph = self._graph.view()
         model = fit(*self._features.counts(graph), labelled, relevant)
-        probabilities = _with_neighbours(model.probabilities, graph, labelled, relevant)
+        links = graph.links[:, graph.pages].sign()
+        mutual = links.multiply((links + graph.ancestors[:, graph.pages]).sign().T)
+        ties = mutual + _ONE_WAY_LINK * (links + links.T)
+        probabilities = _with_neighbours(model.probabilities, ties, labelled, relevant)
         for row, original in self._originals.items():
             probabilities[row] = labels.get(row, probabilities[original])
         accepted = probabilities >= sum(self.settings.limits) / 2
@@ -81,10 +82,9 @@ class DefaultLearner(Learner):
         urls = self._next_urls(graph, probabilities, accepted)
         askable = np.ones(len(self._urls), np.bool_)
         askable[[*said, *self._originals]] = False
-        doubts = self._doubts(probabilities, len(answers), crawling=bool(urls)) * askable
-        count = min(most_questions, self._allowance(crawling=bool(urls)) - len(answers))
-        questions = self._questions(_diverse(doubts, model, count), model)
-        return Plan(self._verdicts(probabilities, accepted), questions, urls)
+        pool = Pool(model, probabilities, accepted, askable, mutual)
+        rows = worth_asking(pool, self.settings, self._judged, len(answers), bool(urls), most_questions)
+        return Plan(self._verdicts(probabilities, accepted), self._questions(rows, model), urls)
 
     @property
     def _judged(self) -> int:
@@ -103,31 +103,19 @@ class DefaultLearner(Learner):
         finds[[*self._originals, *(self._rows[url] for url in self._examples)]] = False
         found = int(finds.sum())
         in_vain = min(int(finds[::-1].argmax()) if found else len(finds), self._judged)
+        seeds = {self._rows[url]: label for url, label in self.seeds.items()}
+        # A relevant seed that no page links to shows that a part of the topic is still hidden.
+        linked = graph.links.sum(axis=0)[graph.pages] > 0
+        hidden = np.mean([not linked[row] for row, label in seeds.items() if label])
+        patience = int(self.settings.patience * (1 + 4 * hidden)) + found // 4 - in_vain
         wanted = (self.settings.max_relevant or 2**62) - found
-        if wanted <= 0 or in_vain >= self.settings.patience + found // 4:
-            return []
         # Batches grow with the crawl, so that all fits together cost a fixed multiple of the last.
-        count = min(max(4, len(self._urls) // 8), wanted)
-        ranked = ranked_links(graph, probabilities, accepted, self.settings.tunnel)
+        count = min(max(4, len(self._urls) // 8), wanted, patience)
+        if count <= 0:
+            return []
+        ranked = ranked_links(graph, probabilities, accepted, list(seeds), self.settings.tunnel)
         urls = (self._graph.urls[number] for number in ranked.tolist())
         return list(islice((url for url in urls if url in self.frontier), count))
-
-    def _allowance(self, crawling: bool) -> int:
-        """The questions that may have been asked by now. Some are kept for the full pool."""
-        budget = self.settings.max_questions
-        if budget is None:
-            budget = min(max(MIN_BUDGET, self._judged // PAGES_PER_QUESTION), MAX_BUDGET)
-        return min(budget * 3 // 5, self._judged // 5) if crawling else budget
-
-    def _doubts(self, probabilities: Floats, asked: int, crawling: bool) -> Floats:
-        """Positive for the pages worth asking about, and the higher the less sure."""
-        low, high = self.settings.limits
-        width = _EARLY_WIDTH if crawling else 1.0
-        # A rule that fits the seeds by chance is fairly sure of many wrong pages at once.
-        if asked < max(2, self._judged // 40):
-            width = _SPOT_CHECK_WIDTH
-        distance = np.abs(probabilities - (low + high) / 2)
-        return np.asarray(np.maximum(0, width * (high - low) / 2 - distance))
 
     def _questions(self, rows: list[int], model: Fit) -> list[Question]:
         stems = self._features.words() if rows else {}
@@ -142,10 +130,8 @@ class DefaultLearner(Learner):
         return questions
 
 
-def _with_neighbours(own: Floats, graph: GraphView, labelled: Ints, relevant: Bools) -> Floats:
+def _with_neighbours(own: Floats, ties: csr_array, labelled: Ints, relevant: Bools) -> Floats:
     """Moves each page towards the pages that it is linked with, above all in both directions."""
-    links = graph.links[:, graph.pages].sign()
-    ties = links.multiply(links.T) + _ONE_WAY_LINK * (links + links.T)
     ties = ties.multiply(1 / np.maximum(ties.sum(axis=0), 1e-9)).tocsr()
     total = ties.sum(axis=1) + 0.05
     log_odds = logit(np.clip(own, 1e-6, 1 - 1e-6))
@@ -155,14 +141,3 @@ def _with_neighbours(own: Floats, graph: GraphView, labelled: Ints, relevant: Bo
         probabilities = expit(log_odds + _NEIGHBOURS * (ties @ (2 * probabilities - 1)) / total)
     probabilities[labelled] = relevant
     return probabilities
-
-
-def _diverse(doubts: Floats, model: Fit, count: int) -> list[int]:
-    """The most doubtful pages, where each one chosen lessens the doubt about those like it."""
-    chosen: list[int] = []
-    while len(chosen) < count and doubts.max() > 0:
-        chosen.append(int(doubts.argmax()))
-        likeness = model.vectors @ model.vectors[[chosen[-1]]].toarray()[0]
-        doubts = doubts * np.clip(1 - likeness, 0.01, 1) ** 2
-        doubts[chosen] = 0
-    return chosen

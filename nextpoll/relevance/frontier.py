@@ -14,14 +14,14 @@ _WEIGHTS = (1.0, 0.2, 0.5, 2.5, 0.15)
 _DOUBT = 0.3
 
 
-def ranked_links(graph: GraphView, probabilities: Floats, relevant: Bools, tunnel: int) -> Ints:
+def ranked_links(graph: GraphView, probabilities: Floats, relevant: Bools, seeds: list[int], tunnel: int) -> Ints:
     """URL numbers, the best first. None is over ``tunnel`` irrelevant pages from a relevant one."""
     links = graph.links
     size = links.shape[1]
     sources, targets = row_of_each_entry(links), links.indices
     # A link from a short page says more than one from an index of everything.
     weights = 1 / np.sqrt(np.diff(links.indptr)[sources])
-    closeness = _closeness(graph, relevant, tunnel)
+    closeness = _closeness(graph, relevant, seeds, tunnel)
     signs = (
         _mean_by(targets, probabilities[sources], weights, size),
         np.log1p(np.bincount(targets, probabilities[sources], size)),
@@ -39,16 +39,18 @@ def _mean_by(groups: Ints, values: Floats, weights: Floats, size: int) -> Floats
     return np.asarray(total / (np.bincount(groups, weights, size) + _DOUBT))
 
 
-def _closeness(graph: GraphView, relevant: Bools, tunnel: int) -> Floats:
+def _closeness(graph: GraphView, relevant: Bools, seeds: list[int], tunnel: int) -> Floats:
     """One over the number of links from the nearest relevant page; 0 beyond the tunnel."""
     closeness = np.zeros(graph.links.shape[1])
     reached = relevant
     for hops in range(1, tunnel + 2):
         fresh = (reached @ graph.links > 0) & (closeness == 0)
-        if not fresh.any():
-            break
         closeness[fresh] = 1 / hops
         reached = fresh[graph.pages]
+        # Irrelevant seeds start a tunnel too: the relevant ones may all be dead ends.
+        reached[seeds] |= hops == 1
+        if not reached.any():
+            break
     return closeness
 
 
