@@ -89,6 +89,7 @@ def focused_pages(
     if config.answers:
         given["answers"] = read_answers(Path(config.answers))
     arguments = focus_arguments(name, given, earlier.arguments if earlier else {})
+    topics.read_model(workspace.artifacts, arguments.model)  # Before a wrong name is stored.
     result = run_spider(context, workspace, "scrapers.focus.spider:FocusSpider", arguments)
     return dg.MaterializeResult(metadata=crawl_metadata(result))
 

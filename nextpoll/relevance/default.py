@@ -83,7 +83,9 @@ class DefaultLearner(Learner):
         askable = np.ones(len(self._urls), np.bool_)
         askable[[*said, *self._originals]] = False
         pool = Pool(model, probabilities, accepted, askable, mutual)
-        rows = worth_asking(pool, self.settings, self._judged, len(answers), bool(urls), most_questions)
+        rows = worth_asking(
+            pool, self.settings, self._judged, len(answers), bool(urls), most_questions
+        )
         return Plan(self._verdicts(probabilities, accepted), self._questions(rows, model), urls)
 
     @property

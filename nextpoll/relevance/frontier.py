@@ -14,7 +14,9 @@ _WEIGHTS = (1.0, 0.2, 0.5, 2.5, 0.15)
 _DOUBT = 0.3
 
 
-def ranked_links(graph: GraphView, probabilities: Floats, relevant: Bools, seeds: list[int], tunnel: int) -> Ints:
+def ranked_links(
+    graph: GraphView, probabilities: Floats, relevant: Bools, seeds: list[int], tunnel: int
+) -> Ints:
     """URL numbers, the best first. None is over ``tunnel`` irrelevant pages from a relevant one."""
     links = graph.links
     size = links.shape[1]

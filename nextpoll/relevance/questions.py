@@ -57,7 +57,7 @@ def worth_asking(
 
 
 def _overview(pool: Pool) -> int | None:
-    """The topic's own contents page. Whether it belongs is a matter of taste, which no seed shows."""
+    """The topic's contents page. Whether it belongs is a matter of taste, which no seed shows."""
     members = pool.mutual_links @ pool.accepted.astype(np.float32)
     # Squared, so that an index of the whole site loses to one of just the topic.
     fit = members**2 / np.maximum(pool.mutual_links.sum(axis=1), 1)

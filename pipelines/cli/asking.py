@@ -47,6 +47,12 @@ class _Asker:
             _show(f"Questions wait in 'nextpoll serve', at /topics/{self._name}.")
 
     def ask(self) -> None:
+        try:
+            self._converse()
+        finally:  # Whatever ends the questions, the round must not wait for more answers.
+            self._leave()
+
+    def _converse(self) -> None:
         card = self._next_card()
         while card:
             _show(f"\n{_described(card)}\n{_PROMPT}", end="")
@@ -54,7 +60,7 @@ class _Asker:
             if self.finished.is_set():
                 return
             if reply in (None, "q", "quit"):
-                self._leave()
+                _show("\nThe crawl goes on as far as it can without answers.")
                 return
             if reply in _ANSWERS:
                 with self._database.write() as connection:
@@ -94,7 +100,6 @@ class _Asker:
         return None
 
     def _leave(self) -> None:
-        _show("\nNo more questions here. The crawl goes on as far as it can without answers.")
         # Again and again: a round that was only starting marks itself as attended.
         while not self.finished.wait(5 * _POLL_SECONDS):
             with self._database.write() as connection:

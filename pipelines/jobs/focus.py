@@ -8,7 +8,7 @@ import dagster as dg
 from assets.focus import band_sweep, focused_pages, topic_feeds, topic_model
 from assets.resources import WorkspaceParam
 from nextpoll.websample.outcomes import CrawlKind
-from pipelines.jobs.crawling import waiting_partitions
+from pipelines.runs import waiting_partitions
 from warehouse.crawls import list_crawls
 from warehouse.questions import answers_revision
 
@@ -26,11 +26,15 @@ sweep = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=focus, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(
+    job=focus,
+    minimum_interval_seconds=10,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Starts the next round of each topic that has new answers.",
+)
 def answers_arrived(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> Iterator[dg.RunRequest]:
-    """Starts the next round of each topic that has answers which it has not learnt from."""
     starting = waiting_partitions(context.instance, focus.name)
     with workspace.database.read() as connection:
         topics = list_crawls(connection, CrawlKind.TOPIC)

@@ -49,6 +49,12 @@ class FocusSpider(CrawlSpider[FocusArguments]):
                 f"{before['relevant'][0]}. Choose another --name, or pass --restart to delete "
                 "its pages and answers."
             )
+        if (before["method"], before["classifier"]) != (now.method, now.classifier):
+            raise NextpollError(
+                f"The topic {now.name!r} was started with --method {before['method']} "
+                f"--classifier {before['classifier']}. Give those again, choose another --name, "
+                "or pass --restart to delete its pages and answers."
+            )
         self._has_new_limits = (before["scope"], before["max_depth"]) != (now.scope, now.max_depth)
         return False
 
@@ -66,7 +72,8 @@ class FocusSpider(CrawlSpider[FocusArguments]):
 
     def progress(self, message: str) -> None:
         if not self._is_asking:  # It would land in the middle of the prompt.
-            super().progress(message)
+            found = sum(verdict.relevant for verdict in self._verdicts.values())
+            super().progress(f"Fetched {self.pages_fetched:,} pages; {found:,} look relevant.")
 
     async def run(self) -> Mapping[str, Any]:
         result = await super().run()

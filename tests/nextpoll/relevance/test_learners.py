@@ -98,6 +98,26 @@ def test_default_tunnels_through_as_many_irrelevant_pages_as_it_may(tunnel, reac
     assert (way[-1] in run.accepted) == reached
 
 
+def test_default_goes_on_from_the_irrelevant_seeds_when_the_relevant_are_dead_ends():
+    site, seeds, truth = world()
+    site |= {url: replace(site[url], links={}, lists=[]) for url in seeds if seeds[url]}
+
+    assert score(simulate(site, seeds, truth, FocusSettings()), truth).recall == 1
+
+
+def test_default_asks_whether_the_contents_page_of_the_topic_belongs_to_it():
+    site, seeds, truth = world()
+    contents, members = f"{ROOT}/contents", [url for url in site if truth[url]]
+    site |= {url: replace(site[url], parent=contents) for url in members}
+    text = " ".join(site[url].title for url in members)
+    site[contents] = Page(contents, text=text, links=dict.fromkeys(members, ""))
+
+    plan = taught(site, seeds).plan({}, 1)
+
+    assert plan.verdicts[contents].probability > 0.9
+    assert plan.questions[0].url == contents
+
+
 @pytest.mark.parametrize("classifier", ["maxent", "bayes", "tree"])
 def test_published_method_follows_only_relevant_pages(classifier):
     site, seeds, truth = world()

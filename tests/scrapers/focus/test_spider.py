@@ -97,6 +97,8 @@ def test_bad_seeds_are_explained_and_can_be_put_right(workspace):
                 run_round(workspace, seeds)
         assert run_round(workspace, good)["relevant"] == 10
 
+        with pytest.raises(NextpollError, match="started with --method default"):
+            run_round(workspace, method="published")
         other = {second: True, first: False}
         with pytest.raises(NextpollError, match="started from other relevant pages"):
             run_round(workspace, other)
