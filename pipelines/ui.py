@@ -22,6 +22,7 @@ load_from:
       module_name: pipelines.definitions
       location_name: nextpoll
 """
+_FIRST_PAGE = "locations/nextpoll/jobs/study/playground"
 _STOP_SECONDS = 20
 _PR_SET_PDEATHSIG = 1
 
@@ -52,8 +53,9 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> int:
         announced = False
         while all(child.poll() is None for child in children):
             if not announced and (announced := _answers(host, port)):
-                print(f"Dagster is at http://{host}:{port}. To begin, launch the job 'study'.")
-                sys.stdout.flush()
+                address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+                print(f"Dagster is at {address}. Stop it with Ctrl-C.")
+                print(f"To begin, launch the job 'study': {address}/{_FIRST_PAGE}", flush=True)
             time.sleep(0.25)
         return 1
     return 0
