@@ -14,8 +14,9 @@ class _ArtifactsIOManager(dg.IOManager):
     def __init__(self, artifacts: Artifacts) -> None:
         self._artifacts = artifacts
 
-    def handle_output(self, context: dg.OutputContext, obj: Derived | None) -> None:
-        if obj is not None:
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
+        """What a plain op returns is for the command that launched it, and is not stored."""
+        if isinstance(obj, Derived):
             write_derived(self._artifacts, context.asset_key.path[-1], context.partition_key, obj)
 
     def load_input(self, context: dg.InputContext) -> Any:
