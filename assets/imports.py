@@ -11,16 +11,17 @@ from pydantic import Field
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
-from warehouse.datasets import dataset_revision
+from nextpoll.errors import NextpollError
+from warehouse.datasets import SAMPLE_PLATFORM, dataset_revision
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
-from warehouse.imports.store import import_files
+from warehouse.imports.store import UNKNOWN_PLATFORM, import_files, wants_sample
 
 
 class ImportConfig(dg.Config, ImportOptions):
     files: list[str] = Field(
         default=[],
-        description="Absolute paths. With none, a dataset without posts gets the built-in sample.",
+        description="Absolute paths. With none, an empty 'default' gets the built-in sample.",
     )
     sample: bool = Field(
         default=False, description="Import the built-in sample of real message times."
@@ -37,10 +38,13 @@ def imported_posts(
     """
     dataset = context.partition_key
     files: dict[Path, ImportOptions] = {Path(file).expanduser(): config for file in config.files}
+    if config.sample and files:
+        raise NextpollError("The sample is never mixed with files. Import it under its own --name.")
     with workspace.database.read() as connection:
-        if config.sample or not (files or dataset_revision(connection, dataset)):
-            say(context, "Using the built-in sample, CollegeMsg.")
-            files[sample_path()] = SAMPLE_OPTIONS
+        sample = config.sample or (not files and wants_sample(connection, dataset))
+    if sample:
+        say(context, "Using the built-in sample, CollegeMsg.")
+        files = {sample_path(): SAMPLE_OPTIONS}
     counts = import_files(
         workspace.database,
         dataset,
@@ -48,6 +52,7 @@ def imported_posts(
         int(time.time()),
         partial(warn, context),
         partial(say, context),
+        SAMPLE_PLATFORM if sample else UNKNOWN_PLATFORM,
     )
     with workspace.database.read() as connection:
         revision = dataset_revision(connection, dataset)

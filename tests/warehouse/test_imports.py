@@ -9,6 +9,7 @@ import pytest
 
 from nextpoll.errors import NextpollError
 from nextpoll.times import iso
+from pipelines.cli.importing import import_files as import_command
 from tests.support import CASES
 from warehouse.datasets import dataset_names, dataset_revision
 from warehouse.imports import read_posts
@@ -284,3 +285,14 @@ def test_the_sample_keeps_messages_of_the_same_minute_apart():
 
     assert posts.n_unique(["feed_id", "post_id"]) == 59_835
     assert iso(posts["published_at"][0]) == "2004-04-15T14:56:00Z"
+
+
+def test_the_sample_is_never_mixed_with_a_users_posts(workspace, cli, file):
+    mine = file(f"feed,time,platform\n1,{TIME},Sample\n")
+    assert "59,835 new posts" in import_command(workspace, "default", [], {})
+    assert "0 new posts" in import_command(workspace, "typo", [], {})
+
+    assert "replace the built-in sample" in cli("import", mine).err
+    assert "--name of its own" in cli("import", "--sample", status=1).err
+    assert "replace" not in cli("import", mine).err
+    assert snapshot(workspace).height == 1

@@ -9,10 +9,18 @@ from pathlib import Path
 import polars as pl
 import sqlalchemy as sa
 
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
 from nextpoll.posts import FeedState
 from warehouse.bulk import insert_frame, select_frame
 from warehouse.database import Connection, Database
-from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.datasets import (
+    SAMPLE_PLATFORM,
+    dataset_names,
+    drop_sample,
+    lock_dataset,
+    mark_changed,
+)
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.staging import StagedFile, staged
 from warehouse.reading.sources import Warn, ignore
@@ -37,8 +45,12 @@ def import_files(
     now: int,
     warn: Warn = ignore,
     say: Warn = ignore,
+    platform: str = UNKNOWN_PLATFORM,
 ) -> ImportCounts:
+    """``platform`` is that of new feeds whose file names none."""
     counts = ImportCounts()
+    if not files:
+        return counts
     with ExitStack() as stack:
         # Everything is read first, so that other writers wait only for the inserts.
         checked = []
@@ -47,17 +59,38 @@ def import_files(
             checked.append(stack.enter_context(staged(path, options, warn)))
         with database.write() as connection:
             lock_dataset(connection, dataset)
+            if platform == SAMPLE_PLATFORM:
+                _check_room_for_sample(connection, dataset)
+            elif drop_sample(connection, dataset):
+                say(f"Your posts replace the built-in sample in {dataset!r}.")
             for file in checked:
                 say(f"Storing {file.path.name}")
-                _store_posts(connection, dataset, file, now, counts)
+                _store_posts(connection, dataset, file, platform, now, counts)
                 counts.skipped_rows += _store_skipped(connection, dataset, file)
             if counts.new_posts:
                 mark_changed(connection, dataset)
     return counts
 
 
+def wants_sample(connection: Connection, dataset: str) -> bool:
+    """Only a newcomer's empty dataset does; an unknown name elsewhere is a typing mistake."""
+    has_feeds = connection.scalar(sa.select(sa.exists().where(feeds.c.dataset == dataset)))
+    return not has_feeds and (dataset == DEFAULT_NAME or not dataset_names(connection))
+
+
+def _check_room_for_sample(connection: Connection, dataset: str) -> None:
+    own = sa.exists().where(feeds.c.dataset == dataset, feeds.c.platform != SAMPLE_PLATFORM)
+    if connection.scalar(sa.select(own)):
+        raise NextpollError(f"{dataset!r} has feeds of yours. Give the sample a --name of its own.")
+
+
 def _store_posts(
-    connection: Connection, dataset: str, file: StagedFile, now: int, counts: ImportCounts
+    connection: Connection,
+    dataset: str,
+    file: StagedFile,
+    platform: str,
+    now: int,
+    counts: ImportCounts,
 ) -> None:
     known = sa.select(feeds.c.feed_id, feeds.c.key.label("feed_key"))
     known = known.where(feeds.c.dataset == dataset)
@@ -65,7 +98,11 @@ def _store_posts(
     for batch in file.posts():
         named = batch.select("feed_id", "platform").unique("feed_id", keep="first")
         fresh = named.join(keys, "feed_id", "anti").with_columns(
-            pl.col("platform").str.to_lowercase().fill_null(UNKNOWN_PLATFORM),
+            # No file may pass its feeds off as the sample's, which get deleted.
+            pl.col("platform")
+            .str.to_lowercase()
+            .replace(SAMPLE_PLATFORM, None)
+            .fill_null(platform),
             dataset=pl.lit(dataset),
             state=pl.lit(FeedState.IMPORTED.value),
             added_at=now,
