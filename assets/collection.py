@@ -12,6 +12,7 @@ from assets.fetching import FetchConfig, run_spider
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
+from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
 from nextpoll.quotas import dollars
 from scrapers.collection.plans import COLLECT, queue_histories
@@ -78,7 +79,10 @@ def work_off(
 
     apply_retention(workspace, time.time())
     spider = "scrapers.collection.worker:QueueSpider"
-    result = run_spider(context, workspace, spider, arguments) if left()[State.WAITING] else {}
+    # Each worker would count a run's own cap anew.
+    capped = arguments.max_requests is not None or arguments.max_dollars is not None
+    run = run_spider if capped else run_shared_spider
+    result = run(context, workspace, spider, arguments) if left()[State.WAITING] else {}
     counts = left()
     metadata = {
         "requests": result.get("requests", 0),

@@ -13,6 +13,7 @@ import assets
 from assets.io_manager import artifacts_io_manager
 from assets.resources import workspace_resource
 from pipelines import jobs
+from pipelines.cluster.executor import executor
 
 _JobDefinition = type(dg.define_asset_job("example"))
 
@@ -34,6 +35,5 @@ defs = dg.Definitions(
         "artifacts": artifacts_io_manager,
         "io_manager": artifacts_io_manager,
     },
-    # A process per step would spend longer on imports than most steps do on their work.
-    executor=dg.in_process_executor,
+    executor=executor,
 )

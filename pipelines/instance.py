@@ -1,11 +1,17 @@
 """The workspace's Dagster instance, which the command line and the UI share."""
 
+import os
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
+from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
+from warehouse.postgres import dagster_schema, is_postgres
 from warehouse.workspace import Workspace
+
+_URL_VARIABLE = "NEXTPOLL_DAGSTER_STORAGE_URL"
 
 
 def open_instance(workspace: Workspace) -> dg.DagsterInstance:
@@ -15,7 +21,22 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     with FileLock(home / "setup.lock"):
         if not (home / "dagster.yaml").exists():
             (home / "dagster.yaml").write_bytes(_shipped_settings().read_bytes())
-        return dg.DagsterInstance.from_config(str(home))
+        if not is_postgres(workspace.database_url):
+            return dg.DagsterInstance.from_config(str(home))
+        with dagster_schema(workspace.database) as url:
+            # By name, so that the password is in nothing that Dagster stores, sends or shows.
+            os.environ[_URL_VARIABLE] = url
+            storage = {"postgres": {"postgres_url": {"env": _URL_VARIABLE}}}
+            reference = InstanceRef.from_dir(str(home), overrides={"storage": storage})
+            return dg.DagsterInstance.from_ref(reference)
+
+
+def copy_partitions(source: Workspace, target: Workspace) -> None:
+    """The names of datasets, crawls, sites and topics; the history of runs stays behind."""
+    with open_instance(source) as old, open_instance(target) as new:
+        for partitions in (DATASETS, CRAWLS, SITES, TOPICS):
+            kind = str(partitions.name)
+            new.add_dynamic_partitions(kind, old.get_dynamic_partitions(kind))
 
 
 def _shipped_settings() -> Path:

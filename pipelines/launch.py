@@ -1,19 +1,24 @@
 """The one way to run a job from outside Dagster. The run shows in the UI like any other."""
 
-import os
-import socket
+import logging
+import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
-import psutil
 from pydantic import ValidationError
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
+from pipelines.cluster.executor import needs_workers
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
+from warehouse.broker import Broker
+from warehouse.holders import is_dead, this_process
 from warehouse.workspace import Workspace
+
+Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
 
 _PROCESS_TAG = "nextpoll/process"
 
@@ -24,30 +29,69 @@ def launch(
     name: str | None = None,
     config: Mapping[str, dg.Config] | None = None,
     tags: Mapping[str, str] | None = None,
-) -> dg.ExecuteInProcessResult:
-    """Run a job to its end in this process, and raise what it raised.
+) -> Result:
+    """Run a job to its end, here or with the workers, and raise what it raised.
 
     ``name`` is the dataset, crawl, site or topic; it becomes a partition if it is not one yet.
     ``config`` is keyed by asset name.
     """
-    job = defs.resolve_job_def(job_name)
+    job = job_named(job_name)
     with open_instance(workspace) as instance:
         _fail_orphaned_runs(instance)
         if name is not None and isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(job.partitions_def.name), [checked_name(name)])
+        run_config = _run_config(config or {})
+        all_tags = {**(tags or {}), _PROCESS_TAG: this_process()}
+        if needs_workers(job.graph.node_names()):
+            return _execute_on_workers(workspace, instance, job, name, run_config, all_tags)
         try:
             return job.execute_in_process(
-                run_config=_run_config(config or {}),
+                run_config=run_config,
                 instance=instance,
                 partition_key=name,
-                tags={**(tags or {}), _PROCESS_TAG: _process_tag(os.getpid())},
+                tags=all_tags,
                 resources={"workspace": workspace},
             )
         except dg.DagsterError as error:
             raise _users_mistake(error) or error from None
 
 
-def metadata_of(result: dg.ExecuteInProcessResult, asset: str) -> dict[str, Any]:
+def job_named(name: str) -> dg.JobDefinition:
+    return defs.resolve_job_def(name)
+
+
+def _execute_on_workers(
+    workspace: Workspace,
+    instance: dg.DagsterInstance,
+    job: dg.JobDefinition,
+    name: str | None,
+    run_config: dict[str, Any],
+    tags: dict[str, str],
+) -> Result:
+    Broker(workspace)  # Names what is amiss before there is a run.
+    if name is not None and job.partitions_def:
+        tags = {**tags, **job.partitions_def.get_tags_for_partition_key(name)}
+    recipe = dg.build_reconstructable_job(
+        __name__, job_named.__name__, (job.name,), None, str(workspace.dagster_home)
+    )
+    result = dg.execute_job(recipe, instance, run_config, tags)
+    for entry in instance.all_logs(result.run_id):
+        if entry.level == logging.WARNING and entry.step_key and not entry.is_dagster_event:
+            print(f"Warning: {entry.user_message}", file=sys.stderr)
+    if not result.success:
+        raise _failure_of(result)
+    return result
+
+
+def _failure_of(result: Result) -> Exception:
+    """Errors come back from workers as text."""
+    errors = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
+    told = "".join(error.to_string() for error in errors if error)
+    mistake = re.search(rf"{NextpollError.__module__}\.{NextpollError.__name__}: (.*)", told)
+    return NextpollError(mistake[1]) if mistake else RuntimeError(f"The run failed. {told}")
+
+
+def metadata_of(result: Result, asset: str) -> dict[str, Any]:
     """The plain values of what an asset reported in this run."""
     for event in reversed(result.get_asset_materialization_events()):
         if event.asset_key == dg.AssetKey(asset):
@@ -73,14 +117,9 @@ def _users_mistake(error: BaseException | None) -> NextpollError | None:
     return None
 
 
-def _process_tag(pid: int) -> str:
-    return f"{socket.gethostname()}:{pid}"
-
-
 def _fail_orphaned_runs(instance: dg.DagsterInstance) -> None:
     """A command that was killed leaves its run "started", which would hold up the queue."""
     started = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])
     for run in instance.get_runs(started):
-        host, _, pid = run.tags.get(_PROCESS_TAG, "").rpartition(":")
-        if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
+        if _PROCESS_TAG in run.tags and is_dead(run.tags[_PROCESS_TAG]):
             instance.report_run_failed(run, "The command that ran this was killed.")

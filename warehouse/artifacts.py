@@ -4,11 +4,14 @@ import io
 import json
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import fsspec
 import polars as pl
 from fsspec.implementations.local import LocalFileSystem
+
+from nextpoll.errors import NextpollError
 
 _TAGS_KEY = "nextpoll"
 
@@ -17,7 +20,21 @@ class Artifacts:
     """Paths are relative and use ``/``. A reader sees a whole file or none."""
 
     def __init__(self, url: str) -> None:
-        self._files, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        try:
+            self._files, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+            if not isinstance(self._files, LocalFileSystem):
+                with suppress(FileNotFoundError):
+                    self._files.info(self._full("any"))
+        except ImportError:
+            raise NextpollError(
+                "NEXTPOLL_ARTIFACTS_URL needs a package that is not installed. "
+                "For s3://, install nextpoll's 'scale' extra."
+            ) from None
+        except Exception as error:  # Each kind of storage has errors of its own.
+            raise NextpollError(
+                f"Cannot reach the artifacts: {error}. "
+                "Check NEXTPOLL_ARTIFACTS_URL and the storage's credentials."
+            ) from None
 
     def _full(self, path: str) -> str:
         return f"{self._root}/{path}"
@@ -39,14 +56,30 @@ class Artifacts:
         return bytes(self._files.cat_file(self._full(path)))
 
     def write_bytes(self, path: str, content: bytes) -> None:
-        target = self._full(path)
-        if not isinstance(self._files, LocalFileSystem) and "s3" in self._files.protocol:
+        try:
+            self._write(self._full(path), content)
+        except OSError as error:
+            raise NextpollError(
+                f"Cannot write {self._full(path)}: {error.strerror or error}. "
+                "Check that the place exists, is yours to write to, and has room."
+            ) from None
+
+    def _write(self, target: str, content: bytes) -> None:
+        if "s3" in self._files.protocol:
             self._files.pipe_file(target, content)  # An upload is atomic already.
             return
         self._files.makedirs(target.rpartition("/")[0], exist_ok=True)
         partial = f"{target}.{uuid.uuid4().hex}.partial"
         self._files.pipe_file(partial, content)
         self._files.mv(partial, target)
+
+    def copy_to(self, other: "Artifacts") -> int:
+        """Copy every whole file, and count them."""
+        paths = [found.removeprefix(f"{self._root}/") for found in self._files.find(self._root)]
+        whole = [path for path in paths if not path.endswith(".partial")]
+        for path in whole:
+            other.write_bytes(path, self.read_bytes(path))
+        return len(whole)
 
     def write_table(self, path: str, table: pl.DataFrame, tags: Mapping[str, Any]) -> None:
         """``tags`` say where the table came from, and travel inside the file."""

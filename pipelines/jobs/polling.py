@@ -9,10 +9,11 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from assets.fetching import FetchConfig, run_spider
+from assets.fetching import FetchConfig
 from assets.partitions import DATASETS
 from assets.polling import polled_posts, polling_health
 from assets.resources import WorkspaceParam
+from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
 from nextpoll.times import MINUTE
 from scrapers.polling.settings import PollArguments, PollSettings
@@ -47,15 +48,17 @@ def poll_due_feeds(
     with workspace.database.read() as connection:
         if not feed_count(connection, dataset):
             raise NextpollError(f"The dataset {dataset} has no feeds to poll. Use 'nextpoll add'.")
+    if config.everything:  # Here and once, since several workers may poll.
+        with workspace.database.write() as connection:
+            schedules.make_all_due(connection, dataset, int(time.time()))
     arguments = PollArguments(
         dataset=dataset,
-        everything=config.everything,
         seconds=config.minutes and config.minutes * MINUTE,
         wait=config.wait and bool(config.minutes),
         delay=config.delay,
         allow_private=config.allow_private,
     )
-    counts = run_spider(context, workspace, "scrapers.polling.poller:PollSpider", arguments)
+    counts = run_shared_spider(context, workspace, "scrapers.polling.poller:PollSpider", arguments)
     with workspace.database.read() as connection:
         version = {"dagster/data_version": str(dataset_revision(connection, dataset))}
     context.log_event(

@@ -76,9 +76,6 @@ class Poller:
         with contextlib.suppress(UnavailableError), self._workspace.database.write() as connection:
             schedules.dismiss(connection, self._dataset, self._holder)
 
-    async def make_all_due(self) -> None:
-        await self._write(lambda to: schedules.make_all_due(to, self._dataset, self._now()))
-
     async def poll(self, seconds: float | None = None, wait: bool = False) -> None:
         """One round of what is due now; or, for ``seconds``, also of what falls due."""
         started, deadline = self._now(), time.monotonic() + (seconds or math.inf)
@@ -288,8 +285,6 @@ class PollSpider(Spider[PollArguments]):
 
     async def run(self) -> Mapping[str, Any]:
         async with Poller(self, self.arguments.dataset) as poller:
-            if self.arguments.everything:
-                await poller.make_all_due()
             await poller.poll(self.arguments.seconds, self.arguments.wait)
         if poller.credential_error and not (poller.counts["polled"] or self.arguments.wait):
             raise poller.credential_error

@@ -40,7 +40,6 @@ class PollArguments(FetchArguments):
     """
 
     dataset: str
-    everything: bool = False
     seconds: float | None = None
     wait: bool = False
 

@@ -26,7 +26,8 @@ def poll(workspace, clock, everything=False):
 
     async def work(poller):
         if everything:
-            await poller.make_all_due()
+            with workspace.database.write() as connection:
+                schedules.make_all_due(connection, "default", int(clock()))
         await poller.poll()
 
     return with_poller(workspace, clock, work)

@@ -1,0 +1,116 @@
+"""What the machines of a cluster know of each other. It lives in Redis, and none of it lasts."""
+
+import json
+import os
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nextpoll.errors import NextpollError
+from nextpoll.times import WEEK
+from warehouse.postgres import is_postgres
+from warehouse.workspace import Workspace
+
+_PREFIX = "nextpoll"
+_SIGNS_PER_SILENCE = 6
+
+
+class WorkerSettings(BaseModel):
+    """The ``[workers]`` section of ``nextpoll.toml``."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    silence_seconds: int = Field(default=30, ge=1)
+    attempts: int = Field(default=3, ge=1)
+
+
+def broker_url() -> str | None:
+    return os.environ.get("NEXTPOLL_BROKER_URL") or None
+
+
+class Broker:
+    """A process is present for as long as it keeps saying so, which a dead one cannot."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.url = broker_url() or ""
+        self.settings = workspace.settings("workers", WorkerSettings)
+        if not self.url.startswith(("redis://", "rediss://")):
+            raise NextpollError(
+                "Workers need Redis. Set NEXTPOLL_BROKER_URL to redis://HOST:PORT/0."
+            )
+        if not is_postgres(workspace.database_url):
+            raise NextpollError(
+                "Workers need PostgreSQL. Set NEXTPOLL_DATABASE_URL, or unset NEXTPOLL_BROKER_URL."
+            )
+        try:
+            import redis
+        except ImportError:
+            raise NextpollError("Workers need nextpoll's 'scale' extra. Install it.") from None
+        self.Unavailable = redis.RedisError
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                self.url, decode_responses=True, socket_timeout=30
+            )
+            self._redis.ping()
+        except (redis.RedisError, ValueError) as error:
+            cause = error if isinstance(error, redis.RedisError) else "it is not a valid URL"
+            raise NextpollError(
+                f"Cannot use Redis: {str(cause).rstrip('.')}. Check NEXTPOLL_BROKER_URL."
+            ) from None
+
+    @contextmanager
+    def presence(self, kind: str, name: str, note: Any = None) -> Iterator[None]:
+        key, silence = f"{_PREFIX}:{kind}:{name}", self.settings.silence_seconds
+        left = threading.Event()
+
+        def renew() -> None:
+            self._redis.set(key, json.dumps(note), ex=silence)
+
+        def keep_renewing() -> None:
+            while not left.wait(silence / _SIGNS_PER_SILENCE):
+                with suppress(self.Unavailable):
+                    renew()
+
+        renew()
+        thread = threading.Thread(target=keep_renewing, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            left.set()
+            thread.join()
+            with suppress(self.Unavailable):
+                self._redis.delete(key)
+
+    def is_present(self, kind: str, name: str) -> bool:
+        return bool(self._redis.exists(f"{_PREFIX}:{kind}:{name}"))
+
+    def present(self, kind: str) -> dict[str, Any]:
+        """The notes of all that are present, by name."""
+        start = f"{_PREFIX}:{kind}:"
+        notes = {key: self._redis.get(key) for key in self._redis.scan_iter(f"{start}*", 1000)}
+        return {key.removeprefix(start): json.loads(note) for key, note in notes.items() if note}
+
+    def claim(self, work: str, holder: str) -> bool:
+        """True for the first to ask, however often the work is handed out."""
+        return bool(self._redis.set(f"{_PREFIX}:claim:{work}", holder, nx=True, ex=WEEK))
+
+    def claimant(self, work: str) -> str | None:
+        holder: str | None = self._redis.get(f"{_PREFIX}:claim:{work}")
+        return holder
+
+    def answer(self, call: str, helper: str, outcome: Any) -> None:
+        key = f"{_PREFIX}:answers:{call}"
+        self._redis.pipeline().hset(key, helper, json.dumps(outcome)).expire(key, WEEK).execute()
+
+    def answers(self, call: str) -> dict[str, Any]:
+        stored = self._redis.hgetall(f"{_PREFIX}:answers:{call}")
+        return {helper: json.loads(outcome) for helper, outcome in stored.items()}
+
+
+def unique_name(stem: str) -> str:
+    return f"{stem}-{uuid.uuid4().hex[:8]}"
