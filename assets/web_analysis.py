@@ -49,7 +49,6 @@ def _table(
     return dg.asset(
         partitions_def=CRAWLS,
         group_name=GROUP,
-        io_manager_key="artifacts",
         kinds={"polars", *kinds},
         deps=deps,
     )

@@ -5,7 +5,6 @@ loopback. The truth is a complete crawl of it. See benchmarks/crawl.py for the p
 """
 
 import argparse
-import asyncio
 import logging
 import tempfile
 from pathlib import Path
@@ -16,15 +15,11 @@ from benchmarks.crawl import MANUALS, files_of, serving
 from nextpoll.webanalysis.agreement import compare
 from nextpoll.webanalysis.sample import Sample
 from nextpoll.webanalysis.suitability import rate_attributes, usable
-from scrapers.crawling.arguments import SampleArguments, Strategy
-from scrapers.crawling.breadth_first import BreadthFirstSpider, MultiSeedSpider
-from scrapers.crawling.random_walk import RandomWalkSpider
-from scrapers.fetching import child
+from scrapers.crawling.arguments import Strategy
+from tests.support import crawls
 from warehouse.crawl_frames import page_table
 from warehouse.crawls import crawl_named
 from warehouse.workspace import Workspace
-
-SPIDERS = dict(zip(Strategy, (BreadthFirstSpider, MultiSeedSpider, RandomWalkSpider), strict=True))
 
 
 def front_pages(share):
@@ -34,12 +29,11 @@ def front_pages(share):
 
 
 def crawl(strategy, seeds, **limits):
-    arguments = SampleArguments(name="sample", strategy=strategy, seeds=seeds, delay=0, **limits)
     with tempfile.TemporaryDirectory() as home:
         workspace = Workspace(Path(home))
-        asyncio.run(child.run(workspace, SPIDERS[strategy], arguments, lambda *_: None))
+        crawls.sample(workspace, *seeds, strategy=strategy, **limits)
         with workspace.database.read() as connection:
-            return page_table(connection, crawl_named(connection, "sample"))
+            return page_table(connection, crawl_named(connection, "default"))
 
 
 def main():

@@ -10,7 +10,7 @@ from assets.resources import WorkspaceParam
 from nextpoll.phrases.revisits import RevisitSettings
 from nextpoll.times import HOUR
 from nextpoll.websample.outcomes import CrawlKind
-from pipelines.jobs.crawling import waiting_partitions
+from pipelines.runs import waiting_partitions
 from warehouse.crawls import list_crawls
 from warehouse.sites import all_sites
 

@@ -20,8 +20,6 @@ analyse_crawl = dg.define_asset_job(
     default_status=dg.DefaultSensorStatus.RUNNING,
     description="Analyses a crawl that the UI or a schedule has run.",
 )
-def analyse_after_crawl(context: dg.RunStatusSensorContext) -> dg.RunRequest | dg.SkipReason:
+def analyse_after_crawl(context: dg.RunStatusSensorContext) -> dg.RunRequest:
     run = context.dagster_run
-    if run.remote_job_origin is None:
-        return dg.SkipReason("The command line writes its own report.")
     return dg.RunRequest(run_key=run.run_id, partition_key=run.tags["dagster/partition"])
