@@ -1,7 +1,8 @@
 """How far each strategy's sample lies from the true distribution of attributes.
 
 The web is Debian's four manuals, with the handbook in all its languages, under one portal page on
-loopback. The truth is a complete crawl of it. See benchmarks/crawl.py for the packages.
+loopback. The truth is a complete crawl of it. BFS and the walk start at the portal; multi-seed
+starts at pages drawn at random, which is its best case. See benchmarks/crawl.py for the packages.
 """
 
 import argparse
@@ -20,6 +21,8 @@ from tests.support import crawls
 from warehouse.crawl_frames import page_table
 from warehouse.crawls import crawl_named
 from warehouse.workspace import Workspace
+
+SCATTERED_SEEDS = 55
 
 
 def front_pages(share):
@@ -50,13 +53,12 @@ def main():
         truth = Sample.draw(everything, everything.height)
         attributes = usable(rate_attributes(truth))
         print(f"{everything.height:,} pages, {len(fronts)} front pages; {options.pages} sampled")
-        starts = {
-            Strategy.BFS: [url],
-            Strategy.MULTI_SEED: [url + path for path in fronts],
-            Strategy.RANDOM_WALK: [url],
-        }
         distances = []
         for seed in range(options.seeds):
+            scattered = Sample.draw(everything, SCATTERED_SEEDS, seed).pages["url"].to_list()
+            starts = {
+                name: scattered if name is Strategy.MULTI_SEED else [url] for name in Strategy
+            }
             limits = {"max_pages": options.pages, "steps": 100 * options.pages, "seed": seed}
             crawled = {name.value: crawl(name, seeds, **limits) for name, seeds in starts.items()}
             for name, pages in {"uniform": everything, **crawled}.items():
