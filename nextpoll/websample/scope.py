@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tldextract import TLDExtract
 
 _AROUND_SEEDS = ("host", "domain")
+_SPECIAL_USE = (".example", ".internal", ".local", ".localhost", ".test")
 
 
 def checked_scope(rule: str) -> str:
@@ -20,6 +21,8 @@ def checked_scope(rule: str) -> str:
         return rule
     example = canonical_url(f"http://example{rule}/") if rule.startswith(".") else None
     suffix = host_of(example).removeprefix("example") if example else ""
+    if suffix in _SPECIAL_USE:
+        return suffix
     if not suffix or _suffix_list()(f"example{suffix}").suffix != suffix[1:]:
         raise NextpollError(
             f"{rule!r} is not a scope. Use host, domain, any, or a public suffix such as .de."

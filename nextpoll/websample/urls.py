@@ -26,13 +26,15 @@ _TRACKING = (
 )
 _SESSION = r"phpsessid|jsessionid|aspsessionid\w*|sessionid|sessid|oscsid|zenid|cfid|cftoken"
 # These names also number stories and conference sessions, so the value must look like a token.
-_MAYBE_SESSION = r"(?:sid|session|session_id)=(?=[a-z]*\d)[0-9a-z]{12,}|s=[0-9a-f]{32}"
+_TOKEN = r"(?=[a-z]*+\d)[0-9a-z]{12,}|(?=[\d-]*+[a-f])[0-9a-f-]{8,}"
+_MAYBE_SESSION = rf"(?:sid|sess|session|session_id)=(?:{_TOKEN})|s=[0-9a-f]{{32}}"
 _NOISE = rf"(?:(?:{_TRACKING}|{_SESSION})(?:=[^&#\s]*)?|{_MAYBE_SESSION})"
 _NOISE_PARAMETER = re.compile(_NOISE, re.IGNORECASE)
 _NOISE_IN_PATH = re.compile(
     rf";(?:{_SESSION}|sid)=[^/;?#\s]*|/\((?:[a-z]\([\w-]+\))+\)(?=/)", re.IGNORECASE
 )
 _NOISE_IN_QUERY = re.compile(rf"[?&]{_NOISE}(?![^&#\s])", re.IGNORECASE)
+_ANY_TOKEN = re.compile(r"=(?=[a-zA-Z_-]*+\d)[\w-]{8,}")
 
 
 def canonical_url(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -63,10 +65,13 @@ def seed_url(text: str) -> str:
 
 
 def without_noise(references: str) -> str:
-    """Links as written, one a line, without what differs from one visitor to the next."""
+    """Links as written, one a line, without what may differ from one visitor to the next.
+
+    It is for comparing pages, so it also drops tokens whose names it does not know.
+    """
     if "=" not in references and "(" not in references:
         return references
-    return _NOISE_IN_QUERY.sub("", _NOISE_IN_PATH.sub("", references))
+    return _ANY_TOKEN.sub("=", _NOISE_IN_QUERY.sub("", _NOISE_IN_PATH.sub("", references)))
 
 
 def origin_of(url: str) -> str:

@@ -89,5 +89,6 @@ class SampleSpider(CrawlSpider[SampleArguments]):
             if not entries:
                 return
             self.checkpoint["checked"] = last, left
-            await self.visit(entry for entry in entries if entry.url in self.admission.scope)
+            visits = await self.visit(each for each in entries if each.url in self.admission.scope)
+            self.rescore({visit.redirect_url: None for visit in visits if visit.redirect_url})
             last, left = entries[-1].number, left - len(entries)

@@ -347,7 +347,9 @@ class CrawlSpider(Spider[Arguments]):
             url, entry.depth, entry.priority, entry, judge, entry.redirects + 1
         )
         earlier = entry
-        while earlier.redirects and earlier.parent_number is not None:
+        for _ in range(entry.redirects):
+            if earlier.parent_number is None:
+                return
             if earlier.parent_number == target.number:
                 looping = Reason.TOO_MANY_REDIRECTS, "it redirects in a loop"
                 self.frontier.mark(entry, UrlState.FETCHED, *looping)

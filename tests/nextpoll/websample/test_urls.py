@@ -40,6 +40,8 @@ BASE = "https://example.org/a/b/page.html?x=1"
         ("/shop;jsessionid=A1B2?item=3", "/shop?item=3"),
         ("/(S(lit3py55t21z5v55vlm25s55))/order.aspx", "/order.aspx"),
         ("/?sid=0a1b2c3d4e5f60718293a4b5c6d7e8f9&t=5", "/?t=5"),
+        ("/?SID=9f3c1a7e&sess=123e4567-e89b-12d3-a456-426614174000", "/"),
+        ("/?session=2024-05-01", "/?session=2024-05-01"),
         ("/?s=cats&session=keynote&sid=12", "/?s=cats&session=keynote&sid=12"),
     ],
 )
@@ -92,6 +94,7 @@ def test_a_seed_may_lack_its_scheme_but_not_its_host():
         ("domain", "ann.github.io", "www.ann.github.io", "bob.github.io"),
         ("domain", "127.0.0.1:81", "127.0.0.1:82", "127.1.0.1"),
         (".DE", "a.org", "b.de", "de.b.org"),
+        (".internal", "a.org", "wiki.internal", "a.org"),
         (".co.uk", "a.org", "b.co.uk", "tesco.uk"),
     ],
 )

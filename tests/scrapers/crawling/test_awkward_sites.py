@@ -39,7 +39,7 @@ def test_the_metadata_case(workspace):
 
 def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(workspace):
     (workspace.home / "nextpoll.toml").write_text("[crawling]\nmax_page_megabytes = 1\n")
-    sessions = itertools.count(10**20)
+    sessions, orders = itertools.count(10**20), itertools.count()
 
     def endless(request):
         path = request.path
@@ -52,7 +52,7 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
         if path == "/shop":
             return html("Shop", f"/shop?PHPSESSID={next(sessions)}&utm_source=x", "/shop?item=7")
         if path == "/sorted":
-            return html("List", body="".join(f"<a href=?t={next(sessions)}>Sort</a>" for _ in "ab"))
+            return html("List", body="".join(f"<a href=?t={next(orders)}>Sort</a>" for _ in "ab"))
         if path.startswith("/chain/"):
             return redirect(f"/chain/{int(path[7:]) + 1}")
         return NOT_FOUND
@@ -66,13 +66,16 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
         "/video": Response(bytes(2**21), headers={"Content-Type": "video/mp4"}),
         "/dropped": None,
         "/loop": redirect("/loop2"),
-        "/loop2": redirect("/loop"),
         "/self": redirect("/self"),
         "/nowhere": redirect("http://[broken"),
         "/last": html("Last", "/real"),
     }
     starts = ("/calendar?day=2024-01-01", "/deeper/", "/shop", "/sorted", "/chain/0", "/a.zip")
-    pages |= {"/": html("Home", *pages, *starts), "/real": html("Real")}
+    pages |= {
+        "/": html("Home", *pages, *starts),
+        "/real": html("Real"),
+        "/loop2": redirect("/loop"),
+    }
     with serve_pages(pages, otherwise=endless) as site:
         result = sample(workspace, site.url, max_depth=1000)
 
@@ -86,6 +89,7 @@ def test_a_site_of_traps_ends_with_its_real_pages_and_a_reason_for_the_rest(work
         "/a.zip": "not_html",
     }
     assert {path: urls[path]["reason"] for path in expected} == expected
+    assert urls["/loop2"]["detail"] == "it redirects in a loop"
     outcomes = {"/real": "ok", "/video": "not_html", "/nowhere": "error", "/loop": "redirect"}
     assert {path: urls[path]["outcome"] for path in outcomes} == outcomes
     assert sorted(path for path in urls if path.startswith("/shop")) == ["/shop", "/shop?item=7"]
@@ -104,6 +108,20 @@ def test_a_slow_reply_is_given_up_and_the_crawl_goes_on(workspace):
         over.set()
 
     assert (result["outcomes"], result["not_fetched"]) == ({"ok": 3}, {"timeout": 1})
+
+
+def test_a_session_id_of_unknown_name_gives_each_page_once(workspace):
+    tokens = itertools.count(10**9)
+
+    def page(request):
+        links = (f'<a href="/{to}?visitor=x{next(tokens)}">{to}</a>' for to in "abc")
+        return html(request.path, body="".join(links)) if len(request.path) < 3 else NOT_FOUND
+
+    with serve_pages({}, otherwise=page) as site:
+        sample(workspace, site.url, max_depth=1000)
+
+    assert sorted(by_url(workspace, "pages", "title").values()) == ["/", "/a", "/b", "/c"]
+    assert len(site.requests) < 50
 
 
 def test_an_archive_by_date_and_pages_by_query_are_no_trap(workspace):
