@@ -16,7 +16,7 @@ from warehouse.polls import Outcome, load_budgets, post_counts
 from warehouse.quotas import quota_use
 from warehouse.schedules import POLLED_STATES, holds_at, poller_lives
 from warehouse.subscriptions import subscription_of
-from warehouse.tables.polling import gaps, poll_log, schedules
+from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace
 
@@ -159,7 +159,12 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
     )
 
 
-def polled_datasets(connection: Connection) -> list[str]:
-    """Those that a poller has worked on, and that still have feeds on the schedule."""
-    query = sa.select(schedules.c.dataset).where(schedules.c.next_poll_at.is_not(None)).distinct()
-    return sorted(connection.scalars(query))
+def polled_datasets(connection: Connection, with_posts: int = 0) -> list[str]:
+    """Those with a feed that has been polled, is still scheduled, and has so many posts."""
+    query = (
+        sa.select(schedules.c.dataset)
+        .join(policy_memories, policy_memories.c.feed_key == schedules.c.feed_key, isouter=True)
+        .where(schedules.c.next_poll_at.is_not(None), schedules.c.polled_at.is_not(None))
+        .where(sa.func.coalesce(policy_memories.c.post_count, 0) >= with_posts)
+    )
+    return sorted(connection.scalars(query.distinct()))

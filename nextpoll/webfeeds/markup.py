@@ -156,11 +156,10 @@ def _character(reference: re.Match[str]) -> str:
 
 def html_text(markup: str) -> str:
     """One line per block. Patterns do it, as a tree per entry would cost more than the fetch."""
-    blocks = [markup]
     if "<" in markup:
-        blocks = [_TAG.sub("", block) for block in _BREAK.split(_UNSEEN.sub("", markup))]
-    lines = (" ".join(_REFERENCE.sub(_character, block).split()) for block in blocks)
-    return "\n".join(filter(None, lines))
+        markup = _TAG.sub("", _BREAK.sub("\0", _UNSEEN.sub("", markup)))
+    blocks = _REFERENCE.sub(_character, markup).split("\0")
+    return "\n".join([" ".join(words) for words in map(str.split, blocks) if words])
 
 
 def title_text(title: str) -> str:

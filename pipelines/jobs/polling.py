@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -15,7 +14,9 @@ from assets.polling import polled_posts, polling_health
 from assets.resources import WorkspaceParam
 from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
+from nextpoll.polling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
 from nextpoll.times import MINUTE
+from pipelines.runs import waiting_partitions
 from scrapers.polling.settings import PollArguments, PollSettings
 from warehouse import schedules
 from warehouse.datasets import dataset_names, dataset_revision
@@ -26,7 +27,6 @@ from warehouse.workspace import Workspace
 
 _BATCH_MINUTES = 10
 _RUNS_PER_PURGE = 200
-_WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
@@ -101,13 +101,13 @@ refresh_snapshot = dg.define_asset_job(
 )
 
 
-@dg.sensor(job_name=poll_feeds.name, minimum_interval_seconds=MINUTE)
+@dg.sensor(
+    job_name=poll_feeds.name,
+    minimum_interval_seconds=MINUTE,
+    description="Launches one run for all due feeds of a dataset, unless a poller is at work on it.",
+)
 def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) -> dg.SensorResult:
-    """Launches one run for all due feeds of a dataset, unless a poller is at work on it."""
-    now = int(time.time())
-    runs = context.instance.get_runs(dg.RunsFilter(job_name=poll_feeds.name, statuses=_WAITING))
-    # A run that has started shows as a poller, for as long as it lives.
-    waiting = {run.tags.get("dagster/partition") for run in runs}
+    now, waiting = int(time.time()), waiting_partitions(context.instance, poll_feeds.name)
     pushes = bool(workspace.settings("polling", PollSettings).callback_url)
     with workspace.database.read() as connection:
         due = [
@@ -133,11 +133,11 @@ def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) ->
     job_name=check_polling.name,
     minimum_interval_seconds=5 * MINUTE,
     default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Checks a polled dataset's health as soon as collection stops, or starts again.",
 )
 def collection_stopped(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> dg.SensorResult:
-    """Checks a polled dataset's health as soon as its collection stops, or starts again."""
     stall = workspace.settings("polling", PollSettings).stall_minutes * MINUTE
     now, polled = int(time.time()), _polled(workspace)
     stopped = {name for name in polled if read_health(workspace, name, now).stoppage(stall)}
@@ -147,25 +147,33 @@ def collection_stopped(
 
 
 @dg.schedule(
-    job=check_polling, cron_schedule="0 6 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
+    job=check_polling,
+    cron_schedule="0 6 * * *",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+    description="Reports the health of every polled dataset.",
 )
-def daily_health(workspace: WorkspaceParam) -> Iterator[dg.RunRequest]:
-    """Reports the health of every polled dataset."""
-    yield from _runs_for_polled(workspace)
+def daily_health(workspace: WorkspaceParam) -> list[dg.RunRequest]:
+    return _runs(_polled(workspace))
 
 
-@dg.schedule(job=refresh_snapshot, cron_schedule="0 3 * * 1-6")
-def daily_snapshot(workspace: WorkspaceParam) -> Iterator[dg.RunRequest]:
-    """Takes the polled posts into the snapshot. On Sundays, weekly_plan does."""
-    yield from _runs_for_polled(workspace)
+@dg.schedule(
+    job=refresh_snapshot,
+    cron_schedule="0 3 * * 1-6",
+    description="Takes the polled posts into the snapshot. On Sundays, weekly_plan does.",
+)
+def daily_snapshot(workspace: WorkspaceParam) -> list[dg.RunRequest]:
+    return _runs(_polled(workspace, with_posts=1))
 
 
-@dg.schedule(job_name="study", cron_schedule="0 3 * * 0")
-def weekly_plan(workspace: WorkspaceParam) -> Iterator[dg.RunRequest]:
-    """Repeats the study of every polled dataset. Pollers take up its new plan by themselves."""
-    yield from _runs_for_polled(
-        workspace, {"ops": {"run_stages": {"config": {"keep_settings": True}}}}
-    )
+@dg.schedule(
+    job_name="study",
+    cron_schedule="0 3 * * 0",
+    description="Repeats the study of each polled dataset that has enough posts. "
+    "Pollers take up its new plan by themselves.",
+)
+def weekly_plan(workspace: WorkspaceParam) -> list[dg.RunRequest]:
+    config = {"ops": {"run_stages": {"config": {"keep_settings": True}}}}
+    return _runs(_polled(workspace, with_posts=WARM_UP_POSTS + MIN_SCORED_POSTS), config)
 
 
 daily_purge = dg.ScheduleDefinition(
@@ -177,13 +185,10 @@ daily_purge = dg.ScheduleDefinition(
 )
 
 
-def _polled(workspace: Workspace) -> list[str]:
+def _polled(workspace: Workspace, with_posts: int = 0) -> list[str]:
     with workspace.database.read() as connection:
-        return polled_datasets(connection)
+        return polled_datasets(connection, with_posts)
 
 
-def _runs_for_polled(
-    workspace: Workspace, config: dict[str, Any] | None = None
-) -> Iterator[dg.RunRequest]:
-    for dataset in _polled(workspace):
-        yield dg.RunRequest(run_key=dataset, partition_key=dataset, run_config=config)
+def _runs(datasets: list[str], config: dict[str, Any] | None = None) -> list[dg.RunRequest]:
+    return [dg.RunRequest(run_key=name, partition_key=name, run_config=config) for name in datasets]

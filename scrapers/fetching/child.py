@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import logging
 import os
@@ -53,6 +54,9 @@ async def _run_job(job: Mapping[str, Any], report: Report) -> Mapping[str, Any]:
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
     kind = pkgutil.resolve_name(job["spider"])
     arguments = kind.arguments_model.model_validate(job["arguments"])
+    # Requests in flight are many short-lived objects, which the default would keep scanning.
+    gc.freeze()
+    gc.set_threshold(20_000)
     with contextlib.closing(Workspace.from_environment()) as workspace:
         return await run(workspace, kind, arguments, report)
 

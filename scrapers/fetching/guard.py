@@ -69,11 +69,8 @@ class Guard:
 
     def permits(self, address: str) -> bool:
         target = _unwrapped(ip_address(address))
-        return (
-            _is_public(target)
-            or str(target) in self._hosts
-            or any(target in network for network in self._networks)
-        )
+        is_allowed = str(target) in self._hosts or any(target in net for net in self._networks)
+        return is_allowed or _is_public(target)
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

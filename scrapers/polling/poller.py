@@ -37,6 +37,7 @@ BATCH_SIZE = 256
 _MOST_CLAIMED = 4096
 _MOST_IN_FLIGHT = 512
 _TICK_SECONDS = 1
+_NOTICE_SECONDS = 5
 _HOUSEKEEPING_SECONDS = 30
 # The user may raise a cap or set a credential meanwhile, so we look again this soon.
 _LONGEST_QUOTA_HOLD = 10 * MINUTE
@@ -143,22 +144,23 @@ class Poller:
         length, now = self._queue_length, self._now()
         queued = {server: lane.queued for server, lane in self._lanes.items()}
         busy = [server for server, count in queued.items() if count > length // 2]
-        ours = {server: hold for server, hold in self._holds.items() if hold.until > now}
+        self._holds = {name: hold for name, hold in self._holds.items() if hold.until > now}
+        skipped = [*busy, *self._holds]
 
         def claim(connection: Connection) -> tuple[list[Watched], dict[str, Hold]]:
-            holds = ours | schedules.holds_at(connection, now)
+            holds = schedules.holds_at(connection, now)
             feeds = []
             for platform in self._policies.sizes:
                 feeds += schedules.claim(
                     *(connection, self._dataset, platform, self._holder, due_by),
                     limit=BATCH_SIZE,
                     room=lambda server: length - queued.get(server, 0),
-                    skip=[*busy, *holds],
+                    skip=[*skipped, *holds],
                 )
             return feeds, holds
 
         feeds, holds = await self._write(claim)
-        self._holds = {s: hold for s, hold in (self._holds | holds).items() if hold.until > now}
+        self._holds = holds | self._holds
         self._claimed += len(feeds)
         for feed in feeds:
             server = feed.schedule.server
@@ -166,7 +168,13 @@ class Poller:
                 self._lanes[server] = Lane(self._spider.delay)
             self._lanes[server].queued += 1
         if feeds:
+            notice = asyncio.get_running_loop().call_later(
+                _NOTICE_SECONDS,
+                self._spider.say,
+                "Preparing the policies, which is slow only once.",
+            )
             await asyncio.to_thread(self._policies.compile_for, feeds)
+            notice.cancel()
         return feeds
 
     async def _poll_feed(self, feed: Watched) -> None:

@@ -42,6 +42,7 @@ def test_from_adding_feeds_to_reading_their_posts(cli, workspace, instance, web)
     blogs = {"good": Blog([now - DAY, now - 60]), "bad": Blog([], answer=Response(status=500))}
     with Blogs(blogs) as server:
         good, bad = map(server.address, blogs)
+        assert "no feeds yet" in cli("status").out
         assert "Use 'nextpoll add'" in cli("poll", "--once", status=1).err
         assert "(2 added)" in cli("add", good, bad, "--delay", 0).out
         assert exported(cli, "posts") == []
@@ -51,7 +52,7 @@ def test_from_adding_feeds_to_reading_their_posts(cli, workspace, instance, web)
         polled = cli("poll", "--once", "--delay", 0)
 
     assert polled.out == "Feeds polled: 1, requests: 2, new posts: 2, failed: 1.\n"
-    assert polled.err == f"Warning: {bad}: the server answered 500.\n"
+    assert f"Warning: {bad}: the server answered 500.\n" in polled.err
     assert tick(polling.due_feeds, workspace, instance).run_requests == []
     reported = instance.get_latest_materialization_event(dg.AssetKey("polled_posts"))
     assert reported.asset_materialization.tags["dagster/data_version"] == "1"
@@ -92,12 +93,12 @@ def test_stopped_collection_fails_the_check_and_tells_the_webhook(
     cli, workspace, instance, monkeypatch
 ):
     clock = Clock(int(time.time()) - 20 * HOUR)
-    blog = Blog([clock.now - 10, clock.now + 40, clock.now + 80], window=1)
+    blog = Blog([*range(clock.now - 50, clock.now), clock.now + 40, clock.now + 80])
     with Blogs({"blog": blog}, clock) as server, Server(lambda _: Response()) as webhook:
         monkeypatch.setenv("NEXTPOLL_WEBHOOK_URL", f"{webhook.url}/T0KEN")
         server.watched_in(workspace)
         poll(workspace, clock)
-        clock.now += 100
+        clock.now, blog.window = clock.now + 100, 1
         poll(workspace, clock, everything=True)
 
         stopped = cli("status", "--check", status=1)

@@ -64,11 +64,17 @@ def status(
     """Health, quota use and gaps; for one feed, when it is next polled and why."""
     from nextpoll.live.wording import feed_text, health_text
     from scrapers.polling.settings import PollSettings
+    from warehouse.datasets import dataset_names
     from warehouse.health import read_feed_status, read_health
     from warehouse.overrides import find_feed
     from warehouse.workspace import Workspace
 
     workspace, now = Workspace.from_environment(), int(time.time())
+    with workspace.database.read() as connection:
+        is_new = not dataset_names(connection)
+    if is_new and name == DEFAULT_NAME and not (feed or as_json or check):
+        print("There are no feeds yet. Add some with 'nextpoll add'.")
+        return
     if feed is not None:
         with workspace.database.read() as connection:
             found = read_feed_status(connection, find_feed(connection, name, feed), now)
