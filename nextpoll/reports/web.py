@@ -74,7 +74,7 @@ def _answer(analysis: WebAnalysis) -> str:
     good = analysis.ratings.filter(pl.col("score") >= _GOOD_SCORE)["attribute"]
     best = [name for name in good if name not in unrelated]
     sentences = [
-        f"These pages are best grouped by {_listed(best, 3)}."
+        f"These pages are best grouped by {_listed(best[:3], 3)}."
         if best
         else "No attribute sorts these pages into useful groups."
     ]
@@ -174,5 +174,7 @@ def _with_verdict(analysis: WebAnalysis, verdict: Verdict) -> list[str]:
 
 
 def _listed(names: list[str], most: int) -> str:
-    *others, last = names[:most]
+    *others, last = (
+        names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
+    )
     return f"{', '.join(others)} and {last}" if others else last

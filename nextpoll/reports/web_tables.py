@@ -1,10 +1,9 @@
 """The tables of the report on a web sample. Dagster's UI shows some of them too."""
 
-from textwrap import shorten
-
 import polars as pl
 
 from nextpoll.reports.page import Format, Table
+from nextpoll.webanalysis.attributes import shortened
 from nextpoll.webanalysis.sample import FEATURES
 from nextpoll.webanalysis.suitability import usable
 
@@ -16,7 +15,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((*_SHARES, "same_between_hosts", "shared_pages", "shared_hosts"), ".0%"),
     "p_value": ".3f",
     "pagerank": ".2%",
-    "commonest": lambda text: shorten(text, 50, placeholder="…"),
+    "commonest": shortened,
 }
 _RATING = {
     name: name.capitalize() for name in ("verdict", "score", "total", "disjoint", "even", "groups")

@@ -7,6 +7,7 @@ import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
 from nextpoll.arrays import Bools
+from nextpoll.webanalysis.attributes import shortened
 from nextpoll.webanalysis.clusters import NOISE, Clustering
 from nextpoll.webanalysis.sample import FEATURES
 from nextpoll.webanalysis.views import Views
@@ -74,7 +75,7 @@ def _values(views: Views, inside: Bools) -> list[str]:
         share = count / inside.sum()
         gap = share - labels.eq_missing(value).to_numpy()[~inside].mean()
         if share >= _TYPICAL_SHARE and gap >= _TELLING_GAP:
-            trait = f"no {attribute}" if value is None else f"{attribute} “{value[:60]}”"
+            trait = f"no {attribute}" if value is None else f"{attribute} “{shortened(value)}”"
             traits.append((value is None, -gap, f"{trait} ({share:.0%})"))
     return [trait for *_, trait in sorted(traits)[:_TRAITS_OF_A_KIND]]
 
