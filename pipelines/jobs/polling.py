@@ -104,7 +104,7 @@ refresh_snapshot = dg.define_asset_job(
 @dg.sensor(
     job_name=poll_feeds.name,
     minimum_interval_seconds=MINUTE,
-    description="Launches one run for all due feeds of a dataset, unless a poller is at work on it.",
+    description="Launches one run for all due feeds of a dataset that has no poller at work.",
 )
 def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) -> dg.SensorResult:
     now, waiting = int(time.time()), waiting_partitions(context.instance, poll_feeds.name)
