@@ -50,9 +50,7 @@ class Grouper:
             rules = published.rules(self._settings.published)
             published.group(self.pool, batch, self._bounds, rules)
         else:
-            adaptive.group(
-                self.pool, batch, self._bounds, adaptive.Rules(strictness=self._settings.strictness)
-            )
+            adaptive.group(self.pool, batch, self._bounds, self._settings.strictness)
         logged = int(self.pool.clock[0]["events"])
         self.pool.clock[0]["events"] = 0
         return batch.events[:logged]

@@ -5,11 +5,11 @@ Lists are linked by array index, and index 0 means none. Posts are known by thei
 the stream, from 1.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-
-from nextpoll.compiled import compiled
+from numba.extending import register_jitable
 
 BUCKETS = 1 << 19
 # The terms that a story's summary may hold. Past that it keeps the more useful half.
@@ -17,7 +17,15 @@ MAX_SUMMARY = 8192
 # How many of the stories that last used a term are looked at. It bounds the work for a post.
 REACH = 128
 
+ANY_STORY = 0
+
 Records = Any  # A structured array, or one record of it.
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def step(function: Function) -> Function:
+    """For what only compiled code calls. Without an entry from Python it compiles much faster."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def _dtype(**fields: str) -> np.dtype[Any]:
@@ -42,9 +50,13 @@ STORY = _dtype(
     last_at="i8",
     mean_at="f8",
     square_norm="f8",
+    square_name_norm="f8",
     review_at="i8",  # The size at which it next looks for a story to merge with.
-    score="f8",  # Scratch, 0 between searches.
-    peak="f8",  # Scratch: the most that one term added to the score.
+    # Scratch for a search: the product with the query, which is 0 between searches; the most that
+    # one term added to it; and the product of the undamped counts.
+    score="f8",
+    peak="f8",
+    name_score="f8",
     terms="i4",
     entry="i4",  # Its first entry; in a free slot, the next free slot.
 )
@@ -61,7 +73,9 @@ ENTRY = _dtype(
     older="i4",
 )
 # What is known of the terms that share a bucket.
-TERM = _dtype(entry="i4", posts="f4", stories="f4", cased="f4", lower="f4", weight="f4")
+TERM = _dtype(
+    entry="i4", posts="f4", stories="f4", cased="f4", lower="f4", weight="f4", name_weight="f4"
+)
 # One term in one post, linked to the use before it in the same story.
 USE = _dtype(post="i8", previous="i8")
 POST = _dtype(at="i8", norm="f8", score="f8", story="i8")
@@ -81,7 +95,7 @@ class Pool(NamedTuple):
 DTYPES = Pool(CLOCK, STORY, ENTRY, TERM, USE, POST)
 
 
-@compiled
+@step
 def open_story(pool: Pool) -> int:
     """A story whose root is the latest post."""
     clock = pool.clock[0]
@@ -91,11 +105,11 @@ def open_story(pool: Pool) -> int:
     clock.free_story = story.entry
     story.root = clock.post
     story.entry = story.terms = story.review_at = story.last_at = 0
-    story.square_norm = story.mean_at = 0.0
+    story.square_norm = story.square_name_norm = story.mean_at = 0.0
     return slot
 
 
-@compiled
+@step
 def release_story(pool: Pool, slot: int) -> None:
     clock, story = pool.clock[0], pool.stories[slot]
     while story.entry:
@@ -106,18 +120,19 @@ def release_story(pool: Pool, slot: int) -> None:
     clock.stories -= 1
 
 
-@compiled
+@step
 def find_entry(pool: Pool, slot: int, term: int) -> int:
+    """The story's entry for a term, or that of the story that used it last; or 0."""
     index: int = pool.terms[term % BUCKETS].entry
     for _ in range(REACH):
         entry = pool.entries[index]
-        if index == 0 or (entry.story == slot and entry.term == term):
+        if index == 0 or (entry.term == term and (entry.story == slot or slot == ANY_STORY)):
             return index
         index = entry.older
     return 0
 
 
-@compiled
+@step
 def touch_entry(pool: Pool, slot: int, term: int) -> int:
     """The story's entry for a term, made if need be, and now the first of its bucket."""
     index = find_entry(pool, slot, term)
@@ -143,7 +158,7 @@ def touch_entry(pool: Pool, slot: int, term: int) -> int:
     return index
 
 
-@compiled
+@step
 def record_use(pool: Pool, index: int) -> None:
     """Note that the latest post has this entry's term."""
     clock, entry = pool.clock[0], pool.entries[index]
@@ -153,7 +168,7 @@ def record_use(pool: Pool, index: int) -> None:
     entry.last_use = clock.use
 
 
-@compiled
+@step
 def record_post(pool: Pool, slot: int, at: int, norm: float) -> None:
     """Count the latest post in a story."""
     position, story = pool.clock[0].post, pool.stories[slot]
@@ -166,7 +181,7 @@ def record_post(pool: Pool, slot: int, at: int, norm: float) -> None:
     trim_summary(pool, slot)
 
 
-@compiled
+@step
 def trim_summary(pool: Pool, slot: int) -> None:
     """Keep a large story's terms that are used most for the time since their last use."""
     story = pool.stories[slot]
@@ -187,7 +202,7 @@ def trim_summary(pool: Pool, slot: int) -> None:
             story.terms -= 1
 
 
-@compiled
+@step
 def nth_largest(values: Records, rank: int) -> float:
     """Of numbers that are not negative; 0 when there are fewer than ``rank``.
 
@@ -205,7 +220,7 @@ def nth_largest(values: Records, rank: int) -> float:
     return float(np.exp(low))
 
 
-@compiled
+@step
 def _unlink(pool: Pool, index: int) -> None:
     entry = pool.entries[index]
     if entry.newer:
@@ -216,7 +231,7 @@ def _unlink(pool: Pool, index: int) -> None:
         pool.entries[entry.older].newer = entry.newer
 
 
-@compiled
+@step
 def _release_entry(pool: Pool, index: int) -> int:
     """Returns its sibling."""
     _unlink(pool, index)

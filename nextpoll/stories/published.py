@@ -7,7 +7,15 @@ import numpy as np
 from nextpoll.arrays import Floats
 from nextpoll.compiled import compiled
 from nextpoll.stories import tokens
-from nextpoll.stories.pool import Pool, Records, open_story, record_post, record_use, touch_entry
+from nextpoll.stories.pool import (
+    Pool,
+    Records,
+    open_story,
+    record_post,
+    record_use,
+    step,
+    touch_entry,
+)
 from nextpoll.stories.settings import PublishedSettings, Weights
 from nextpoll.stories.steps import (
     Batch,
@@ -78,7 +86,7 @@ def group(pool: Pool, batch: Batch, bounds: Bounds, rules: Rules) -> None:
         keep_bounds(pool, batch, bounds, slot)
 
 
-@compiled
+@step
 def _best_story(pool: Pool, batch: Batch, rules: Rules, query: Records, at: int) -> int:
     for item in query:
         # Sharing a term makes a story a candidate even where the term's set has no weight.
@@ -94,7 +102,7 @@ def _best_story(pool: Pool, batch: Batch, rules: Rules, query: Records, at: int)
     return best
 
 
-@compiled
+@step
 def _parent(pool: Pool, batch: Batch, rules: Rules, query: Records, slot: int, at: int) -> int:
     sizes = np.zeros(_NO_SET + 1)
     for item in query:

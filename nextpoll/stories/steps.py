@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
 from nextpoll.stories.pool import (
     BUCKETS,
     MAX_SUMMARY,
@@ -16,6 +15,7 @@ from nextpoll.stories.pool import (
     find_entry,
     nth_largest,
     release_story,
+    step,
 )
 from nextpoll.stories.terms import ROLE_BITS, Terms
 from nextpoll.stories.tokens import TAG_WORD, WORDING
@@ -25,8 +25,8 @@ _MAX_MARKS = 16
 _WORDS_OF_A_COPY = 4
 MAX_TERMS = _MAX_WORDS + _MAX_MARKS + 1
 
-# Arrays for the post or story that is being looked up. `weight` is what one unit of a story's
-# entry for the term adds to that story's score.
+# A term of the post or story that is being looked up. `weight` multiplies an entry's value, and
+# `count` its count.
 QUERY = np.dtype([("term", "i8"), ("role", "i8"), ("count", "f8"), ("weight", "f8")])
 # The most that one post can add: its own terms, and those that a merge copies before it frees.
 SPARE_ENTRIES = MAX_SUMMARY + 4 * MAX_TERMS
@@ -77,7 +77,7 @@ def new_batch(pool: Pool, times: Ints, terms: Terms) -> Batch:
     )
 
 
-@compiled
+@step
 def log(pool: Pool, batch: Batch, event: int, post: int, other: int) -> None:
     clock = pool.clock[0]
     row = batch.events[clock.events]
@@ -85,7 +85,7 @@ def log(pool: Pool, batch: Batch, event: int, post: int, other: int) -> None:
     clock.events += 1
 
 
-@compiled
+@step
 def read_post(batch: Batch, number: int, counts: Floats) -> Records:
     """The post's first distinct terms, without those in a role whose count is negative."""
     query = batch.query
@@ -111,7 +111,7 @@ def read_post(batch: Batch, number: int, counts: Floats) -> Records:
     return query[:size]
 
 
-@compiled
+@step
 def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
     """The stories that share a term with the query. The caller reads and clears their scores."""
     size = 0
@@ -126,14 +126,15 @@ def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
                 if story.score == 0:
                     batch.found[size] = entry.story
                     size += 1
-                    story.peak = 0.0
+                    story.peak = story.name_score = 0.0
                 story.score += item.weight * entry.value
+                story.name_score += item.count * entry.count
                 story.peak = max(story.peak, item.weight * entry.value)
             index = entry.older
     return batch.found[:size]
 
 
-@compiled
+@step
 def most_similar_post(
     pool: Pool, batch: Batch, query: Records, slot: int, at: int, time_weight: float, unit: float
 ) -> int:
@@ -176,7 +177,7 @@ def most_similar_post(
     return best
 
 
-@compiled
+@step
 def keep_bounds(pool: Pool, batch: Batch, bounds: Bounds, slot: int) -> None:
     """Close the story if it is full, and make room for the next post."""
     if 0 < bounds.posts_per_story <= pool.stories[slot].size:
@@ -196,7 +197,7 @@ def keep_bounds(pool: Pool, batch: Batch, bounds: Bounds, slot: int) -> None:
                 _archive(pool, batch, number)
 
 
-@compiled
+@step
 def _archive(pool: Pool, batch: Batch, slot: int) -> None:
     log(pool, batch, Event.ARCHIVED.value, pool.stories[slot].root, 0)
     release_story(pool, slot)

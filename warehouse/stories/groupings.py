@@ -1,17 +1,22 @@
 """How far a dataset is grouped, and the queue of its posts that are not."""
 
+import shutil
 import uuid
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from filelock import FileLock
 
 from nextpoll.errors import NextpollError
+from nextpoll.names import checked_name
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY
 from warehouse.database import Connection, insert
 from warehouse.datasets import dataset_revision
 from warehouse.tables.posts import datasets, feeds, posts
 from warehouse.tables.stories import checkpoints, groupings, queue, stories, story_posts
+from warehouse.workspace import Workspace
 
 QUEUE_ORDER = (queue.c.turn, queue.c.at, queue.c.post_key)
 POST_TEXT = sa.func.coalesce(posts.c.title + "\n" + posts.c.text, posts.c.title, posts.c.text, "")
@@ -92,6 +97,18 @@ def discard_story_index(connection: Connection, dataset: str) -> None:
     """For when text is blanked. The trees stay, and the next run or search indexes them anew."""
     if grouping := find_grouping(connection, dataset, lock=True):
         change(connection, grouping, index_token=uuid.uuid4().hex)
+
+
+def index_folder(workspace: Workspace, dataset: str) -> Path:
+    return workspace.home / "story-index" / checked_name(dataset)
+
+
+def remove_index_files(workspace: Workspace, dataset: str) -> None:
+    """Take the words of deleted or blanked posts off this machine's disk at once."""
+    folder = index_folder(workspace, dataset)
+    if folder.exists():
+        with FileLock(f"{folder}+lock"):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def restart(connection: Connection, grouping: Grouping) -> Grouping:

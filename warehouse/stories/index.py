@@ -19,7 +19,7 @@ from nextpoll.stories.queries import searchable
 from nextpoll.stories.tokens import HASHTAG, LINK_PATTERN, tokens
 from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
-from warehouse.stories.groupings import POST_TEXT, Grouping, require_grouping
+from warehouse.stories.groupings import POST_TEXT, Grouping, index_folder, require_grouping
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
 from warehouse.workspace import Workspace
@@ -65,12 +65,11 @@ def current_index(
     """Without ``wait``, an index that another process is updating is taken as it stands."""
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
-    folder = workspace.home / "story-index" / dataset / f"{_FORMAT}-{grouping.index_token}"
+    folder = index_folder(workspace, dataset) / f"{_FORMAT}-{grouping.index_token}"
     if _progress(folder) != (grouping.position, grouping.position):
-        folder.parent.mkdir(parents=True, exist_ok=True)
         may_be_stale = not wait and _progress(folder) is not None
         try:
-            with FileLock(folder.parent / "lock", timeout=0 if may_be_stale else -1):
+            with FileLock(f"{folder.parent}+lock", timeout=0 if may_be_stale else -1):
                 is_current = _catch_up(workspace, grouping, folder, say)
             if not is_current:
                 return current_index(workspace, dataset, wait=wait, say=say)
@@ -99,9 +98,8 @@ def _catch_up(
                 return False
             progress = _progress(folder)
             if progress is None:
-                for outdated in filter(Path.is_dir, folder.parent.iterdir()):
-                    shutil.rmtree(outdated)
-                folder.mkdir()
+                shutil.rmtree(folder.parent, ignore_errors=True)  # With any outdated index.
+                folder.mkdir(parents=True)
             elif progress[0] >= wanted.position:
                 return True
             indexed = _index_more(connection, grouping, folder, *progress or (0, 0))

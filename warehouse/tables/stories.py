@@ -1,5 +1,7 @@
 """A dataset's story trees, and how far its stream has been grouped."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from warehouse.tables import Key, metadata
@@ -27,6 +29,10 @@ groupings = sa.Table(
     # Names the search index. A new one has it built again.
     sa.Column("index_token", sa.Text, nullable=False),
 )
+
+
+def _only_with(column: str) -> dict[str, Any]:
+    return dict.fromkeys(("sqlite_where", "postgresql_where"), sa.text(f"{column} IS NOT NULL"))
 
 
 def _grouping_key() -> sa.Column[int]:
@@ -90,11 +96,8 @@ story_posts = sa.Table(
     # The trailing zero bits of its position: a story's highest are an even sample of it.
     sa.Column("sample_rank", sa.SmallInteger, nullable=False),
     sa.Index(None, "grouping_key", "story_id", "sample_rank", "position"),
-    sa.Index(None, "grouping_key", "post_id"),
-    *(
-        sa.Index(None, "grouping_key", column, sqlite_where=present, postgresql_where=present)
-        for column in ("awaits", "moved")
-        for present in [sa.text(f"{column} IS NOT NULL")]
-    ),
-    sqlite_with_rowid=False,
+    # The id comes first, or SQLite answers a long list of ids by reading the whole grouping.
+    sa.Index(None, "post_id", "grouping_key"),
+    sa.Index(None, "awaits", "grouping_key", **_only_with("awaits")),
+    sa.Index(None, "grouping_key", "moved", **_only_with("moved")),
 )

@@ -88,12 +88,11 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("grouping_key", "position", name=op.f("pk_story_posts")),
-        sqlite_with_rowid=False,
     )
     op.create_index(
-        op.f("ix_story_posts_grouping_key_awaits"),
+        op.f("ix_story_posts_awaits_grouping_key"),
         "story_posts",
-        ["grouping_key", "awaits"],
+        ["awaits", "grouping_key"],
         unique=False,
         sqlite_where=sa.text("awaits IS NOT NULL"),
         postgresql_where=sa.text("awaits IS NOT NULL"),
@@ -107,9 +106,9 @@ def upgrade() -> None:
         postgresql_where=sa.text("moved IS NOT NULL"),
     )
     op.create_index(
-        op.f("ix_story_posts_grouping_key_post_id"),
+        op.f("ix_story_posts_post_id_grouping_key"),
         "story_posts",
-        ["grouping_key", "post_id"],
+        ["post_id", "grouping_key"],
         unique=False,
     )
     op.create_index(
