@@ -83,10 +83,9 @@ def quality_streams(
 
 
 def quality(crises: pl.DataFrame, stocks: pl.DataFrame) -> None:
-    """The other two methods get the threshold that is best for each stream; the default does not."""
-    print(
-        "| Stream | Posts | Published | Peer's rule | Default | Default, strict |\n|---|--:|--:|--:|--:|--:|"
-    )
+    """The other methods get the threshold that is best for each stream; the default does not."""
+    print("| Stream | Posts | Published | Peer's rule | Default | Default, strict |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name, stream in quality_streams(crises, stocks):
         posts, events = stream_posts(stream), stream["event"].to_list()
         published = max(
@@ -103,7 +102,8 @@ def quality(crises: pl.DataFrame, stocks: pl.DataFrame) -> None:
         stories = [node.story for node in group_posts(posts)]
         default, strict = (best_match_f1(stories, events, strict=each) for each in (False, True))
         print(
-            f"| {name} | {len(posts):,} | {published:.2f} | {peer:.2f} | {default:.3f} | {strict:.2f} |",
+            f"| {name} | {len(posts):,} | {published:.2f} | {peer:.2f} "
+            f"| {default:.3f} | {strict:.2f} |",
             flush=True,
         )
 
@@ -114,7 +114,7 @@ def modes(crises: pl.DataFrame, stocks: pl.DataFrame, most: int) -> None:
     streams = [("crises", stream_posts(crises)), ("stocks", stream_posts(stocks)[:most])]
     streams += [("mixed", mixed[: most // part]) for part in (8, 2, 1)]
     print(
-        "| Method | Stream | Posts | Mode | Stories | Accuracy | Of Full's edges | Pool MB | CPU s |"
+        "| Method | Stream | Posts | Mode | Stories | Accuracy | Full's edges | Pool MB | CPU s |"
     )
     print("|---|---|--:|---|--:|--:|--:|--:|--:|")
     for method in ("adaptive", "published"):
@@ -172,9 +172,7 @@ def scale(crises_path: Path, stocks_path: Path, posts: int) -> None:
         update_stories(workspace.database, "posts", StorySettings(), say=report)
         current_index(workspace, "posts")
         indexing, both = time.process_time() - last[0], time.process_time() - start[0]
-        print(
-            f"\nIndexing: {posts / indexing:,.0f} posts per CPU second; with grouping, {posts / both:,.0f}."
-        )
+        print(f"\nPer CPU second: {posts / indexing:,.0f} indexed, {posts / both:,.0f} in all.")
         searches(workspace, long_stream(read_stream(crises_path), read_stream(stocks_path), 0))
 
 

@@ -49,7 +49,7 @@ def varied(
 
 
 def long_stream(crises: pl.DataFrame, stocks: pl.DataFrame, tile: int) -> pl.DataFrame:
-    """One tile of a stream of any length. Each is later than the last, with other names and links."""
+    """One tile of a stream of any length. Each is later, with other names and links."""
     posts = _mixed(crises, stocks, TILE_POSTS - len(crises), np.random.default_rng(0))
     code = "".join(chr(ord("a") + digit) for digit in divmod(tile, 26)) if tile else ""
     return posts.with_columns(

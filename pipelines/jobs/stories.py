@@ -6,14 +6,8 @@ from assets.partitions import DATASETS
 from assets.resources import WorkspaceParam
 from assets.stories import stories, story_index
 from nextpoll.times import MINUTE
+from pipelines.runs import waiting_partitions
 from warehouse.stories.groupings import datasets_behind
-
-_UNFINISHED = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
 
 group_stories = dg.define_asset_job(
     "group_stories",
@@ -26,17 +20,15 @@ group_stories = dg.define_asset_job(
     job=group_stories,
     minimum_interval_seconds=MINUTE,
     default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Keeps the stories current, for every dataset that has been grouped once.",
 )
 def new_posts_for_stories(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> dg.SensorResult:
-    """Keeps the stories current, for every dataset that has been grouped once."""
     with workspace.database.read() as connection:
         behind = datasets_behind(connection)
-    runs = context.instance.get_runs(
-        dg.RunsFilter(job_name=group_stories.name, statuses=_UNFINISHED)
-    )
-    due = sorted(behind.keys() - {run.tags.get("dagster/partition") for run in runs})
+    busy = waiting_partitions(context.instance, group_stories.name, or_started=True)
+    due = sorted(behind.keys() - busy)
     if not due:
         return dg.SensorResult(skip_reason="No dataset with stories has posts that wait.")
     # A run that fails without getting anywhere is not tried again until something changes.

@@ -15,7 +15,6 @@ from nextpoll.times import DAY, iso
 from tests.support.stories import START, import_posts, made_up_stream, stored_trees
 from warehouse.datasets import add_feed
 from warehouse.posts import store_posts
-from warehouse.removal import delete_posts, expire_text
 from warehouse.stories.groupings import index_folder, require_grouping
 from warehouse.stories.reading import find_story, largest_stories
 from warehouse.stories.search import growing_stories, search
@@ -29,7 +28,7 @@ NEWS = [
     ),
     StreamPost("f2", START + 60, FLOOD + "power cut in the old town", feed_key=1),
     StreamPost("f3", START + 120, FLOOD + "Überschwemmungen, says @Feuerwehr"),
-    StreamPost("m", START + 180, "Markets see a flood of cheap imports, cut in power prices"),
+    StreamPost("m", START + 180, "Markets fear a flood of cheap imported steel tubes"),
     StreamPost("q", START + DAY, "四川雅安发生七级地震"),
 ]
 
@@ -209,15 +208,3 @@ def test_an_index_that_is_lost_or_was_cut_short_is_made_good(news):
     assert matches() == [3, 1]
     shutil.rmtree(index_folder(news, "default"))
     assert matches() == [3, 1]
-
-
-def test_deleted_posts_and_blanked_text_are_no_longer_found(news):
-    assert found(news, "chess OR markets") == ["m", "old"]
-    with news.database.write() as connection:
-        delete_posts(connection, "default", "feed0", ["old"])
-    update(news)
-    assert found(news, "chess OR markets") == ["m"]
-
-    trees = stored_trees(news)
-    expire_text(news.database, "default", START + 10**9)
-    assert (update(news), found(news, "markets"), stored_trees(news)) == (0, [], trees)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -41,9 +43,7 @@ def test_a_posts_terms_do_not_depend_on_its_batch(texts):
     def terms_of(some):
         nothing = [None] * len(some)
         offsets, values = post_terms(some, nothing, nothing, nothing)
-        return [
-            values[start:end].tolist() for start, end in zip(offsets, offsets[1:], strict=False)
-        ]
+        return [values[start:end].tolist() for start, end in pairwise(offsets)]
 
     assert terms_of(texts) == terms_of(texts[:3]) + terms_of(texts[3:])
 
