@@ -52,6 +52,8 @@ def launch(
                 tags=all_tags,
                 resources={"workspace": workspace},
             )
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
         except dg.DagsterError as error:
             raise _users_mistake(error) or error from None
 
@@ -68,7 +70,7 @@ def _execute_on_workers(
     run_config: dict[str, Any],
     tags: dict[str, str],
 ) -> Result:
-    Broker(workspace)  # Names what is amiss before there is a run.
+    Broker(workspace).check_workers()  # Names what is amiss before there is a run.
     if name is not None and job.partitions_def:
         tags = {**tags, **job.partitions_def.get_tags_for_partition_key(name)}
     recipe = dg.build_reconstructable_job(
@@ -83,10 +85,12 @@ def _execute_on_workers(
     return result
 
 
-def _failure_of(result: Result) -> Exception:
+def _failure_of(result: Result) -> BaseException:
     """Errors come back from workers as text."""
     errors = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
     told = "".join(error.to_string() for error in errors if error)
+    if dg.DagsterExecutionInterruptedError.__name__ in told:
+        return KeyboardInterrupt()
     mistake = re.search(rf"{NextpollError.__module__}\.{NextpollError.__name__}: (.*)", told)
     return NextpollError(mistake[1]) if mistake else RuntimeError(f"The run failed. {told}")
 

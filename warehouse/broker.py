@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -37,6 +38,7 @@ class Broker:
 
     def __init__(self, workspace: Workspace) -> None:
         self.url = broker_url() or ""
+        self._workspace = workspace
         self.settings = workspace.settings("workers", WorkerSettings)
         if not self.url.startswith(("redis://", "rediss://")):
             raise NextpollError(
@@ -85,6 +87,26 @@ class Broker:
             thread.join()
             with suppress(self.Unavailable):
                 self._redis.delete(key)
+
+    @contextmanager
+    def worker(self, name: str) -> Iterator[None]:
+        """Be present as a worker, with a mark in the artifacts for ``check_workers`` to find."""
+        self._workspace.artifacts.write_bytes(f"workers/{name}", b"")
+        with self.presence("worker", name, version("nextpoll")):
+            yield
+        self._workspace.artifacts.remove(f"workers/{name}")
+
+    def check_workers(self) -> None:
+        for name, its_version in self.present("worker").items():
+            if its_version != version("nextpoll"):
+                raise NextpollError(
+                    f"The worker {name} runs nextpoll {its_version}. Use one version for all."
+                )
+            if not self._workspace.artifacts.exists(f"workers/{name}"):
+                raise NextpollError(
+                    f"The worker {name} keeps its artifacts elsewhere. "
+                    "Give all machines the same NEXTPOLL_ARTIFACTS_URL."
+                )
 
     def is_present(self, kind: str, name: str) -> bool:
         return bool(self._redis.exists(f"{_PREFIX}:{kind}:{name}"))

@@ -8,12 +8,11 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from typing import Any
 
 import dagster as dg
 from celery import Celery
-from celery.exceptions import WorkerLostError
+from celery.exceptions import TaskRevokedError, WorkerLostError
 from dagster._core.execution.retries import RetryMode
 from dagster._grpc.types import ExecuteStepArgs
 from dagster._serdes import pack_value
@@ -24,10 +23,9 @@ from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from nextpoll.errors import NextpollError
-from warehouse.broker import Broker, unique_name
+from warehouse.broker import Broker, broker_url, unique_name
 from warehouse.workspace import Workspace
 
-_CANCELLED = "nobody"
 _SETTINGS = {
     "broker_connection_retry_on_startup": True,
     "worker_disable_prefetch": True,  # A waiting step goes to whichever worker is free first.
@@ -42,13 +40,13 @@ def celery_app(broker: Broker) -> Celery:
 
 class WorkersExecutor(CeleryExecutor):  # type: ignore[misc]
     def __init__(self, local: dg.Executor, needs_workers: Callable[[Iterable[str]], bool]) -> None:
-        with closing(Workspace.from_environment()) as workspace:
-            self._broker = Broker(workspace)
-        super().__init__(RetryMode.ENABLED, self._broker.url, self._broker.url, None, _SETTINGS)
+        super().__init__(RetryMode.ENABLED, broker_url(), broker_url(), None, _SETTINGS)
         self._local, self._needs_workers = local, needs_workers
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         if self._needs_workers(execution_plan.step_keys_to_execute):
+            self._broker = Broker(Workspace.from_environment())
+            self._broker.check_workers()
             yield from core_celery_execution_loop(plan_context, execution_plan, self._submit)
         else:
             yield from self._local.execute(plan_context, execution_plan)
@@ -76,7 +74,7 @@ class _WatchedStep:
     def __init__(self, broker: Broker, task: Any, key: str, warn: Callable[[str], None]) -> None:
         self._broker, self._task, self._key, self._warn = broker, task, key, warn
         self._attempts = 0
-        self._given_up = False
+        self._ending: Exception | None = None
         self._begin()
 
     def _begin(self) -> None:
@@ -94,6 +92,8 @@ class _WatchedStep:
             self._sent_at = time.monotonic()
 
     def ready(self) -> bool:
+        if self._ending:
+            return True
         if self._worker is None:
             self._worker = self._broker.claimant(self._id)
             if self._worker is None:
@@ -101,31 +101,31 @@ class _WatchedStep:
                 return False
             print(f"{self._key} runs on {self._worker}.", file=sys.stderr, flush=True)
         # In this order, or a worker that finished and then left would seem to have died at work.
-        alive = self._worker == _CANCELLED or self._broker.is_present("worker", self._worker)
+        alive = self._broker.is_present("worker", self._worker)
         if self._result.ready():
             if not isinstance(self._result.result, WorkerLostError):
                 return True
         elif alive:
             return False
-        self._given_up = self._attempts >= self._broker.settings.attempts
-        if not self._given_up:
+        if self._attempts < self._broker.settings.attempts:
             self._tell(f"{self._worker} died during {self._key}, which is tried again.")
             self._begin()
-        return self._given_up
-
-    def get(self) -> Any:
-        if self._given_up:
-            raise NextpollError(
-                f"{self._attempts} workers in turn died during {self._key}. "
+        else:
+            self._ending = NextpollError(
+                f"Workers died during {self._key} in all {self._attempts} attempts. "
                 "See their logs; they may need more memory."
             )
+        return self._ending is not None
+
+    def get(self) -> Any:
+        if self._ending:
+            raise self._ending
         return self._result.get()
 
     def revoke(self) -> None:
-        """A step that has started runs to its end, and is not tried again."""
-        self._attempts = self._broker.settings.attempts
-        if self._broker.claim(self._id, _CANCELLED):
-            self._result.backend.mark_as_revoked(self._id)
+        """No worker starts it any more. One that has started runs to its end, unwatched."""
+        self._broker.claim(self._id, "nobody")
+        self._ending = TaskRevokedError()
 
     def _tell(self, message: str) -> None:
         self._warn(message)

@@ -49,7 +49,7 @@ def serve_worker(workspace: Workspace, broker: Broker, slots: int) -> int:
     signals.worker_ready.connect(begin)
     quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
     worker = app.Worker(hostname=name, concurrency=slots, loglevel="WARNING", **quiet)
-    with broker.presence("worker", name):
+    with broker.worker(name):
         worker.start()
     return int(worker.exitcode or 0)
 

@@ -10,7 +10,9 @@ from contextlib import closing
 import pytest
 import redis
 
+from nextpoll.errors import NextpollError
 from pipelines.instance import open_instance
+from pipelines.launch import launch
 from tests.support import free_port, kill_group, wait_until
 from tests.support.blogs import Blog, Blogs
 from tests.support.collection import column, rows, served_ids, stored_ids, watch
@@ -125,6 +127,8 @@ def test_workers_share_collection_and_polling_and_one_may_die(
     workspace, cli, broker, start_workers
 ):
     dying, surviving = start_workers().items()
+    with pytest.raises(NextpollError, match="keeps its artifacts elsewhere"):
+        launch(workspace, "prepare_study", "default")
 
     def three_hold_work(table):
         return lambda: column(workspace, f"SELECT COUNT(DISTINCT holder) FROM {table}") == [3]
