@@ -1,0 +1,51 @@
+# nextpoll with two workers on one host. See docs/scaling.md.
+name: nextpoll
+
+x-nextpoll: &nextpoll
+  build: .
+  init: true
+  restart: unless-stopped
+  env_file: .env  # Platform credentials too.
+  environment:
+    NEXTPOLL_DATABASE_URL: postgresql://nextpoll:${POSTGRES_PASSWORD:?Set it in .env}@postgres/nextpoll
+    NEXTPOLL_BROKER_URL: redis://redis/0
+  volumes:
+    - workspace:/workspace  # Settings, reports and artifacts.
+    - ./data:/data:ro  # Files to import.
+  depends_on:
+    postgres: {condition: service_healthy}
+    redis: {condition: service_healthy}
+
+services:
+  ui:
+    <<: *nextpoll
+    command: [ui, --host, 0.0.0.0]
+    ports: ["127.0.0.1:3000:3000"]  # It has no login.
+
+  worker:
+    <<: *nextpoll
+    command: [worker]
+    deploy: {replicas: 2}
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: nextpoll
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, nextpoll]
+      interval: 5s
+      retries: 12
+
+  redis:
+    image: redis:7.2
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 5s
+
+volumes:
+  workspace:
+  postgres:
