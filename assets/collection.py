@@ -15,6 +15,7 @@ from assets.resources import WorkspaceParam
 from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
 from nextpoll.quotas import dollars
+from nextpoll.wording import counted
 from scrapers.collection.plans import COLLECT, queue_histories
 from scrapers.collection.raw import reparse
 from scrapers.collection.retention import apply_retention
@@ -91,7 +92,7 @@ def work_off(
         "tasks_failed": counts[State.FAILED],
     }
     if unfinished := counts[State.WAITING] + counts[State.FAILED]:
-        warn(context, f"{unfinished:,} tasks are not finished. Run it again to go on with them.")
+        warn(context, f"{counted(unfinished, 'task')} left unfinished. Run it again to go on.")
     return QueueOutcome(metadata, result.get("pages", 0), result.get("mistakes", []))
 
 
@@ -99,7 +100,7 @@ def work_off(
     group_name="collection",
     partitions_def=DATASETS,
     kinds={"scrapy", "sql"},
-    deps=["feed_sample", "discovered_feeds"],
+    deps=["feed_sample", "discovered_feeds", "topic_feeds"],
     output_required=False,
 )
 def feed_histories(
@@ -121,12 +122,15 @@ def feed_histories(
     with workspace.database.read() as connection:
         states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)
         revision = dataset_revision(connection, dataset)
+    new_posts = max(0, counts["posts"] - posts_before)
+    if outcome.mistakes:
+        say(context, f"Stored {counted(new_posts, 'new post')}.")
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(str(revision)),
         metadata={
             "feeds": sum(states.values()),
             "feeds_by_state": states,
-            "new_posts": max(0, counts["posts"] - posts_before),
+            "new_posts": new_posts,
             **counts,
             **outcome.metadata,
         },

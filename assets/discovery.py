@@ -15,6 +15,7 @@ from assets.resources import WorkspaceParam
 from nextpoll.errors import NextpollError
 from nextpoll.keywords import directory_keywords
 from nextpoll.websample.urls import seed_url
+from nextpoll.wording import counted
 from scrapers.collection.plans import SEARCH, queue_searches, search_lane, searches_left
 from scrapers.collection.searching import Estimate, draw, estimate, hits_for, read_keywords, watch
 from scrapers.collection.settings import DirectoryArguments
@@ -91,7 +92,7 @@ def category_tree(
     with workspace.database.read() as connection:
         counts = keywords.count_categories(connection, dataset)
     if unvisited := counts[State.WAITING] + counts[State.FAILED]:
-        warn(context, f"{unvisited:,} categories were not read, so what is below them is missing.")
+        warn(context, f"Keywords may be missing, with {counted(unvisited, 'category')} unread.")
     metadata = {"categories": sum(counts.values()) - 1, "not_visited": unvisited}
     return dg.MaterializeResult(metadata={**metadata, "start": url})
 
@@ -129,7 +130,8 @@ def profile_hits(
     wanted = keywords.load_keywords(workspace.artifacts, dataset)[: config.max_keywords]
     walks, expected = plan_search(workspace, dataset, adapter, wanted, config)
     if skipped := [keyword for keyword in wanted if not adapter.search(keyword, None)]:
-        warn(context, f"{adapter.label} cannot take {len(skipped):,} keywords: {skipped[0]!r}...")
+        how_many = counted(len(skipped), "keyword")
+        warn(context, f"{adapter.label} cannot search for {how_many}, such as {skipped[0]!r}.")
     say(context, str(expected))
     if walks:
         adapter.request(walks[0].call)  # A missing credential shows before anything is queued.
@@ -168,7 +170,7 @@ def feed_sample(
         warn(context, "The sample is drawn once the search has finished. Run it again to go on.")
         sample = []
     elif config.size is not None and len(sample) < config.size:
-        warn(context, f"Only {len(sample):,} profiles were found, so the sample has them all.")
+        warn(context, f"The sample is short: the search found {counted(len(sample), 'profile')}.")
     watch(workspace.database, dataset, adapter, sample, int(time.time()))
     return dg.MaterializeResult(metadata={"feeds": len(sample), "seed": config.seed})
 

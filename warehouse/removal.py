@@ -10,6 +10,7 @@ from nextpoll.errors import NextpollError
 from warehouse.database import Connection, Database
 from warehouse.datasets import lock_dataset, mark_changed
 from warehouse.overrides import find_feed
+from warehouse.stories.groupings import discard_stories, discard_story_index
 from warehouse.tables.collection import raw_responses, search_hits
 from warehouse.tables.posts import comments, feeds, posts, profiles
 from warehouse.workspace import Workspace
@@ -31,6 +32,7 @@ def delete_feeds(
             for key, name in by_key.items()
         }
         mark_changed(connection, dataset)
+        discard_stories(connection, dataset)
     _remove_copies(workspace, dataset)
     return deleted
 
@@ -64,6 +66,7 @@ def expire_text(
         expired["comments"] = connection.execute(old_comments.values(text=None)).rowcount
         if expired["posts"]:
             mark_changed(connection, dataset)
+            discard_story_index(connection, dataset)
     if expired["posts"]:
         _remove_copies(workspace, dataset)
     return expired
@@ -83,7 +86,8 @@ def expire_responses(database: Database, before: float, *where: sa.ColumnElement
 
 def _remove_copies(workspace: Workspace, dataset: str) -> None:
     """The files that hold the posts' text. The next run of their asset makes them anew."""
-    workspace.artifacts.remove(f"posts/{dataset}.parquet")
+    for asset in ("posts", "feed_features"):
+        workspace.artifacts.remove(f"{asset}/{dataset}.parquet")
 
 
 def _delete_feed(connection: Connection, dataset: str, feed_key: int) -> int:

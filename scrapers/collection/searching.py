@@ -9,6 +9,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.keywords import distinct_keywords, seeded_order
 from nextpoll.quotas import Limit, days_needed, dollars
 from nextpoll.times import DAY, duration
+from nextpoll.wording import counted
 from scrapers.collection.walks import Walk
 from scrapers.platforms.api import ApiAdapter
 from warehouse.database import Database
@@ -35,8 +36,9 @@ class Estimate:
     def __str__(self) -> str:
         money = f"up to ${self.dollars:,.2f}" if self.dollars else "no money"
         return (
-            f"Searching {self.label} for {self.keywords:,} keywords takes up to {self.calls:,} "
-            f"calls, {self.days:,.2f} days ({duration(self.days * DAY)}) and {money}."
+            f"Searching {self.label} for {counted(self.keywords, 'keyword')} takes up to "
+            f"{counted(self.calls, 'call')}, "
+            f"{self.days:,.2f} days ({duration(self.days * DAY)}) and {money}."
         )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from nextpoll.quotas import dollars, microdollars
 from nextpoll.times import MINUTE, duration, iso
+from nextpoll.wording import counted
 from scrapers.collection.raw import without_secrets
 from scrapers.collection.recording import record_feed_page, record_hits
 from scrapers.collection.settings import QueueArguments, Retention
@@ -176,15 +177,15 @@ class QueueSpider(Spider[QueueArguments]):
         self._record(server, task, walk, outcome, raw)
         if not server.has_answered and server.requests >= MAX_UNANSWERED:
             raise _LeaveError(f"{server.lane.server} does not answer: {outcome}.")
-        totals = self._totals
-        self.progress(f"{totals['requests']:,} requests; {totals['finished']:,} tasks finished.")
+        requests, finished = self._totals["requests"], self._totals["finished"]
+        self.progress(f"{counted(requests, 'request')} sent, {counted(finished, 'task')} finished.")
         return True
 
     def _reserve(self, server: _Server, call: Call) -> Ticket | Wait:
         totals, price = self._totals, server.adapter.most_microdollars(call)
         most_requests, most_dollars = self.arguments.max_requests, self.arguments.max_dollars
         if most_requests is not None and totals["requests"] >= most_requests:
-            raise _LeaveError(f"Stopped at this run's cap of {most_requests:,} requests.")
+            raise _LeaveError(f"Stopped at this run's cap of {counted(most_requests, 'request')}.")
         if most_dollars is not None and totals["microdollars"] + price > microdollars(most_dollars):
             raise _LeaveError(
                 f"Stopped, as the next request could cost ${dollars(price):.2f} "

@@ -74,9 +74,10 @@ def test_from_a_directory_to_a_study(cli, workspace, tmp_path):
         for key in checks:
             assert instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
 
-    assert read_derived(workspace.artifacts, "posts", "default")
+    with_text = ("posts", "feed_features")
+    assert all(read_derived(workspace.artifacts, asset, "default") for asset in with_text)
     cli("expire", "--days", 0)
-    assert not read_derived(workspace.artifacts, "posts", "default")  # It held the text too.
+    assert not any(read_derived(workspace.artifacts, asset, "default") for asset in with_text)
 
 
 @pytest.mark.postgres
@@ -121,7 +122,7 @@ def test_discover_estimates_records_ranks_and_samples(cli, workspace, monkeypatc
 
         sign_in(monkeypatch, double)
         stopped = discover(cli, double, *options, "--max-requests", 2)
-        assert "up to $2.00" in stopped.err and "0 are feeds" in stopped.out
+        assert "up to $2.00" in stopped.err and "watches 0 of them" in stopped.out
         assert "Found 12 profiles with 3 requests" in discover(cli, double, *options).out
         sample = column(workspace, "SELECT feed_id FROM feeds ORDER BY key")
         assert "with 0 requests" in discover(cli, double, *options[:2], "--sample", 6).out

@@ -8,6 +8,7 @@ import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
+from nextpoll.wording import counted
 from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
 
 app = typer.Typer()
@@ -57,13 +58,17 @@ def keywords(
     config = {"category_tree": walk, "search_keywords": KeywordsConfig(seed=seed)}
     tree = metadata_of(launch(workspace, "keywords", name, config), "category_tree")
     found = load_keywords(workspace.artifacts, name)
-    lines = "".join(f"{keyword}\n" for keyword in found)
+    lines = "".join(f"{keyword}\n" for keyword in found).encode()
     if output:
         with output_file(output) as file:
-            file.write(lines.encode())
+            file.write(lines)
     else:
-        print(lines, end="")
-    print(f"{len(found):,} keywords from {tree['categories']:,} categories.", file=sys.stderr)
+        sys.stdout.buffer.write(lines)
+        sys.stdout.flush()
+    print(
+        f"{counted(len(found), 'keyword')} from {counted(tree['categories'], 'category')}.",
+        file=sys.stderr,
+    )
 
 
 @app.command()
@@ -146,8 +151,8 @@ def discover(
     result = launch(workspace, "discover", f"{name}|{adapter.platform}", config)
     hits, added = metadata_of(result, "profile_hits"), metadata_of(result, "feed_sample")
     print(
-        f"Found {hits['profiles']:,} profiles with {_spent(hits)}; "
-        f"{added['feeds']:,} are feeds of the dataset {name!r}."
+        f"Found {counted(hits['profiles'], 'profile')} with {_spent(hits)}; "
+        f"the dataset {name!r} watches {added['feeds']:,} of them."
     )
 
 
@@ -203,17 +208,15 @@ def collect(
     result = launch(workspace, "collect", name, {"feed_histories": config})
     found = metadata_of(result, "feed_histories")
     if reparse:
-        how = f"from {found['responses']:,} responses, {found['unreadable']:,} of them unreadable"
+        how = f"from {counted(found['responses'], 'response')} ({found['unreadable']:,} unreadable)"
     else:
         how = f"with {_spent(found)}"
     states = ", ".join(f"{n:,} {state}" for state, n in sorted(found["feeds_by_state"].items()))
-    print(f"Stored {found['new_posts']:,} new posts {how}.")
-    print(
-        f"The dataset {name!r} has {found['posts']:,} posts, {found['comments']:,} comments and "
-        f"{found['reposts']:,} reposts. Feeds: {states}."
-    )
+    print(f"Stored {counted(found['new_posts'], 'new post')} {how}.")
+    totals = ", ".join(counted(found[f"{noun}s"], noun) for noun in ("post", "comment", "repost"))
+    print(f"The dataset {name!r} has {totals}. Feeds: {states}.")
 
 
 def _spent(metadata: dict[str, Any]) -> str:
     money = f" and ${metadata['dollars']:,.2f}" if metadata["dollars"] else ""
-    return f"{metadata['requests']:,} requests{money}"
+    return f"{counted(metadata['requests'], 'request')}{money}"

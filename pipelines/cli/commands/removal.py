@@ -8,6 +8,7 @@ import typer
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.times import DAY
+from nextpoll.wording import counted
 from pipelines.cli.options import Name
 
 app = typer.Typer()
@@ -30,7 +31,7 @@ def delete(
     # Not a job: the run's record would keep the names of those who asked to be forgotten.
     deleted = delete_feeds(Workspace.from_environment(), name, feeds, post or ())
     for feed, posts in deleted.items():
-        print(f"Deleted {posts:,} posts of {feed}{'' if post else ', and the feed'}.")
+        print(f"Deleted {counted(posts, 'post')} of {feed}{'' if post else ', and the feed'}.")
 
 
 @app.command()
@@ -67,7 +68,7 @@ def expire(
                 "Check --name and --platform."
             )
         expired = expire_text(workspace, name, time.time() - days * DAY, platform)
-    print(
-        f"Blanked {expired['posts']:,} posts and {expired['comments']:,} comments, "
-        f"and deleted {expired['responses']:,} raw responses."
+    posts, comments, responses = (
+        counted(expired[f"{noun}s"], noun) for noun in ("post", "comment", "response")
     )
+    print(f"Blanked {posts} and {comments}, and deleted {responses}.")
