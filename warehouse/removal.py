@@ -10,7 +10,7 @@ from nextpoll.errors import NextpollError
 from warehouse.database import Connection, Database
 from warehouse.datasets import lock_dataset, mark_changed
 from warehouse.overrides import find_feed
-from warehouse.stories.groupings import discard_stories, discard_story_index
+from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
 from warehouse.tables.posts import comments, feeds, posts, profiles
 from warehouse.workspace import Workspace
@@ -88,6 +88,7 @@ def _remove_copies(workspace: Workspace, dataset: str) -> None:
     """The files that hold the posts' text. The next run of their asset makes them anew."""
     for asset in ("posts", "feed_features"):
         workspace.artifacts.remove(f"{asset}/{dataset}.parquet")
+    remove_index_files(workspace, dataset)
 
 
 def _delete_feed(connection: Connection, dataset: str, feed_key: int) -> int:
