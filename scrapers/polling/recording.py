@@ -1,7 +1,7 @@
 """Records a batch of requests in one transaction: posts, schedules, policy states and the log."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
@@ -33,7 +33,7 @@ from warehouse.schedules import Watched
 from warehouse.subscriptions import want_subscription
 
 _TRIES_AT_AN_OLDER_PAGE = 3
-_FLEETING_ERRORS = (TemporaryError, FetchError)
+_FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +75,8 @@ class Batch:
         self._to_store: dict[int, Sequence[Post]] = {}
         self._ended: list[Watched] = []
         self._stepped: dict[int, Memory] = {}
+        self._requests: Counter[str] = Counter()
+        self._covered_seconds: Counter[str] = Counter()
 
     def record(self, holder: str, attempts: Sequence[Attempt]) -> Recorded:
         connection = self._connection
@@ -91,17 +93,8 @@ class Batch:
         platforms = {feed.schedule.platform for feed in feeds.values()}
         self._budgets = {name: self._policies.budget(name, budgets.get(name)) for name in platforms}
 
-        spent: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for attempt in attempts:
-            schedule = feeds[attempt.feed_key].schedule
-            planned = max(schedule.planned_at or 0, attempt.at)
             self._take(feeds[attempt.feed_key], attempt)
-            if attempt.result is not None:
-                # A poll that the user or a hub brought forward is not the policy's spending.
-                spent[schedule.platform]["requests"] += planned == attempt.at
-                spent[schedule.platform]["seconds"] += (
-                    max(schedule.planned_at or 0, attempt.at) - planned
-                )
 
         if self._to_store:
             store_posts(connection, self._dataset, self._to_store, max(a.at for a in attempts))
@@ -111,19 +104,28 @@ class Batch:
         schedules.save(connection, (feed.schedule for feed in feeds.values()))
         polls.save_memories(connection, {key: asdict(m) for key, m in self._stepped.items()})
         polls.log_polls(connection, self._log)
-        for platform, amounts in spent.items():
-            budget, (size, _) = self._budgets[platform], self._policies.sizes.get(platform, (1, 1))
-            if self._settings.hold_budget:
-                budget.book(amounts["requests"], amounts["seconds"], size)
-            polls.save_budget(connection, self._dataset, platform, budget)
+        self._save_budgets()
         return self._recorded
+
+    def _save_budgets(self) -> None:
+        for platform, budget in self._budgets.items():
+            if self._settings.hold_budget:
+                size, _ = self._policies.sizes.get(platform, (1, 1))
+                budget.book(self._requests[platform], self._covered_seconds[platform], size)
+            polls.save_budget(self._connection, self._dataset, platform, budget)
 
     def _take(self, feed: Watched, attempt: Attempt) -> None:
         walk, schedule = replace(attempt.walk), feed.schedule
+        covered_until = max(schedule.planned_at or 0, attempt.at)
         if isinstance(attempt.result, Page):
             self._take_page(feed, attempt, walk, attempt.result)
         elif attempt.result is not None:
             self._take_error(feed, attempt, walk, attempt.result)
+        # A poll that the user or a hub brought forward is not the policy's spending.
+        if attempt.result is not None and covered_until == attempt.at:
+            self._requests[schedule.platform] += 1
+        extension = max(schedule.planned_at or 0, attempt.at) - covered_until
+        self._covered_seconds[schedule.platform] += extension
         if schedule.feed_key not in self._recorded.onward:
             schedule.holder = None
         if feed.state not in schedules.POLLED_STATES:
@@ -146,9 +148,8 @@ class Batch:
         self._update_feed(feed, page)
 
         known = {post_id for post_id, stored in sifted.keys.items() if stored <= walk.known_key}
-        if pushed := [
-            post for post in sifted.posts if sifted.keys.get(post.post_id, 0) > walk.known_key
-        ]:
+        since_known = sifted.keys.keys() - known
+        if pushed := [post for post in sifted.posts if post.post_id in since_known]:
             # A push may have held less of a post than its source does.
             revise_posts(self._connection, self._dataset, key, pushed, redate=False)
         counted = [post for post in sifted.posts if post.reactions and post.post_id in sifted.keys]
@@ -160,11 +161,7 @@ class Batch:
             schedule.walk, schedule.failures = walk.saved(), 0
             self._recorded.onward[key] = walk
         else:
-            reason = (
-                "the source keeps no older posts"
-                if page.next is None
-                else "paging never met a known post"
-            )
+            reason = "paging met no known post" if page.next else "the source keeps no older posts"
             self._end(feed, attempt, walk, sifted.new, reason)
 
     def _begin(self, feed: Watched, now: int, walk: Walk, page: Page, has_news: bool) -> None:
@@ -203,19 +200,16 @@ class Batch:
         message = storable(redact(str(error))) or ""
         self._log.append(log_entry(schedule, now, Outcome.FAILED))
         self._recorded.counts.update(requests=1)
-        is_throttled = isinstance(error, ThrottledError)
-        may_pass = isinstance(error, (*_FLEETING_ERRORS, StaleCursorError))
-        keeps_trying = (
-            may_pass and not walk.connected and schedule.failures + 1 < _TRIES_AT_AN_OLDER_PAGE
-        )
-        if walk.last_post_id and not is_throttled and not keeps_trying:
+        until = None
+        has_tries = schedule.failures + 1 < _TRIES_AT_AN_OLDER_PAGE
+        keeps_trying = has_tries and isinstance(error, _FLEETING_ERRORS) and not walk.connected
+        if isinstance(error, ThrottledError):
+            until = math.ceil(min(error.until, now + WEEK))
+        elif walk.last_post_id and not keeps_trying:
             self._end(feed, attempt, walk, [], f"an older page failed: {message}")
             return
         if isinstance(error, StaleCursorError) or not walk.last_post_id:
             schedule.walk = None
-        until = (
-            math.ceil(min(error.until, now + WEEK)) if isinstance(error, ThrottledError) else None
-        )
         schedule.polled_at = now
         schedule.plan_after_failure(now, message, until)
         self._recorded.counts.update(failed=1)
@@ -242,9 +236,8 @@ class Batch:
             schedule.reread_at, schedule.polls_since_reread = now, 0
 
         was_due = schedule.next_poll_at
-        fresh = min(
-            max(walk.fresh_seconds, schedule.ttl_seconds), self._settings.max_cache_hours * HOUR
-        )
+        wished = max(walk.fresh_seconds, schedule.ttl_seconds)
+        fresh = min(wished, self._settings.max_cache_hours * HOUR)
         safety_net = self._settings.safety_net_hours * HOUR
         schedule.plan_after_success(now, self._step(feed, new, now), int(fresh), int(safety_net))
         if feed.state != FeedState.ACTIVE:

@@ -15,6 +15,7 @@ from nextpoll.errors import NextpollError
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import Failure, FetchError
 from scrapers.fetching.guard import Guard, allowance
+from scrapers.fetching.headers import cache_lifetime, retry_after
 from tests.support import free_port
 from tests.support.http import Response, Server
 from tests.support.spiders import with_spider
@@ -164,3 +165,13 @@ def test_a_spider_waits_for_the_turns_that_another_worker_booked(workspace):
             booked = take_turn(connection, "127.0.0.1", 0.1, time.time() + 0.7)
         outcomes(workspace, [server.url] * 3, delay=0.1)
     assert all(arrived >= booked + 0.09 * (n + 1) for n, arrived in enumerate(sorted(arrivals)))
+
+
+def test_times_in_headers_go_by_the_servers_own_clock():
+    date, later = "Mon, 01 Jan 2024 10:00:00 GMT", "Mon, 01 Jan 2024 10:05:00 GMT"
+    assert retry_after({"retry-after": later, "date": date}, now=1000) == 1300
+    assert retry_after({"retry-after": "120"}, now=1000) == 1120
+    assert retry_after({"retry-after": "soon"}, now=1000) is None
+    assert cache_lifetime({"expires": later, "date": date}, now=1000) == 300
+    assert cache_lifetime({"cache-control": "no-cache, max-age=60"}, now=1000) == 0
+    assert cache_lifetime({"cache-control": "s-maxage=60", "expires": "0"}, now=1000) == 0
