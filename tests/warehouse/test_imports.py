@@ -135,6 +135,7 @@ def test_the_command_counts_and_lists_skipped_rows_and_reads_its_own_export(cli,
     cli("export", "posts", "--output", tmp_path / "out.csv")
     cli("import", tmp_path / "out.csv", "--name", "copy")
 
+    assert "Taking 'Who' as feed_id, 'When' as published_at, 'Id' as post_id." in again.err
     assert "0 new posts" in again.out
     assert "rows skipped: 5" in again.out
     assert "row 5 ('soon'): its time cannot be read" in again.err

@@ -1,7 +1,10 @@
 """What the columns of post files are usually called, the most telling name first."""
 
+from functools import cache
+
 from warehouse.imports.options import ImportOptions
-from warehouse.reading.columns import Columns
+from warehouse.reading.columns import Columns, plain
+from warehouse.reading.sources import Warn
 
 _NAMES = {
     "feed_id": """feed_id feed feed_url feed_name screen_name user.screen_name author.username
@@ -40,7 +43,15 @@ _REMEDIES = {
 }
 
 
-def post_columns(options: ImportOptions) -> Columns:
+def post_columns(options: ImportOptions, say: Warn) -> Columns:
+    """Says which columns it takes under other names, since a usual name can mislead."""
+
+    def tell(found: dict[str, str]) -> None:
+        told = [column for column in _REMEDIES if plain(found.get(column, column)) != plain(column)]
+        if told:
+            say_once(f"Taking {', '.join(f'{found[column]!r} as {column}' for column in told)}.")
+
+    say_once = cache(say)
     names = {column: usual.split() for column, usual in _NAMES.items()}
     chosen = {
         "feed_id": options.feed_column,
@@ -49,8 +60,10 @@ def post_columns(options: ImportOptions) -> Columns:
         "text": options.text_column,
     }
     given = {column: [name] for column, name in chosen.items() if name}
+    if options.feed:
+        names["feed_id"] = []
     required = dict.fromkeys(["published_at", *([] if options.feed else ["feed_id"]), *given])
     if (options.id_column or "").lower() == "none":
         given["post_id"] = []
         del required["post_id"]
-    return Columns(names | given, list(required), remedies=_REMEDIES)
+    return Columns(names | given, list(required), remedies=_REMEDIES, on_found=tell)

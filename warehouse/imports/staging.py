@@ -17,7 +17,7 @@ from warehouse.imports.platforms import platform_records
 from warehouse.imports.times import TimeReader
 from warehouse.posts import TEXT_COLUMNS
 from warehouse.reading import read_batches
-from warehouse.reading.sources import Warn
+from warehouse.reading.sources import Warn, ignore
 
 POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
 MAX_ID_BYTES = 2000  # PostgreSQL cannot index much longer ones.
@@ -51,7 +51,9 @@ class StagedFile:
 
 
 @contextmanager
-def staged(path: Path, options: ImportOptions, warn: Warn) -> Iterator[StagedFile]:
+def staged(
+    path: Path, options: ImportOptions, warn: Warn, say: Warn = ignore
+) -> Iterator[StagedFile]:
     with tempfile.TemporaryDirectory(prefix="nextpoll-import-") as folder:
         written: list[Path] = []
         times = TimeReader(
@@ -60,7 +62,7 @@ def staged(path: Path, options: ImportOptions, warn: Warn) -> Iterator[StagedFil
         count = 0
         for batch in read_batches(
             path,
-            post_columns(options),
+            post_columns(options, say),
             encoding=options.encoding,
             reshape=platform_records(path),
             warn=warn,

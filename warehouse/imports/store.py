@@ -56,7 +56,7 @@ def import_files(
         checked = []
         for path, options in files.items():
             say(f"Reading {path.name}")
-            checked.append(stack.enter_context(staged(path, options, warn)))
+            checked.append(stack.enter_context(staged(path, options, warn, say)))
         with database.write() as connection:
             lock_dataset(connection, dataset)
             if platform == SAMPLE_PLATFORM:

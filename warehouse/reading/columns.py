@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ class Columns:
     required: Collection[str] = ()
     headerless: bool = False
     remedies: Mapping[str, str] | None = None  # What to do about each missing column.
+    on_found: Callable[[dict[str, str]], None] | None = None  # Gets the file's name for each.
 
     @cached_property
     def _plain_names(self) -> dict[str, list[str]]:
@@ -63,6 +64,9 @@ class Columns:
                 raise NextpollError(
                     f"{path} has no column {name!r} (it has: {' '.join(present.split())}). {remedy}"
                 )
+        if self.on_found:
+            cells = [(cell or "").strip() for cell in header]
+            self.on_found({name: cells[place] for name, place in self.positions(cells).items()})
 
 
 def empty_file(path: Path) -> NextpollError:
