@@ -20,8 +20,8 @@ def read_stream(path: Path) -> pl.DataFrame:
     rows = pl.read_csv(path, infer_schema=False).rename({"retweet_of": "repost_of"}, strict=False)
     missing = {name: pl.lit(None, pl.String) for name in _COLUMNS if name not in rows.columns}
     at = pl.col("published_at").str.to_datetime(time_zone="UTC").dt.epoch("s")
-    ids = (f"{path.name[0]}-" + pl.col(name) for name in ("post_id", "repost_of"))
-    return rows.with_columns(**missing).with_columns(*ids, at=at).select(_COLUMNS)
+    ids = pl.col("post_id", "repost_of") + f"-{path.name[0]}"
+    return rows.with_columns(**missing).with_columns(ids, at=at).select(_COLUMNS)
 
 
 def stream_posts(stream: pl.DataFrame) -> list[StreamPost]:

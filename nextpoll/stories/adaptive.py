@@ -34,7 +34,7 @@ from nextpoll.times import DAY
 
 _JOIN_BAR = 0.22
 # A story looks for another to merge with whenever it has grown by this share, or by so many.
-_REVIEW_GROWTH, _REVIEW_POSTS = 1 / 7, 64
+_REVIEW_GROWTH, _REVIEW_POSTS = 1 / 5, 96
 # A story is a stray when it is no larger than this, and so many posts have passed it by.
 _STRAY_POSTS, _STRAY_AFTER_POSTS = 10, 256
 # A link that keeps coming back may be a signature, so from then on it is one term among others.

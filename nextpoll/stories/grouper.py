@@ -15,6 +15,7 @@ from nextpoll.stories.terms import Terms
 # Raise it when checkpoints or terms change their meaning: stored trees are then made again.
 FORMAT = 1
 
+_REACH = {"adaptive": 32, "published": 128}
 _ENTRIES_PER_STORY = 32
 _USES = 1 << 19
 _POSTS = 1 << 16
@@ -64,7 +65,9 @@ class Grouper:
     def _empty_pool(self) -> Pool:
         stories = self._bounds.stories + 1
         entries = stories * _ENTRIES_PER_STORY + 4 * SPARE_ENTRIES
-        return Pool(*map(np.zeros, (1, stories, entries, BUCKETS, _USES, _POSTS), DTYPES))
+        pool = Pool(*map(np.zeros, (1, stories, entries, BUCKETS, _USES, _POSTS), DTYPES))
+        pool.clock["reach"] = _REACH[self._settings.method]
+        return pool
 
     def _make_room(self, posts: int, terms: int) -> None:
         """In Full mode nothing is evicted, and the rings grow before they would wrap."""

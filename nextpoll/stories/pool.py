@@ -14,8 +14,6 @@ from numba.extending import register_jitable
 BUCKETS = 1 << 19
 # The terms that a story's summary may hold. Past that it keeps the more useful half.
 MAX_SUMMARY = 8192
-# How many of the stories that last used a term are looked at. It bounds the work for a post.
-REACH = 128
 
 ANY_STORY = 0
 
@@ -33,6 +31,8 @@ def _dtype(**fields: str) -> np.dtype[Any]:
 
 
 CLOCK = _dtype(
+    # How many of the stories that last used a term are looked at. It bounds the work for a post.
+    reach="i8",
     post="i8",  # The position of the latest post.
     use="i8",  # The number of the latest use of a term.
     events="i8",  # How much of the event log is filled.
@@ -124,7 +124,7 @@ def release_story(pool: Pool, slot: int) -> None:
 def find_entry(pool: Pool, slot: int, term: int) -> int:
     """The story's entry for a term, or that of the story that used it last; or 0."""
     index: int = pool.terms[term % BUCKETS].entry
-    for _ in range(REACH):
+    for _ in range(pool.clock[0].reach):
         entry = pool.entries[index]
         if index == 0 or (entry.term == term and (entry.story == slot or slot == ANY_STORY)):
             return index
@@ -206,12 +206,12 @@ def trim_summary(pool: Pool, slot: int) -> None:
 def nth_largest(values: Records, rank: int) -> float:
     """Of numbers that are not negative; 0 when there are fewer than ``rank``.
 
-    By bisection, to six digits or so, because NumPy's selection takes seconds to compile.
+    By bisection, to four digits or so, because NumPy's selection takes seconds to compile.
     """
     if len(values) < rank:
         return 0.0
     low, high = -40.0, 40.0
-    for _ in range(26):
+    for _ in range(20):
         middle = (low + high) / 2
         bar, above = np.exp(middle), 0
         for value in values:

@@ -9,7 +9,6 @@ from nextpoll.arrays import Floats, Ints
 from nextpoll.stories.pool import (
     BUCKETS,
     MAX_SUMMARY,
-    REACH,
     Pool,
     Records,
     find_entry,
@@ -114,23 +113,28 @@ def read_post(batch: Batch, number: int, counts: Floats) -> Records:
 @step
 def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
     """The stories that share a term with the query. The caller reads and clears their scores."""
-    size = 0
-    for item in query:
-        index = pool.terms[item.term % BUCKETS].entry if item.weight > 0 else 0
-        for _ in range(REACH):
-            if index == 0:
-                break
-            entry = pool.entries[index]
+    entries, stories, found = pool.entries, pool.stories, batch.found
+    walking = np.empty((len(query), 2), np.int64)  # A term's place in the query, and its next entry.
+    size = left = 0
+    for number, item in enumerate(query):
+        walking[left, 0], walking[left, 1] = number, pool.terms[item.term % BUCKETS].entry
+        left += item.weight > 0 and walking[left, 1] != 0
+    # The lists are walked side by side, so that their waits for memory overlap.
+    for _ in range(pool.clock[0].reach):
+        lists, left = left, 0
+        for row in range(lists):
+            item, entry = query[walking[row, 0]], entries[walking[row, 1]]
+            walking[left, 0], walking[left, 1] = walking[row, 0], entry.older
+            left += entry.older != 0
             if entry.term == item.term:
-                story = pool.stories[entry.story]
+                story = stories[entry.story]
                 if story.score == 0:
-                    batch.found[size] = entry.story
+                    found[size] = entry.story
                     size += 1
                     story.peak = story.name_score = 0.0
                 story.score += item.weight * entry.value
                 story.name_score += item.count * entry.count
                 story.peak = max(story.peak, item.weight * entry.value)
-            index = entry.older
     return batch.found[:size]
 
 

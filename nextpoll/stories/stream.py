@@ -1,5 +1,6 @@
 """Places a batch of posts in the trees: by what the posts state, and else by the grouper."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -109,14 +110,16 @@ class _Statements:
         self.adoptions: dict[int, list[tuple[int, Reason]]] = {}
         self._waiting: dict[str, list[tuple[int, Reason]]] = {}
         self._known: dict[str, list[Namesake]] = {}
-        own = {post.post_id for post in posts}
+        own = Counter(post.post_id for post in posts)
         referred = {other for post in posts for other in (post.repost_of, post.reply_to) if other}
-        for post_id, namesake in earlier.namesakes(own | referred):
+        for post_id, namesake in earlier.namesakes(own.keys() | referred):
             self._known.setdefault(post_id, []).append(namesake)
         for post_id, position, reason in earlier.orphans(own):
             self._waiting.setdefault(post_id, []).append((position, reason))
-        for position, (post, digest) in enumerate(zip(posts, digests, strict=True), first):
-            self._read(position, post, digest, follow)
+        named = referred.union(self._known, self._waiting, (each for each in own if own[each] > 1))
+        for index, post in enumerate(posts):
+            if post.repost_of or post.reply_to or post.post_id in named:
+                self._read(first + index, post, digests[index], follow)
 
     def awaited(self) -> dict[int, str]:
         return {position: name for name, found in self._waiting.items() for position, _ in found}

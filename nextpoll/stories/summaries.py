@@ -8,7 +8,7 @@ import polars as pl
 
 from nextpoll.stories.tokens import CASELESS, HASHTAG, LINK, tokens
 
-_CHARACTERS = 400
+_CHARACTERS = 280
 _MOST = 8
 
 

@@ -29,6 +29,7 @@ _WORD_PATTERN = rf"[{UNSPACED}--{STOP_IDEOGRAPHS}]{{2,}}|[\w--_{UNSPACED}]{{2,}}
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
 _PLAIN_LINK = re.compile(r"https?://(?:www\.)?((?:[a-z0-9-]+\.)+[a-z]+(?:/[\w-]+)*)/?", re.ASCII)
 
+_STOPWORDS = pl.Series(sorted(STOPWORDS)).implode()
 _written = pl.col("written")
 
 
@@ -118,7 +119,7 @@ def _words(words: pl.LazyFrame) -> pl.LazyFrame:
         .select("written", "role", token=word.str.slice(pl.col("start"), 2))
     )
     spaced = words.filter(~is_run).select("written", "role", token=folded(word))
-    return pl.concat([spaced.filter(~pl.col("token").is_in(sorted(STOPWORDS))), pairs])
+    return pl.concat([spaced.filter(~pl.col("token").is_in(_STOPWORDS)), pairs])
 
 
 def _links(links: pl.DataFrame) -> pl.DataFrame:

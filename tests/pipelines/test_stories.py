@@ -92,12 +92,11 @@ def test_kills_within_and_between_batches_leave_the_trees_of_one_pass(cli, works
 
 def test_the_sensor_asks_for_a_run_when_a_grouped_dataset_gets_posts(workspace):
     def requested():
-        with open_instance(workspace) as instance:
-            context = dg.build_sensor_context(
-                instance,
-                repository_def=defs.get_repository_def(),
-                resources={"workspace": workspace},
-            )
+        given = {"repository_def": defs.get_repository_def(), "resources": {"workspace": workspace}}
+        with (
+            open_instance(workspace) as instance,
+            dg.build_sensor_context(instance_ref=instance.get_ref(), **given) as context,
+        ):
             return [
                 run.partition_key
                 for run in new_posts_for_stories.evaluate_tick(context).run_requests

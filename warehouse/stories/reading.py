@@ -64,7 +64,7 @@ def find_story(connection: Connection, grouping: Grouping, story_id: int) -> Sto
 
 
 def summaries(
-    connection: Connection, grouping: Grouping, wanted: Sequence[Story], sample: int = 24
+    connection: Connection, grouping: Grouping, wanted: Sequence[Story], sample: int = 16
 ) -> list[Summary]:
     query = (
         sa.select(_text)

@@ -1,29 +1,33 @@
 """Reads the parts of the stored trees that a batch touches, and writes what it changed."""
 
-from collections.abc import Collection, Iterator, Sequence
+import json
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from nextpoll.stories.forest import Earlier, Namesake, Node, Reason, Story
 from nextpoll.stories.stream import Placed, StreamPost
-from warehouse.database import Connection, insert_rows
+from warehouse.database import Connection, insert_rows, is_sqlite
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import stories, story_posts
 
-_VALUES_PER_QUERY = 2000
 _post, _story = story_posts.c, stories.c
 _NODES = sa.select(_post.position, _post.at, _post.story_id, _post.parent, _post.reason)
 
 
 def rows_among(
     connection: Connection, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
-) -> Iterator[Any]:
+) -> Sequence[Any]:
     """The query's rows in which the column has one of any number of values."""
-    wanted, limited = sorted(values), query.where(column.in_(sa.bindparam("values")))
-    for start in range(0, len(wanted), _VALUES_PER_QUERY):
-        some = wanted[start : start + _VALUES_PER_QUERY]
-        yield from connection.execute(limited, {"values": some}).all()
+    wanted = sorted(values)
+    # One parameter for the whole list, which is ten times faster to bind than one for each value.
+    if is_sqlite(connection):
+        each = sa.func.json_each(json.dumps(wanted)).table_valued("value")
+        among = column.in_(sa.select(each.c.value))
+    else:
+        among = column == sa.any_(sa.literal(wanted, sa.ARRAY(column.type)))
+    return connection.execute(query.where(among)).all() if wanted else []
 
 
 class StoredTrees(Earlier):
@@ -61,7 +65,7 @@ class StoredTrees(Earlier):
 
     def _posts(
         self, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
-    ) -> Iterator[Any]:
+    ) -> Sequence[Any]:
         ours = query.where(_post.grouping_key == self._key)
         return rows_among(self._connection, ours, column, values)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from nextpoll.errors import NextpollError
 from nextpoll.stories.grouper import FORMAT, Grouper
@@ -94,7 +95,11 @@ def _prepare(
     grouping = groupings.open_grouping(connection, dataset)
     choices = {**({} if rebuild else json.loads(grouping.choices)), **choices}
     configured = settings.model_dump(include=set(GroupingSettings.model_fields))
-    chosen = GroupingSettings.model_validate(configured | choices)
+    try:
+        chosen = GroupingSettings.model_validate(configured | choices)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise NextpollError(f"{first['loc'][0]}: {first['msg']}, not {first['input']!r}.") from None
     described = json.dumps({"format": FORMAT, **chosen.model_dump()}, sort_keys=True)
     if rebuild or described != grouping.settings:
         if grouping.position and not rebuild:
