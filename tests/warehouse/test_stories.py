@@ -15,6 +15,7 @@ from nextpoll.times import DAY, iso
 from tests.support.stories import START, import_posts, made_up_stream, stored_trees
 from warehouse.datasets import add_feed
 from warehouse.posts import store_posts
+from warehouse.removal import delete_feeds, expire_text
 from warehouse.stories.groupings import index_folder, require_grouping
 from warehouse.stories.reading import find_story, largest_stories
 from warehouse.stories.search import growing_stories, search
@@ -208,3 +209,15 @@ def test_an_index_that_is_lost_or_was_cut_short_is_made_good(news):
     assert matches() == [3, 1]
     shutil.rmtree(index_folder(news, "default"))
     assert matches() == [3, 1]
+
+
+def test_deleted_posts_and_blanked_text_are_no_longer_found(news):
+    assert found(news, "chess OR markets") == ["m", "old"]
+    delete_feeds(news, "default", ["feed0"], ["old"])
+    update(news)
+    assert found(news, "chess OR markets") == ["m"]
+
+    trees = stored_trees(news)
+    expire_text(news, "default", START + 10**9)
+    assert not index_folder(news, "default").exists()
+    assert (update(news), found(news, "markets"), stored_trees(news)) == (0, [], trees)

@@ -20,6 +20,7 @@ from nextpoll.stories.tokens import HASHTAG, LINK_PATTERN, tokens
 from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
 from warehouse.stories.groupings import POST_TEXT, Grouping, index_folder, require_grouping
+from warehouse.stories.pausing import collector_paused
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
 from warehouse.workspace import Workspace
@@ -108,6 +109,7 @@ def _catch_up(
         say(f"Indexed {indexed:,} of {grouping.position:,} posts.")
 
 
+@collector_paused()
 def _index_more(
     connection: Connection, grouping: Grouping, folder: Path, indexed: int, followed: int
 ) -> int:

@@ -16,6 +16,7 @@ from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision
 from warehouse.stories import groupings
 from warehouse.stories.groupings import POST_TEXT, QUEUE_ORDER, Grouping
+from warehouse.stories.pausing import collector_paused
 from warehouse.stories.trees import StoredTrees, store_trees
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import checkpoints, queue
@@ -55,27 +56,45 @@ def update_stories(
                 f"Full mode keeps every post in memory, and takes at most "
                 f"{MAX_POSTS_IN_FULL_MODE:,}; {dataset!r} has {total:,}. Use --mode partial."
             )
-    done, grouper = 0, None
-    while True:
-        with database.read() as connection:
+    run = _Run(database, grouping, chosen)
+    while run.group_batch(batch_posts):
+        position = run.grouping.position
+        say(f"Grouped {position:,} of {max(total, position):,} posts.")
+    return Grouped(run.posts, chosen)
+
+
+@dataclass
+class _Run:
+    """``grouper`` is the pool of ``grouping``, which is the last state that this run stored."""
+
+    database: Database
+    grouping: Grouping
+    settings: GroupingSettings
+    grouper: Grouper | None = None
+    posts: int = 0
+
+    @collector_paused()
+    def group_batch(self, limit: int) -> bool:
+        """False when nothing is left. The warehouse is not locked while the batch is worked out."""
+        dataset = self.grouping.dataset
+        with self.database.read() as connection:
             current = groupings.require_grouping(connection, dataset)
-            if current.revision < 0 or current.settings != grouping.settings:
-                return Grouped(done, chosen)  # It was discarded, and is the next run's work.
-            if not (rows := _next_batch(connection, current, batch_posts)):
-                return Grouped(done, chosen)
-            if grouper is None or current != grouping:  # Or another run has been at work.
-                grouping, grouper = current, Grouper(chosen, _checkpoint(connection, current))
+            if current.settings != self.grouping.settings:
+                return False  # A run with other settings has taken over.
+            if not (rows := _next_batch(connection, current, limit)):
+                return False
+            if self.grouper is None or current != self.grouping:  # Another run has been at work.
+                self.grouping = current
+                self.grouper = Grouper(self.settings, _checkpoint(connection, current))
             batch = [StreamPost._make(row[2:]) for row in rows]
-            placed = place(grouper, batch, StoredTrees(connection, grouping.key))
-        pool = grouper.checkpoint()
-        with database.write() as connection:
-            if groupings.find_grouping(connection, dataset, lock=True) != grouping:
-                continue
-            store_trees(connection, grouping.key, batch, [row[1] for row in rows], placed)
-            grouping = _advance(connection, grouping, rows, batch, pool)
-        done += len(batch)
-        say(f"Grouped {grouping.position:,} of {max(total, grouping.position):,} posts.")
-        del rows, batch, placed
+            placed = place(self.grouper, batch, StoredTrees(connection, current.key))
+        pool = self.grouper.checkpoint()
+        with self.database.write() as connection:
+            if groupings.find_grouping(connection, dataset, lock=True) == current:
+                store_trees(connection, current.key, batch, [row[1] for row in rows], placed)
+                self.grouping = _advance(connection, current, rows, batch, pool)
+                self.posts += len(batch)
+        return True
 
 
 def _prepare(
