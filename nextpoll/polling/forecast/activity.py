@@ -11,7 +11,6 @@ from nextpoll.polling.forecast.layout import (
     FEATURES,
     HIDDEN,
     HOUR_TICKS,
-    LEADS,
     MEMORIES,
     OUTPUTS,
     Record,
@@ -28,7 +27,9 @@ _PRIOR_POSTS = 0.5
 _PRIOR_DAYS = 0.25
 _CLUSTERING_POSTS = 150.0
 OUTPUT_LIMIT = 12.0
-_NEARNESS = np.tile(np.linspace(1, -1, len(LEADS)), 2)
+# The upper half of a float's bits is its logarithm, scaled and shifted, to within 6%. That is
+# close enough here, and several times as fast as log and exp.
+_MEAN_EXCESS = 1.04
 _BITS_OF_ONE = 0x3FF00000
 _LOG_PER_BIT = math.log(2) / 2**20
 
@@ -68,22 +69,18 @@ def count_post(activity: Record, time: int) -> None:
 @kernel
 def look_ahead(model: Record, feed: Record, now: int) -> None:
     """Set the outlook: for each lead, posts per day of the feed's clock, then of the wall clock."""
-    network, leaning, outlook = model.network, model.leaning, feed.outlook
+    network, outlook = model.network, feed.outlook
     _describe(feed, now)
     rates = outlook.rates
     _layer(outlook.features, network.hidden_weights, network.hidden_bias, outlook.hidden)
     for unit in range(HIDDEN):
         outlook.hidden[unit] = max(outlook.hidden[unit], 0.0)
     _layer(outlook.hidden, network.output_weights, network.output_bias, rates)
-    overall = near = 0.0
-    for feature in range(FEATURES):
-        overall += outlook.features[feature] * leaning.overall[feature]
-        near += outlook.features[feature] * leaning.near[feature]
+    bits = rates.view(np.int64)
     for output in range(OUTPUTS):
-        log_rate = rates[output] + leaning.bias[output] + overall + near * _NEARNESS[output]
-        rates[output] = outlook.usual_rate * math.exp(
-            min(max(log_rate, -OUTPUT_LIMIT), OUTPUT_LIMIT)
-        )
+        log_rate = min(max(rates[output], -OUTPUT_LIMIT), OUTPUT_LIMIT)
+        bits[output] = int(log_rate / _LOG_PER_BIT + _BITS_OF_ONE) << 32
+        rates[output] *= model.knobs.gain[output] * outlook.usual_rate / _MEAN_EXCESS
 
 
 @kernel
@@ -123,14 +120,14 @@ def _describe(feed: Record, now: int) -> None:
     own_now = clock(rhythm, tick)
     rest = features[_USUAL + MEMORIES :]
     rest[0] = math.sqrt(rate)
-    rest[1] = math.sqrt(min((now - activity.last_post) / DAY, 400.0) * 4 + 0.002)
+    rest[1] = math.sqrt(min(abs(now - activity.last_post) / DAY, 400.0) * 4 + 0.002)
     rest[2] = math.sqrt(
         min(rate * abs(own_now - clock(rhythm, tick_of(activity.last_post))), 100.0) + 0.01
     )
-    rest[3] = math.sqrt(min((now - activity.started) / DAY, 100.0) / 50 + 0.005)
+    rest[3] = math.sqrt(min(abs(now - activity.started) / DAY, 100.0) / 50 + 0.005)
     rest[4] = math.sqrt(min(activity.posts + 1, 300.0) / 150)
     for index, ticks in enumerate((HOUR_TICKS, 6 * HOUR_TICKS, -2 * HOUR_TICKS, -9 * HOUR_TICKS)):
         rest[5 + index] = (clock(rhythm, tick + ticks) - own_now) * (DAY_TICKS / ticks) + 0.1
     bits = features.view(np.int64)
-    for feature in range(FEATURES):  # A float's bits are its logarithm, nearly enough.
+    for feature in range(FEATURES):
         features[feature] = (np.int32(bits[feature] >> 32) - _BITS_OF_ONE) * _LOG_PER_BIT

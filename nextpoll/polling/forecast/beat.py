@@ -32,12 +32,12 @@ def hear(beat: Record, time: int) -> None:
 
 
 @kernel
-def share_on_beat(beat: Record, now: int) -> float:
-    """How much of the outlook the beat should replace. Each missed beat halves it."""
+def steadiness(beat: Record, now: int) -> float:
+    """How sure the beat is, from 0 to 1. Each missed beat halves it."""
     if beat.kept <= _CHANCE:
         return 0.0
-    missed = math.floor((now - beat.last) / beat.gap)
-    return float(0.97 * (beat.kept - _CHANCE) / (1 - _CHANCE) * math.exp2(-missed))
+    missed = math.floor(abs(now - beat.last) / beat.gap)
+    return float((beat.kept - _CHANCE) / (1 - _CHANCE) * math.exp2(-missed))
 
 
 @kernel

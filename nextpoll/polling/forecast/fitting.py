@@ -5,14 +5,15 @@ import numpy as np
 from nextpoll.arrays import Floats, Ints
 from nextpoll.polling.forecast import shipped
 from nextpoll.polling.forecast.layout import (
-    DAY_SLOTS,
+    DAY_KNOTS,
     HOUR_TICKS,
+    KNOT_TICKS,
     MODEL,
-    SLOT_TICKS,
     TICK_MARGIN,
     WEEK_HOURS,
     Record,
 )
+from nextpoll.polling.forecast.summer_time import best_rule, local_times
 from nextpoll.polling.histories import Histories
 from nextpoll.times import MINUTE
 
@@ -37,17 +38,19 @@ def shipped_constants() -> Floats:
 
 def with_profiles(base: Histories, constants: Floats) -> Floats:
     """The constants with the base feeds' profiles, from which each new feed's own start."""
-    ticks = (base.times - TICK_MARGIN) // MINUTE
+    summer = best_rule(base)
+    ticks = (local_times(summer, base.times) - TICK_MARGIN) // MINUTE
     # A feed counts by the square root of its posts, as it does in the total delay.
     weights = np.repeat(np.maximum(base.post_counts, 1) ** -0.5, base.post_counts)
     weights *= len(weights) / max(weights.sum(), 1.0)
     hour = _smoothed_counts(ticks, weights, HOUR_TICKS, reach=1)
-    day = _smoothed_counts(ticks // SLOT_TICKS, weights, DAY_SLOTS, reach=12)
+    day = _smoothed_counts((ticks + KNOT_TICKS // 2) // KNOT_TICKS, weights, DAY_KNOTS, reach=2)
     week = _smoothed_counts(ticks // HOUR_TICKS, weights, WEEK_HOURS, reach=3).reshape(7, 24)
     fitted = constants.copy()
     common = model_of(fitted)["common"]
     common["hour"], common["day"] = hour / hour.mean(), day / day.mean()
     common["week"] = (week / week.mean(axis=0)).ravel()
+    common["summer"] = summer
     return fitted
 
 

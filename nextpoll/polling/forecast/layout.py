@@ -12,13 +12,18 @@ DAY_TICKS = 24 * HOUR_TICKS
 WEEK_TICKS = 7 * DAY_TICKS
 SLOT_TICKS = 5
 DAY_SLOTS = DAY_TICKS // SLOT_TICKS
+HOUR_SLOTS = HOUR_TICKS // SLOT_TICKS
+# Smooth profiles of the day are linear between knots.
+KNOT_TICKS = 30
+DAY_KNOTS = DAY_TICKS // KNOT_TICKS
 WEEK_HOURS = 7 * 24
 
 # Each cycle is a blend of experts: a flat profile, the base feeds', then the feed's own.
 FLAT, COMMON, OWN = range(3)
 HOUR_EXPERTS = 2
-DAY_EXPERTS = 5
-SMOOTH_DAY_EXPERTS = 3
+SMOOTH_EXPERTS = 3
+SHARP_EXPERTS = 2
+DAY_EXPERTS = SMOOTH_EXPERTS + SHARP_EXPERTS
 WEEK_EXPERTS = 2
 WAITING_POSTS = 64
 
@@ -35,24 +40,30 @@ KNOBS = np.dtype(
         ("hour_trust", "f8", OWN + HOUR_EXPERTS),
         ("day_trust", "f8", OWN + DAY_EXPERTS),
         ("week_trust", "f8", OWN + WEEK_EXPERTS),
+        ("hour_start", "f8", OWN + HOUR_EXPERTS),
+        ("day_start", "f8", OWN + DAY_EXPERTS),
+        ("week_start", "f8", OWN + WEEK_EXPERTS),
         ("hour_memory_days", "f8", HOUR_EXPERTS),
-        ("day_memory_days", "f8", DAY_EXPERTS),
+        ("smooth_memory_days", "f8", SMOOTH_EXPERTS),
+        ("sharp_memory_days", "f8", SHARP_EXPERTS),
         ("week_memory_days", "f8", WEEK_EXPERTS),
-        ("trust_memory_days", "f8"),
-        ("day_reach_slots", "f8", SMOOTH_DAY_EXPERTS),
-        ("week_reach_hours", "f8", WEEK_EXPERTS),
+        ("credit_memory_days", "f8", 3),
+        ("smooth_blur_knots", "f8", SMOOTH_EXPERTS),
+        ("week_blur_hours", "f8", WEEK_EXPERTS),
         ("hour_prior_posts", "f8"),
-        ("day_prior_posts", "f8"),
+        ("smooth_prior_posts", "f8", SMOOTH_EXPERTS),
         ("week_prior_posts", "f8", WEEK_EXPERTS),
         ("week_prior_weeks", "f8"),
         ("burst_seconds", "f8"),
         ("end_price", "f8"),
         ("sooner", "f8"),
+        ("horizon_polls", "f8"),
+        ("beat_share", "f8"),
+        # Factors on the outlook: the best rates to plan with are not quite the likeliest, because
+        # a poll also brings news.
+        ("gain", "f8", OUTPUTS),
     ]
 )
-# Added to the network's outputs: the best rates to plan with are not quite the likeliest, because
-# a poll also brings news. The last two weigh the features, for all leads and for the near ones.
-LEANING = np.dtype([("bias", "f8", OUTPUTS), ("overall", "f8", FEATURES), ("near", "f8", FEATURES)])
 NETWORK = np.dtype(
     [
         ("hidden_weights", "f8", (HIDDEN, FEATURES)),
@@ -61,31 +72,37 @@ NETWORK = np.dtype(
         ("output_bias", "f8", OUTPUTS),
     ]
 )
-# The base feeds' profiles. Each has a mean of 1.
+# The base feeds' profiles, each with a mean of 1, and their rule for summer time.
 PROFILES = np.dtype(
-    [("hour", "f8", HOUR_TICKS), ("day", "f8", DAY_SLOTS), ("week", "f8", WEEK_HOURS)]
+    [
+        ("hour", "f8", HOUR_TICKS),
+        ("day", "f8", DAY_KNOTS),
+        ("week", "f8", WEEK_HOURS),
+        ("summer", "f8", 2),
+    ]
 )
-MODEL = np.dtype(
-    [("knobs", KNOBS), ("leaning", LEANING), ("network", NETWORK), ("common", PROFILES)]
-)
+MODEL = np.dtype([("knobs", KNOBS), ("network", NETWORK), ("common", PROFILES)])
 
 RHYTHM = np.dtype(
     [
         ("waiting", "f8", WAITING_POSTS),
         ("waiting_count", "f8"),
-        ("votes", "f8", OWN + DAY_EXPERTS),
+        ("scratch", "f8", OWN + DAY_EXPERTS),
         ("first_learned", "f8"),
         ("last_learned", "f8"),
         ("hour_counts", "f4", (HOUR_EXPERTS, HOUR_TICKS)),
-        ("day_counts", "f4", (DAY_EXPERTS, DAY_SLOTS)),
+        ("smooth_counts", "f4", (SMOOTH_EXPERTS, DAY_KNOTS)),
+        ("sharp_counts", "f4", (SHARP_EXPERTS, DAY_SLOTS)),
         ("week_counts", "f4", (WEEK_EXPERTS, WEEK_HOURS)),
         ("hour_totals", "f4", HOUR_EXPERTS),
-        ("day_totals", "f4", DAY_EXPERTS),
+        ("smooth_totals", "f4", SMOOTH_EXPERTS),
+        ("sharp_totals", "f4", SHARP_EXPERTS),
+        ("smooth", "f4", DAY_KNOTS),
         ("hour_credit", "f4", OWN + HOUR_EXPERTS),
         ("day_credit", "f4", OWN + DAY_EXPERTS),
         ("week_credit", "f4", OWN + WEEK_EXPERTS),
         # What `rhythm.clock` reads: running sums of the blended profiles.
-        ("slot_factor", "f4", 12),
+        ("slot_factor", "f4", HOUR_SLOTS),
         ("within_slot", "f4", HOUR_TICKS),
         ("by_slot", "f4", DAY_SLOTS + 1),
         ("hour_factor", "f4", WEEK_HOURS),

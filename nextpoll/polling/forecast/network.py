@@ -14,12 +14,14 @@ from nextpoll.polling.forecast.layout import (
     FEATURES,
     FEED,
     LEADS,
+    MODEL,
     NETWORK,
     Record,
 )
 from nextpoll.polling.forecast.rhythm import clock, tick_of
 from nextpoll.polling.forecast.step import step
-from nextpoll.polling.policy import LONGEST_INTERVAL, Policy, bounded
+from nextpoll.polling.forecast.summer_time import local_time
+from nextpoll.polling.policy import CONSTANTS, LONGEST_INTERVAL, Policy, bounded
 from nextpoll.times import DAY, MINUTE
 
 # The future is scored in spans that end this many ticks ahead.
@@ -52,7 +54,7 @@ def examples_from(policy: Policy, posts: Ints, warm_up: int, every: int, most: i
 def _record(
     parameters: Floats, state: Floats, posts: Ints, warm_up: int, every: int, examples: Examples
 ) -> int:
-    feed = state.view(FEED)[0]
+    feed, summer = state.view(FEED)[0], parameters[CONSTANTS:].view(MODEL)[0].common.summer
     now = posts[warm_up - 1] + 1
     known = polls = count = 0
     while now <= posts[-1] and count < len(examples):
@@ -66,7 +68,7 @@ def _record(
         if (
             polls * 0.6180339887 % 1 * every < 1
         ):  # Evenly spread, yet in step with no daily pattern.
-            _fill(feed, now, interval, posts, known, examples[count])
+            _fill(feed, summer, now, interval, posts, known, examples[count])
             count += 1
         now += interval
     return count
@@ -74,15 +76,22 @@ def _record(
 
 @kernel
 def _fill(
-    feed: Record, now: int, interval: int, posts: Ints, known: int, example: Examples
+    feed: Record,
+    summer: Floats,
+    now: int,
+    interval: int,
+    posts: Ints,
+    known: int,
+    example: Examples,
 ) -> None:
     for feature in range(FEATURES):
         example[feature] = feed.outlook.features[feature]
-    tick, rate = tick_of(now), feed.outlook.usual_rate
+    shift = local_time(summer, now) - now
+    tick, rate = tick_of(now + shift), feed.outlook.usual_rate
     for span in range(_SPANS):
         start, end = tick + _EDGES[span], tick + _EDGES[span + 1]
         before = known
-        while known < len(posts) and tick_of(posts[known]) < end:
+        while known < len(posts) and tick_of(posts[known] + shift) < end:
             known += 1
         example[_OWN_DAYS + span] = max(clock(feed.rhythm, end) - clock(feed.rhythm, start), 0.0)
         example[_POSTS + span] = (known - before) / rate

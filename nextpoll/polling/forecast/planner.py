@@ -34,8 +34,7 @@ POINT = np.dtype(
 )
 Grid = NDArray[np.void]
 
-# In polls' worth: how far to plan, and the most that a cell near the first poll may hold.
-_HORIZON = 2.8
+# The most that a cell near the first poll may be worth, in polls.
 _CELL = 0.17
 # A cell is 2**n sixteenths of an hour, counted from the feed's favourite minute, so that the
 # points are that minute and the half and quarter hours after it.
@@ -50,7 +49,7 @@ def next_poll(model: Record, feed: Record, now: int, price_seconds: float, grid:
     """Seconds until the first poll of the best plan. ``grid`` is room to work in."""
     tick, price = tick_of(now), price_seconds / MINUTE
     earliest = tick_of(now + SHORTEST_INTERVAL - 1) + 1 - tick
-    last = _lay_grid(feed, tick, earliest, price, grid)
+    last = _lay_grid(feed, tick, earliest, price, model.knobs.horizon_polls, grid)
     _plan_backward(grid, last, price, model.knobs.end_price)
     first = grid[0].then
     lead = int(grid[first].lead)
@@ -60,7 +59,9 @@ def next_poll(model: Record, feed: Record, now: int, price_seconds: float, grid:
 
 
 @kernel
-def _lay_grid(feed: Record, tick: int, earliest: int, price: float, grid: Grid) -> int:
+def _lay_grid(
+    feed: Record, tick: int, earliest: int, price: float, horizon: float, grid: Grid
+) -> int:
     """Cut the near future into cells that are each worth a fraction of a poll; return how many.
 
     By the square-root rule, a span is worth sqrt(posts x length / (2 x price)) polls.
@@ -72,16 +73,17 @@ def _lay_grid(feed: Record, tick: int, earliest: int, price: float, grid: Grid) 
     phase = (tick - int(rhythm.best_minute)) % DAY_TICKS
     position = math.ceil((phase + earliest) / _SIXTEENTH) - 1
     rhythmic, steady = rates[0], rates[len(LEADS)] / DAY_TICKS
-    size, knot, last = 4, 0, 0
-    while point.worth < _HORIZON and last < MOST_POINTS - 1 and point.lead < _FURTHEST:
-        limit = 2 * price / _SIXTEENTH * (_CELL * max(1.0, point.worth)) ** 2
-        size = min(2 * size, _WIDEST)
+    size, knot, last, density = 16, 0, 0, 0.0
+    while point.worth < horizon and last < MOST_POINTS - 1 and point.lead < _FURTHEST:
+        limit = 2 * price * (_CELL * max(1.0, point.worth)) ** 2
+        if size < _WIDEST and density * (2 * size * _SIXTEENTH) ** 2 <= limit:
+            size *= 2
         while True:
             end = (position | (size - 1)) + 1
             lead = (end * 15 >> 2) - phase
             own = clock(rhythm, tick + lead)
             own_days, ticks = max(own - point.clock, 0.0), lead - point.lead
-            if size == 1 or (rhythmic * own_days + steady * ticks) * size <= limit:
+            if size == 1 or (rhythmic * own_days + steady * ticks) * size * _SIXTEENTH <= limit:
                 break
             size >>= 1
         middle = lead - 0.5 * ticks
@@ -92,6 +94,7 @@ def _lay_grid(feed: Record, tick: int, earliest: int, price: float, grid: Grid) 
         at = len(LEADS) + knot
         steady = (rates[at] + along * (rates[at + 1] - rates[at])) / DAY_TICKS
         posts = rhythmic * own_days + steady * ticks
+        density = posts / ticks
         position, last, before = end, last + 1, point
         point = grid[last]
         point.lead, point.clock, point.rhythmic, point.steady = lead, own, rhythmic, steady

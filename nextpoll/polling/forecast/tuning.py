@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.polling.forecast.fitting import model_of
-from nextpoll.polling.forecast.layout import KNOBS, LEANING, NETWORK
+from nextpoll.polling.forecast.layout import KNOBS, NETWORK
 from nextpoll.polling.forecast.network import Examples, examples_from, trained
 from nextpoll.polling.histories import WARM_UP_POSTS, Histories
 from nextpoll.polling.policy import Policy
@@ -17,10 +16,12 @@ from nextpoll.times import DAY
 
 Progress = Callable[[str], None]
 
-# The constants begin with the knobs and the leaning, which are searched, and then the network.
+# The constants begin with the knobs, which are searched, and then the network's weights.
 _KNOBS = KNOBS.itemsize // 8
-_SEARCHED = _KNOBS + LEANING.itemsize // 8
-_NETWORK = slice(_SEARCHED, _SEARCHED + NETWORK.itemsize // 8)
+_NETWORK = slice(_KNOBS, _KNOBS + NETWORK.itemsize // 8)
+# How much the search changes a knob's logarithm at random, where that is not the usual.
+_USUAL_SPREAD = 0.5
+_SPREADS = {"gain": 0.12, "end_price": 0.07, "sooner": 0.03, "horizon_polls": 0, "beat_share": 0}
 
 # Work is counted in polls, so that the result does not depend on the machine's speed.
 _SEARCH_POLLS = 40_000_000
@@ -30,7 +31,9 @@ _STRETCH_POLLS = 4_000
 _STRETCH_POSTS = 5_000
 _EXAMPLES = 300_000
 _FEWEST_FEEDS = 12
-_PAIRS_PER_ROUND = 32
+_PAIRS_PER_ROUND = 48
+_SEARCH_RATE = 0.07
+_SEARCH_PULL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,15 +144,14 @@ def searched(
 
     Every stretch gets a change of its own, which tells far more than one change tried on all.
     """
-    spread = _spread()
-    position = np.zeros(_SEARCHED)
+    spread = np.full(_KNOBS, _USUAL_SPREAD)
+    for name, own in _SPREADS.items():
+        spread.view(KNOBS)[name] = own
+    position = np.zeros(_KNOBS)
 
     def constants_at(point: Floats) -> Floats:
         moved = constants.copy()
-        moved[:_KNOBS] *= np.exp((point * spread)[:_KNOBS])
-        moved[_KNOBS:_SEARCHED] += (point * spread)[_KNOBS:]
-        knobs = model_of(moved)["knobs"]
-        knobs["sooner"] = np.clip(knobs["sooner"], 0.7, 1.3)
+        moved[:_KNOBS] *= np.exp(point * spread)
         return moved
 
     def compare(
@@ -163,37 +165,31 @@ def searched(
         )
         return more - less, (more + less) / 2
 
+    def compare_all(trials: list[tuple[Task, Ints, Floats, float]]) -> Floats:
+        parts = on_all_cores(lambda part: [compare(*trial) for trial in trials[part]], len(trials))
+        return np.concatenate(parts)
+
+    # Tasks with short feeds are drawn more often, so that all get the same share of the work.
+    odds = np.array([1 / _polls(t.feeds, t.budget).clip(max=_STRETCH_POLLS).mean() for t in tasks])
     spent, tenths = 0.0, 0
     while spent < polls:
-        changes = rng.standard_normal((_PAIRS_PER_ROUND, _SEARCHED))
+        changes = rng.standard_normal((_PAIRS_PER_ROUND, _KNOBS))
+        drawn = rng.choice(len(tasks), len(changes), p=odds / odds.sum())
         trials = [
-            (task, task.stretch(rng), change, np.exp(rng.normal(0, 0.3)))
-            for task, change in zip(rng.choice(np.array(tasks), len(changes)), changes, strict=True)
+            (tasks[index], tasks[index].stretch(rng), change, np.exp(rng.normal(0, 0.3)))
+            for index, change in zip(drawn, changes, strict=True)
         ]
-        parts = on_all_cores(
-            lambda part, trials=trials: [compare(*trial) for trial in trials[part]], len(trials)
-        )
-        differences, losses = np.concatenate(parts).T
-        limit = 4 * np.median(np.abs(differences)) + 1e-9  # One odd feed must not steer.
-        rate = 0.12 * (1 - spent / polls)
-        position -= rate * (
-            differences.clip(-limit, limit) / limit @ changes / np.sqrt(len(changes)) * 2
-            + 0.02 * position
-        )
+        differences, losses = compare_all(trials).T
+        limit = np.quantile(np.abs(differences), 0.95)  # One odd feed must not steer.
+        differences = differences.clip(-limit, limit)
+        slope = differences @ changes / (np.linalg.norm(differences) + 1e-9)
+        position -= _SEARCH_RATE * (1 - spent / polls) * (slope + _SEARCH_PULL * position)
         # Half of a loss is polls, and there were two replays. Each also costs a little to set up.
         spent += losses.sum() + 200 * len(trials)
         if (done := min(int(10 * spent / polls), 10)) > tenths:
             tenths = done
             progress(f"Searched {tenths}0%.")
     return constants_at(position)
-
-
-def _spread() -> Floats:
-    """The size of a random change to each searched constant: for knobs, in logarithms."""
-    knobs, leaning = np.full(_KNOBS, 0.4), np.full(_SEARCHED - _KNOBS, 0.025)
-    knobs.view(KNOBS)["end_price"], knobs.view(KNOBS)["sooner"] = 0.07, 0.025
-    leaning.view(LEANING)["bias"] = 0.1
-    return np.concatenate([knobs, leaning])
 
 
 def _losses(policy: Policy, feeds: Histories) -> Floats:
