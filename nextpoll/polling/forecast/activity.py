@@ -128,6 +128,8 @@ def _describe(feed: Record, now: int) -> None:
     rest[4] = math.sqrt(min(activity.posts + 1, 300.0) / 150)
     for index, ticks in enumerate((HOUR_TICKS, 6 * HOUR_TICKS, -2 * HOUR_TICKS, -9 * HOUR_TICKS)):
         rest[5 + index] = (clock(rhythm, tick + ticks) - own_now) * (DAY_TICKS / ticks) + 0.1
+    rest[9] = math.sqrt(25 * rhythm.strays + 10 / (rhythm.judged + 10))
+    rest[10] = 0.5 * rhythm.skill + 0.1
     bits = features.view(np.int64)
     for feature in range(FEATURES):
         features[feature] = (np.int32(bits[feature] >> 32) - _BITS_OF_ONE) * _LOG_PER_BIT

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpoll.arrays import Floats
 from nextpoll.polling.forecast.experts import add, fade, share_out, spread, weigh
-from nextpoll.polling.forecast.kernel import kernel
+from nextpoll.polling.forecast.kernel import inlined, kernel
 from nextpoll.polling.forecast.layout import (
     COMMON,
     DAY_KNOTS,
@@ -32,6 +32,10 @@ _SHARP = OWN + SMOOTH_EXPERTS
 _KNOT_SLOTS = KNOT_TICKS // SLOT_TICKS
 # A sharp expert that has seen no post predicts none.
 _TINY = 1e-3
+# The network is told how well the blend has done on about this many posts: its mean density at
+# them, and the share that strayed into times that it thought quiet.
+_SKILL_POSTS = 200.0
+_STRAY_DENSITY = 0.25
 
 
 @kernel
@@ -55,7 +59,7 @@ def judge(model: Record, rhythm: Record, tick: int, novelty: float) -> None:
     for expert in range(SHARP_EXPERTS):
         own = rhythm.sharp_counts[expert, slot]
         votes[_SHARP + expert] = own / (rhythm.sharp_totals[expert] + _TINY)
-    share_out(rhythm.day_credit, knobs.day_trust, votes, 1.0)
+    density = share_out(rhythm.day_credit, knobs.day_trust, votes, 1.0)
 
     maturity, usual = _maturity(knobs, rhythm), common.week[hour]
     votes[FLAT], votes[COMMON] = 1.0, usual
@@ -63,7 +67,12 @@ def judge(model: Record, rhythm: Record, tick: int, novelty: float) -> None:
         counts, prior = rhythm.week_counts[expert], knobs.week_prior_posts[expert]
         own = (counts[hour] + prior * usual) / (_over_weekdays(counts, hour % 24) + prior)
         votes[OWN + expert] = usual + maturity * (own - usual)
-    share_out(rhythm.week_credit, knobs.week_trust, votes, novelty)
+    density *= share_out(rhythm.week_credit, knobs.week_trust, votes, novelty)
+
+    rhythm.judged += novelty
+    step = novelty / min(rhythm.judged + 1, _SKILL_POSTS)
+    rhythm.strays += step * (1 / (1 + (density / _STRAY_DENSITY) ** 2) - rhythm.strays)
+    rhythm.skill += step * (min(density, 20.0) - rhythm.skill)
 
 
 @kernel
@@ -82,21 +91,25 @@ def forget(knobs: Record, rhythm: Record, days: float) -> None:
 
 
 @kernel
-def count(knobs: Record, rhythm: Record, tick: int, novelty: float) -> None:
-    """Add a post at this tick of the week."""
-    knot = tick % DAY_TICKS / KNOT_TICKS
+def count_sharply(rhythm: Record, tick: int) -> None:
+    """Tell the experts that keep exact times of a post at this tick of the week."""
     for expert in range(HOUR_EXPERTS):
         rhythm.hour_counts[expert, tick % HOUR_TICKS] += HOUR_TICKS
         rhythm.hour_totals[expert] += 1
-    for expert in range(SMOOTH_EXPERTS):
-        counts, blur = rhythm.smooth_counts[expert], knobs.smooth_blur_knots[expert]
-        rhythm.smooth_totals[expert] += spread(counts, knot, blur, novelty)
     for expert in range(SHARP_EXPERTS):
         rhythm.sharp_counts[expert, tick // SLOT_TICKS % DAY_SLOTS] += DAY_SLOTS
         rhythm.sharp_totals[expert] += 1
+
+
+@kernel
+def count_smoothly(knobs: Record, rhythm: Record, tick: int, posts: float) -> None:
+    """Tell the other experts of some posts around this tick of the week."""
+    for expert in range(SMOOTH_EXPERTS):
+        counts, blur = rhythm.smooth_counts[expert], knobs.smooth_blur_knots[expert]
+        rhythm.smooth_totals[expert] += spread(counts, tick % DAY_TICKS / KNOT_TICKS, blur, posts)
     for expert in range(WEEK_EXPERTS):
         counts, blur = rhythm.week_counts[expert], knobs.week_blur_hours[expert]
-        spread(counts, float(tick // HOUR_TICKS), blur, novelty)
+        spread(counts, float(tick // HOUR_TICKS), blur, posts)
 
 
 @kernel
@@ -182,13 +195,13 @@ def blend_week(model: Record, rhythm: Record) -> None:
             total = rhythm.by_hour[at] + factor[at] * rhythm.by_slot[(hour + 1) * HOUR_SLOTS]
 
 
-@kernel
+@inlined
 def _between_knots(profile: Floats, slot: int) -> float:
     knot, along = slot // _KNOT_SLOTS, (slot % _KNOT_SLOTS + 0.5) / _KNOT_SLOTS
     return float(profile[knot] + along * (profile[(knot + 1) % DAY_KNOTS] - profile[knot]))
 
 
-@kernel
+@inlined
 def _over_weekdays(counts: Floats, hour: int) -> float:
     total = np.float32(0.0)
     for day in range(7):

@@ -8,21 +8,26 @@ import math
 import numpy as np
 
 from nextpoll.arrays import Floats
-from nextpoll.polling.forecast.kernel import kernel
+from nextpoll.polling.forecast.kernel import inlined, kernel
 
 # Keeps fading counts clear of subnormal numbers, which some processors handle slowly.
 _TRACE = np.float32(1e-12)
 
 
-@kernel
-def share_out(credit: Floats, trust: Floats, votes: Floats, amount: float) -> None:
-    """Credit the experts for a post, each by its weight times its vote: its density there."""
-    total = 1e-12
+@inlined
+def share_out(credit: Floats, trust: Floats, votes: Floats, amount: float) -> float:
+    """Credit the experts for a post, each by its weight times its vote, which is its density there.
+
+    Returns the blend's density.
+    """
+    total, weights = 1e-12, 0.0
     for expert in range(len(credit)):
         votes[expert] *= credit[expert] + trust[expert]
         total += votes[expert]
+        weights += credit[expert] + trust[expert]
     for expert in range(len(credit)):
         credit[expert] += votes[expert] * (amount / total)
+    return total / weights
 
 
 @kernel
@@ -49,15 +54,17 @@ def add(profile: Floats, counts: Floats, scale: float) -> None:
         profile[index] += np.float32(scale) * counts[index]
 
 
-@kernel
+@inlined
 def spread(counts: Floats, place: float, blur: float, posts: float) -> float:
     """Add a triangle that reaches ``1 + blur`` bins each way, and return the rise in the mean."""
     size = len(counts)
     reach = min(1 + blur, size / 2)
     unit, total = posts * size / reach**2, 0.0
-    place += size
-    for index in range(int(place - reach) + 1, int(place + reach) + 1):
-        amount = unit * (reach - abs(index - place))
-        counts[np.uint32(index) % np.uint32(size)] += amount
+    first = math.floor(place - reach) + 1
+    at, offset = first % size, first - place
+    while offset < reach:
+        amount = unit * (reach - abs(offset))
+        counts[np.uint16(at)] += np.float32(amount)
         total += amount
+        at, offset = (at + 1 if at + 1 < size else 0), offset + 1
     return total / size

@@ -1,4 +1,8 @@
-"""Compilation for the step's inner functions."""
+"""Compilation for the step's inner functions, which allocate nothing.
+
+Only compiled code can call them, and their callers' disk cache covers them. Without wrappers for
+Python and without reference counts, the step compiles in half the time.
+"""
 
 from typing import cast
 
@@ -6,17 +10,19 @@ import numba
 
 from nextpoll.compiled import Function
 
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"arcp", "contract", "nsz", "reassoc"},
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
 
 def kernel(function: Function) -> Function:
-    """For a function that allocates nothing and that only compiled code calls.
+    return cast(Function, numba.njit(**_OPTIONS)(function))
 
-    Without wrappers for Python and without reference counts, the step compiles in half the time.
-    Its callers' disk cache covers it.
-    """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(
-        Function,
-        numba.njit(error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"}, **options)(
-            function
-        ),
-    )
+
+def inlined(function: Function) -> Function:
+    """For a small kernel in a hot loop: in its caller, the lengths of its arrays are constants."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

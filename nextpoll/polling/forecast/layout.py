@@ -28,7 +28,7 @@ WEEK_EXPERTS = 2
 WAITING_POSTS = 64
 
 MEMORIES = 10
-FEATURES = 28
+FEATURES = 30
 HIDDEN = 32
 # The outlook is given at these numbers of ticks ahead, and is linear between them.
 LEADS = np.array([0.0, 20.0, 60.0, 180.0, 540.0, 1620.0, 4860.0])
@@ -90,6 +90,9 @@ RHYTHM = np.dtype(
         ("scratch", "f8", OWN + DAY_EXPERTS),
         ("first_learned", "f8"),
         ("last_learned", "f8"),
+        ("judged", "f8"),
+        ("strays", "f8"),
+        ("skill", "f8"),
         ("hour_counts", "f4", (HOUR_EXPERTS, HOUR_TICKS)),
         ("smooth_counts", "f4", (SMOOTH_EXPERTS, DAY_KNOTS)),
         ("sharp_counts", "f4", (SHARP_EXPERTS, DAY_SLOTS)),

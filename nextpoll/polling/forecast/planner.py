@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpoll.polling.forecast.beat import beats_until
-from nextpoll.polling.forecast.kernel import kernel
+from nextpoll.polling.forecast.kernel import inlined, kernel
 from nextpoll.polling.forecast.layout import DAY_TICKS, LEADS, TICK_MARGIN, Record
 from nextpoll.polling.forecast.rhythm import clock, tick_of
 from nextpoll.polling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL
@@ -104,7 +104,7 @@ def _lay_grid(
     return last
 
 
-@kernel
+@inlined
 def _with_beat(feed: Record, posts: float, start: float, end: float) -> float:
     """The posts expected between two ticks, moved toward the feed's beat if it keeps one."""
     if feed.outlook.on_beat == 0:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextpoll.polling.forecast import cycles
 from nextpoll.polling.forecast.experts import add
-from nextpoll.polling.forecast.kernel import kernel
+from nextpoll.polling.forecast.kernel import inlined, kernel
 from nextpoll.polling.forecast.layout import (
     DAY_TICKS,
     HOUR_TICKS,
@@ -26,6 +26,7 @@ from nextpoll.times import DAY, HOUR, MINUTE
 # would seem to confirm the sharp experts.
 _LEARN_AFTER = 22 * HOUR
 _TOO_RECENT = 3 * HOUR
+_CLOSE = 45 * MINUTE
 # Memories count days with posts, so that a silence does not erase what was learned.
 _LONGEST_DAY = 1.5
 
@@ -36,7 +37,7 @@ def tick_of(time: float) -> int:
     return (int(time) - TICK_MARGIN) // MINUTE
 
 
-@kernel
+@inlined
 def clock(rhythm: Record, tick: int) -> float:
     """The feed's own time, in days: fast when the feed tends to post, and slow when not."""
     weeks = tick // WEEK_TICKS
@@ -78,14 +79,26 @@ def learn_if_due(model: Record, rhythm: Record, now: int) -> None:
         cycles.judge(model, rhythm, _tick_of_week(time), _novelty(knobs, time - previous))
         previous = time
     cycles.forget(knobs, rhythm, min(abs(previous - rhythm.last_learned) / DAY, _LONGEST_DAY))
-    for time in waiting[:ripe]:
-        novelty = _novelty(knobs, time - rhythm.last_learned)
-        cycles.count(knobs, rhythm, _tick_of_week(time), novelty)
-        rhythm.last_learned = time
+    _count(knobs, rhythm, ripe)
     for index in range(ripe, held):
         waiting[index - ripe] = waiting[index]
     rhythm.waiting_count -= ripe
     _blend(model, rhythm)
+
+
+@kernel
+def _count(knobs: Record, rhythm: Record, ripe: int) -> None:
+    """The smooth experts are the costly ones, so they get close posts together, at their mean."""
+    waiting, first, posts, moment = rhythm.waiting, 0, 0.0, 0.0
+    for index in range(ripe):
+        time = waiting[index]
+        cycles.count_sharply(rhythm, _tick_of_week(time))
+        novelty = _novelty(knobs, time - rhythm.last_learned)
+        posts, moment = posts + novelty, moment + novelty * time
+        rhythm.last_learned = time
+        if index + 1 == ripe or abs(waiting[index + 1] - waiting[first]) > _CLOSE:
+            cycles.count_smoothly(knobs, rhythm, _tick_of_week(moment / posts), posts)
+            first, posts, moment = index + 1, 0.0, 0.0
 
 
 @kernel

@@ -184,8 +184,8 @@ def searched(
         differences = differences.clip(-limit, limit)
         slope = differences @ changes / (np.linalg.norm(differences) + 1e-9)
         position -= _SEARCH_RATE * (1 - spent / polls) * (slope + _SEARCH_PULL * position)
-        # Half of a loss is polls, and there were two replays. Each also costs a little to set up.
-        spent += losses.sum() + 200 * len(trials)
+        # Half of a loss is polls, and there were two replays. Posts and setting up cost too.
+        spent += losses.sum() + sum(100 + len(posts) / 4 for _, posts, _, _ in trials)
         if (done := min(int(10 * spent / polls), 10)) > tenths:
             tenths = done
             progress(f"Searched {tenths}0%.")
