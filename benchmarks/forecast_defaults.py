@@ -1,0 +1,92 @@
+"""Tunes the shipped constants further: ``python -m benchmarks.forecast_defaults FILE...``.
+
+It uses the base sets of the files and of the built-in sample, and generated feeds, and rewrites
+``nextpoll/polling/forecast/shipped.py``. No holdout takes part.
+"""
+
+import sys
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.forecast_feeds import (
+    datasets,
+    steady_feeds,
+    ticking_feeds,
+    timetabled_feeds,
+    working_feeds,
+)
+from nextpoll.arrays import Floats
+from nextpoll.polling.forecast import shipped
+from nextpoll.polling.forecast.fitting import model_of
+from nextpoll.polling.forecast.tuning import Task, harvest, retrained, searched
+from nextpoll.polling.histories import Histories
+from nextpoll.polling.pricing import DEFAULT_BUDGET, priced
+from nextpoll.polling.registry import FORECAST
+from nextpoll.polling.study import bounded_sample
+
+SEARCH_POLLS = 40_000_000
+EXAMPLES_PER_FEED = 1_000
+
+
+def unfitted_task(feeds: Histories) -> Task:
+    policy = priced(FORECAST, bounded_sample(feeds, 30_000, seed=0), DEFAULT_BUDGET)
+    return Task(policy, feeds, DEFAULT_BUDGET)
+
+
+def at_budget(task: Task, budget: float) -> Task:
+    price = task.policy.price * (task.budget / budget) ** 2
+    return Task(replace(task.policy, price=price), task.feeds, budget)
+
+
+def source_of(constants: Floats) -> str:
+    model, indent = model_of(constants), " " * 12
+    lines = [f'"""{shipped.__doc__}"""', "", "VALUES = {"]
+    for part, form in (("knobs", ".3g"), ("network", ".3f")):
+        lines.append(f'    "{part}": {{')
+        for name in model[part].dtype.names:
+            text = " ".join(format(value, form) for value in np.ravel(model[part][name]))
+            if len(text) < 60:
+                lines.append(f'        "{name}": "{text}",')
+            else:
+                rows = textwrap.wrap(text, 100, initial_indent=indent, subsequent_indent=indent)
+                lines += [f'        "{name}": """', *rows, '        """,']
+        lines.append("    },")
+    return "\n".join([*lines, "}", ""])
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    unfitted = [unfitted_task(base) for _, base, _ in datasets(map(Path, sys.argv[1:]))]
+    fitted = [replace(task, policy=task.policy.fitted(task.feeds)) for task in unfitted]
+    made = (
+        steady_feeds(rng, 160)[0],
+        ticking_feeds(rng, 40),
+        timetabled_feeds(rng, 60),
+        working_feeds(rng, 60),
+    )
+    generated = [unfitted_task(feeds) for feeds in made]
+    constants = FORECAST.constants
+
+    print("Training the network.", flush=True)
+    examples = []
+    for own, plain in zip(fitted, unfitted, strict=True):
+        count = EXAMPLES_PER_FEED * len(own.feeds)
+        examples.append(harvest(own, constants, count, rng))
+        examples += [
+            harvest(at_budget(own, other), constants, count // 5, rng) for other in (2, 24)
+        ]
+        # Live feeds may start with a single known post.
+        examples.append(harvest(plain, constants, count // 3, rng, warm_up=1))
+    examples += [harvest(task, constants, 400 * len(task.feeds), rng) for task in generated]
+    constants = retrained(constants, np.concatenate(examples), 12, rate=0.004, pull=0.02, rng=rng)
+
+    tasks = [*fitted, *fitted, *unfitted, generated[0]]
+    constants = searched(tasks, constants, SEARCH_POLLS, rng, print)
+    Path(shipped.__file__).write_text(source_of(constants))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""The feeds that the forecast policy is measured and tuned on: files, and generated ones."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from nextpoll.arrays import Floats, Ints
+from nextpoll.polling.histories import Histories
+from nextpoll.polling.study import eligible_feeds
+from nextpoll.times import DAY, HOUR, MINUTE
+from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
+from warehouse.replay_files import read_post_times
+
+START = 1_700_000_000
+
+
+def datasets(paths: Iterable[Path]) -> Iterator[tuple[str, Histories, Histories]]:
+    """The name, base set and holdout of each file, and then of the built-in sample."""
+    files = [(path.name.partition(".")[0], path, {}) for path in paths]
+    for name, path, options in [*files, ("sample", sample_path(), SAMPLE_OPTIONS.model_dump())]:
+        posts = read_post_times(path, options, print).rename({"published_at": "time"})
+        yield name, *eligible_feeds(posts).split()
+
+
+def poisson(rng: np.random.Generator, per_day: float, days: float) -> Ints:
+    return np.sort(START + rng.integers(int(days * DAY), size=rng.poisson(per_day * days)))
+
+
+def steady_feeds(rng: np.random.Generator, count: int) -> tuple[Histories, Floats]:
+    """Poisson feeds of a year or 6,000 posts, and their rates: 0.2 to 100 posts a day."""
+    rates = np.geomspace(0.2, 100, count)
+    return _named(poisson(rng, rate, min(365, 6000 / rate)) for rate in rates), rates
+
+
+def ticking_feeds(rng: np.random.Generator, count: int) -> Histories:
+    """Each posts at its own gap, from 50 minutes to 3 days, more or less exactly."""
+    gaps = np.geomspace(50 * MINUTE, 3 * DAY, count)
+    jitters = rng.choice([0, 0.005, 0.02, 0.05], count)
+    return _named(
+        START + gap * rng.normal(np.arange(400), jitter)
+        for gap, jitter in zip(gaps, jitters, strict=True)
+    )
+
+
+def timetabled_feeds(rng: np.random.Generator, count: int) -> Histories:
+    """Each posts at up to three times of day on some weekdays, more or less reliably."""
+
+    def feed() -> Floats:
+        days = np.arange(400)
+        days = days[np.isin(days % 7, rng.permutation(7)[: rng.choice([2, 5, 7])])]
+        times = (days[:, None] * DAY + rng.integers(DAY, size=rng.integers(1, 4))).ravel()
+        times = rng.normal(START + times, rng.choice([0, MINUTE, 10 * MINUTE, HOUR]))
+        return times[rng.random(len(times)) < rng.choice([1, 0.9, 0.7])]
+
+    return _named(feed() for _ in range(count))
+
+
+def working_feeds(rng: np.random.Generator, count: int) -> Histories:
+    """Poisson feeds that are silent outside their working hours, and most on two days a week."""
+
+    def feed() -> Ints:
+        times = poisson(rng, rng.uniform(2, 20), 200)
+        hours = (times + rng.integers(7 * DAY)) / HOUR
+        working = hours % 24 < rng.choice([4, 9, 16, 24])
+        return times[working & (hours % (7 * 24) < 24 * rng.choice([5, 5, 7]))]
+
+    return _named(feed() for _ in range(count)).eligible()
+
+
+def optimum_ratio(rates: Floats, watched_seconds: Ints) -> float:
+    """The delay ratio of the square-root rule on Poisson feeds whose rates it is told."""
+    share = watched_seconds / watched_seconds.sum()
+    return float((share @ np.sqrt(rates)) ** 2 / (share @ rates))
+
+
+def _named(feeds: Iterable[Floats | Ints]) -> Histories:
+    return Histories.of({str(index): times.astype(np.int64) for index, times in enumerate(feeds)})
