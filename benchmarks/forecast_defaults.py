@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.forecast_feeds import (
     datasets,
+    dying_feeds,
     steady_feeds,
     ticking_feeds,
     timetabled_feeds,
@@ -62,7 +63,7 @@ def main() -> None:
     unfitted = [unfitted_task(base) for _, base, _ in datasets(map(Path, sys.argv[1:]))]
     fitted = [replace(task, policy=task.policy.fitted(task.feeds)) for task in unfitted]
     made = (
-        steady_feeds(rng, 160)[0],
+        steady_feeds(rng, 200, per_day=(0.04, 1500))[0],
         ticking_feeds(rng, 40),
         timetabled_feeds(rng, 60),
         working_feeds(rng, 60),
@@ -81,6 +82,10 @@ def main() -> None:
         # Live feeds may start with a single known post.
         examples.append(harvest(plain, constants, count // 3, rng, warm_up=1))
     examples += [harvest(task, constants, 400 * len(task.feeds), rng) for task in generated]
+    # Every silence in a real history ends with a post, but live feeds do die.
+    for task in (*unfitted, generated[0]):
+        dying = replace(task, feeds=dying_feeds(rng, task.feeds.sample(20)))
+        examples.append(harvest(dying, constants, 12_000, rng))
     constants = retrained(constants, np.concatenate(examples), 12, rate=0.004, pull=0.02, rng=rng)
 
     tasks = [*fitted, *fitted, *unfitted, generated[0]]

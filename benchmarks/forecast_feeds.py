@@ -27,10 +27,12 @@ def poisson(rng: np.random.Generator, per_day: float, days: float) -> Ints:
     return np.sort(START + rng.integers(int(days * DAY), size=rng.poisson(per_day * days)))
 
 
-def steady_feeds(rng: np.random.Generator, count: int) -> tuple[Histories, Floats]:
-    """Poisson feeds of a year or 6,000 posts, and their rates: 0.2 to 100 posts a day."""
-    rates = np.geomspace(0.2, 100, count)
-    return _named(poisson(rng, rate, min(365, 6000 / rate)) for rate in rates), rates
+def steady_feeds(
+    rng: np.random.Generator, count: int, per_day: tuple[float, float] = (0.2, 100)
+) -> tuple[Histories, Floats]:
+    """Poisson feeds of a year, if that is about 80 to 6,000 posts, and their rates."""
+    rates = np.geomspace(*per_day, count)
+    return _named(poisson(rng, rate, np.clip(365 * rate, 80, 6000) / rate) for rate in rates), rates
 
 
 def ticking_feeds(rng: np.random.Generator, count: int) -> Histories:
@@ -66,6 +68,12 @@ def working_feeds(rng: np.random.Generator, count: int) -> Histories:
         return times[working & (hours % (7 * 24) < 24 * rng.choice([5, 5, 7]))]
 
     return _named(feed() for _ in range(count)).eligible()
+
+
+def dying_feeds(rng: np.random.Generator, living: Histories) -> Histories:
+    """The first posts of each feed, and one more years later so that replay keeps polling."""
+    firsts = (posts[: rng.integers(40, 400)] for posts in living)
+    return _named(np.append(posts, posts[-1] + rng.uniform(400, 1500) * DAY) for posts in firsts)
 
 
 def optimum_ratio(rates: Floats, watched_seconds: Ints) -> float:

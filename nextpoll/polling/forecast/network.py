@@ -35,6 +35,8 @@ _SPAN_OF_LEADS = np.array(
 _OWN_DAYS, _POSTS, _WEIGHT = (FEATURES + part * _SPANS for part in range(3))
 _EXAMPLE_SIZE = FEATURES + 3 * _SPANS
 _BATCH = 512
+# Picks polls evenly, yet in step with no daily pattern.
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 Examples = NDArray[np.float32]
 """A row per poll: the features, then for each span its days on the feed's clock, its posts in
@@ -61,13 +63,10 @@ def _record(
         seen = known
         while posts[known] < now:
             known += 1
-        interval = bounded(
-            step(parameters, state, now, posts, known, known - seen), LONGEST_INTERVAL
-        )
+        wanted = step(parameters, state, now, posts, known, known - seen)
+        interval = bounded(wanted, LONGEST_INTERVAL)
         polls += 1
-        if (
-            polls * 0.6180339887 % 1 * every < 1
-        ):  # Evenly spread, yet in step with no daily pattern.
+        if polls * _GOLDEN % 1 < 1 / every:
             _fill(feed, summer, now, interval, posts, known, examples[count])
             count += 1
         now += interval
@@ -98,9 +97,8 @@ def _fill(
         # A span matters as far as it lies within the next few intervals, and the feed's history.
         near, far = _EDGES[span] * MINUTE / interval, _EDGES[span + 1] * MINUTE / interval
         relevance = (math.exp(-near / 1.5) - math.exp(-far / 1.5)) / (far - near) + 0.003 / far
-        example[_WEIGHT + span] = (
-            relevance * math.sqrt(rate * _WALL_DAYS[span]) * (known < len(posts))
-        )
+        observed = known < len(posts)
+        example[_WEIGHT + span] = observed * relevance * math.sqrt(rate * _WALL_DAYS[span])
 
 
 def loss_and_gradient(network: Record, examples: Examples) -> tuple[float, Floats]:
@@ -110,15 +108,9 @@ def loss_and_gradient(network: Record, examples: Examples) -> tuple[float, Float
     weighs busy and quiet times as the delay does.
     """
     features, own_days, posts, weight = np.split(examples, [_OWN_DAYS, _POSTS, _WEIGHT], axis=1)
-    inner, outer = (
-        network[name].T.astype(np.float32) for name in ("hidden_weights", "output_weights")
-    )
-    hidden = np.maximum(features @ inner + network["hidden_bias"].astype(np.float32), 0)
-    rates = np.exp(
-        (hidden @ outer + network["output_bias"].astype(np.float32)).clip(
-            -OUTPUT_LIMIT, OUTPUT_LIMIT
-        )
-    )
+    inner, inner_bias, outer, outer_bias = (part.astype(np.float32) for part in network.item())
+    hidden = np.maximum(features @ inner.T + inner_bias, 0)
+    rates = np.exp((hidden @ outer.T + outer_bias).clip(-OUTPUT_LIMIT, OUTPUT_LIMIT))
     rhythmic, steady = np.hsplit(rates, 2)
     expected = rhythmic @ _SPAN_OF_LEADS * own_days + steady @ _SPAN_OF_LEADS * _WALL_DAYS
     scale = weight / np.sqrt(expected)
@@ -126,16 +118,9 @@ def loss_and_gradient(network: Record, examples: Examples) -> tuple[float, Float
     by_output = rates * np.hstack(
         [slope * own_days @ _SPAN_OF_LEADS.T, slope * _WALL_DAYS @ _SPAN_OF_LEADS.T]
     )
-    by_hidden = by_output @ outer.T * (hidden > 0)
-    parts = (
-        by_hidden.T @ features,
-        by_hidden.sum(axis=0),
-        by_output.T @ hidden,
-        by_output.sum(axis=0),
-    )
-    return float((scale * (posts + expected)).sum()), np.concatenate(
-        [part.ravel() for part in parts]
-    )
+    by_hidden = by_output @ outer * (hidden > 0)
+    parts = (by_hidden.T @ features, by_hidden.sum(0), by_output.T @ hidden, by_output.sum(0))
+    return float((scale * (posts + expected)).sum()), np.concatenate(parts, axis=None)
 
 
 def trained(
@@ -155,7 +140,6 @@ def trained(
         _, gradient = loss_and_gradient(network, examples[rng.integers(len(examples), size=_BATCH)])
         mean += 0.1 * (gradient - mean)
         square += max(0.002, 1 / (done + 1)) * (gradient**2 - square)
-        weights -= (
-            rate * (1 - done / steps) * (mean / (np.sqrt(square) + 1e-9) + pull * (weights - start))
-        )
+        direction = mean / (np.sqrt(square) + 1e-9) + pull * (weights - start)
+        weights -= rate * (1 - done / steps) * direction
     return weights

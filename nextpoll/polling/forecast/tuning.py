@@ -201,18 +201,15 @@ def _losses(policy: Policy, feeds: Histories) -> Floats:
 
 def _better(old: Policy, new: Policy, feeds: Histories, progress: Progress) -> Policy:
     """The new policy only if its gain on these feeds exceeds the gain's standard error."""
+    prices = old.price * np.array([0.9, 1, 1.1])  # Their mean evens out luck.
     before, after = (
-        sum(
-            _losses(replace(policy, price=policy.price * factor), feeds) for factor in (0.9, 1, 1.1)
-        )
+        sum(_losses(replace(policy, price=price), feeds) for price in prices)
         for policy in (old, new)
     )
     gains = np.subtract(before, after)
     keep = gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains))
-    verdict = "kept" if keep else "not kept"
-    progress(
-        f"The loss on validation feeds changed by {-gains.sum() / np.sum(before):+.2%}: {verdict}."
-    )
+    change, verdict = -gains.sum() / np.sum(before), "kept" if keep else "not kept"
+    progress(f"The loss on validation feeds changed by {change:+.2%}: {verdict}.")
     return new if keep else old
 
 

@@ -1,7 +1,6 @@
 """Polls in proportion to the square root of the posting rate.
 
-That is the optimum for steady Poisson feeds. The hourly form follows Sia and Cho (2007),
-"Efficient monitoring algorithm for fast news alerts".
+That is the optimum for steady Poisson feeds. The hourly form follows Sia and Cho (2007).
 """
 
 import math

@@ -22,7 +22,7 @@ from nextpoll.polling.forecast import summer_time
 from nextpoll.polling.forecast.fitting import model_of
 from nextpoll.polling.forecast.layout import NETWORK
 from nextpoll.polling.forecast.network import examples_from, loss_and_gradient
-from nextpoll.polling.forecast.tuning import tuned
+from nextpoll.polling.forecast.tuning import Task, searched, tuned
 from nextpoll.polling.histories import Histories
 from nextpoll.polling.metrics import feed_sums, totals
 from nextpoll.polling.pricing import priced
@@ -210,16 +210,24 @@ def test_tuning_repairs_bad_constants_for_unseen_feeds_and_is_repeatable():
     base, holdout = rhythmic_feeds(40).split()
     spoiled = replace(FORECAST, constants=FORECAST.constants.copy())
     model_of(spoiled.constants)["network"]["output_bias"][7:] += 5  # It ignores the rhythm.
-    model_of(spoiled.constants)["knobs"]["sooner"] = 1.25
     messages = []
 
     first, second = (tuned(spoiled, base, 6, effort=0.1, progress=messages.append) for _ in "12")
 
     before, after = (figures(priced(p, base, 6), holdout)["delay_ratio"] for p in (spoiled, first))
     assert after < 0.95 * before
-    assert model_of(first.constants)["knobs"]["sooner"] < 1.25
     assert first.constants.tolist() == second.constants.tolist()
     assert "Searched 100%." in messages
+
+
+def test_the_search_moves_a_bad_knob_back():
+    constants = FORECAST.constants.copy()
+    model_of(constants)["knobs"]["sooner"] = 1.4
+    task = Task(FORECAST, rhythmic_feeds(20, posts=100), budget=6)
+
+    found = searched([task], constants, 1_000_000, np.random.default_rng(0), lambda message: None)
+
+    assert model_of(found)["knobs"]["sooner"] < 1.3
 
 
 def test_with_few_feeds_training_fits_only_the_profiles():
