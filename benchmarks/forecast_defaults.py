@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.forecast_feeds import (
     datasets,
-    dying_feeds,
+    interrupted_feeds,
     steady_feeds,
     ticking_feeds,
     timetabled_feeds,
@@ -82,10 +82,10 @@ def main() -> None:
         # Live feeds may start with a single known post.
         examples.append(harvest(plain, constants, count // 3, rng, warm_up=1))
     examples += [harvest(task, constants, 400 * len(task.feeds), rng) for task in generated]
-    # Every silence in a real history ends with a post, but live feeds do die.
-    for task in (*unfitted, generated[0]):
-        dying = replace(task, feeds=dying_feeds(rng, task.feeds.sample(20)))
-        examples.append(harvest(dying, constants, 12_000, rng))
+    # Histories seldom show a long silence, but live feeds do die, and some wake again.
+    for task in (*unfitted, generated[0], generated[-1]):
+        paused = replace(task, feeds=interrupted_feeds(rng, task.feeds))
+        examples.append(harvest(paused, constants, 25_000, rng))
     constants = retrained(constants, np.concatenate(examples), 12, rate=0.004, pull=0.02, rng=rng)
 
     tasks = [*fitted, *fitted, *unfitted, generated[0]]

@@ -70,10 +70,14 @@ def working_feeds(rng: np.random.Generator, count: int) -> Histories:
     return _named(feed() for _ in range(count)).eligible()
 
 
-def dying_feeds(rng: np.random.Generator, living: Histories) -> Histories:
-    """The first posts of each feed, and one more years later so that replay keeps polling."""
-    firsts = (posts[: rng.integers(40, 400)] for posts in living)
-    return _named(np.append(posts, posts[-1] + rng.uniform(400, 1500) * DAY) for posts in firsts)
+def interrupted_feeds(rng: np.random.Generator, living: Histories) -> Histories:
+    """The first posts of each feed, with a silence of ten days to five years among them."""
+
+    def interrupted(posts: Ints) -> Floats:
+        silence = 10 * DAY * 180 ** rng.random()
+        return posts + silence * (np.arange(len(posts)) > rng.uniform(0.3, 0.6) * len(posts))
+
+    return _named(interrupted(posts[:1000]) for posts in living)
 
 
 def optimum_ratio(rates: Floats, watched_seconds: Ints) -> float:

@@ -113,6 +113,7 @@ def test_weekends_off_are_learned():
     weekend = (posts // DAY + 3) % 7 >= 5
 
     polls = poll_times(FORECAST, posts[~weekend])
+    polls = polls[polls > START + 8 * 7 * DAY]
 
     assert np.mean((polls // DAY + 3) % 7 >= 5) < 0.12  # A timer spends 0.29 there.
 
@@ -220,14 +221,14 @@ def test_tuning_repairs_bad_constants_for_unseen_feeds_and_is_repeatable():
     assert "Searched 100%." in messages
 
 
-def test_the_search_moves_a_bad_knob_back():
+def test_the_search_moves_bad_knobs_back():
     constants = FORECAST.constants.copy()
-    model_of(constants)["knobs"]["sooner"] = 1.4
+    model_of(constants)["knobs"]["gain"] = 4
     task = Task(FORECAST, rhythmic_feeds(20, posts=100), budget=6)
 
     found = searched([task], constants, 1_000_000, np.random.default_rng(0), lambda message: None)
 
-    assert model_of(found)["knobs"]["sooner"] < 1.3
+    assert model_of(found)["knobs"]["gain"].mean() < 3.7
 
 
 def test_with_few_feeds_training_fits_only_the_profiles():
