@@ -30,10 +30,6 @@ defs = dg.Definitions(
     jobs=_declared(_JobDefinition, dg.JobDefinition),
     schedules=_declared(dg.ScheduleDefinition),
     sensors=_declared(dg.SensorDefinition),
-    resources={
-        "workspace": workspace_resource,
-        "artifacts": artifacts_io_manager,
-        "io_manager": artifacts_io_manager,
-    },
+    resources={"workspace": workspace_resource, "io_manager": artifacts_io_manager},
     executor=executor,
 )

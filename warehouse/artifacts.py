@@ -91,10 +91,6 @@ class Artifacts:
         with self._files.open(self._full(path), "rb") as file:
             return pl.read_parquet(file, columns=columns)
 
-    def read_tags(self, path: str) -> dict[str, Any]:
-        with self._files.open(self._full(path), "rb") as file:
-            return dict(json.loads(pl.read_parquet_metadata(file)[_TAGS_KEY]))
-
     def read_tagged_table(self, path: str) -> tuple[pl.DataFrame, dict[str, Any]]:
         """Both from one version of the file, even while it is being replaced."""
         content = self.read_bytes(path)
