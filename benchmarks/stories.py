@@ -31,7 +31,7 @@ from warehouse.stories.updating import update_stories
 from warehouse.workspace import Workspace
 
 PEER_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5)
-PUBLISHED_THRESHOLDS = (0.1, 0.2, 0.3, 0.4)
+PUBLISHED_THRESHOLDS = (0.2, 0.3, 0.4)
 
 
 def nearest_earlier_posts(stream: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -112,7 +112,7 @@ def modes(crises: pl.DataFrame, stocks: pl.DataFrame, most: int) -> None:
     tiles = range(-(-most // TILE_POSTS))
     mixed = stream_posts(pl.concat([long_stream(crises, stocks, tile) for tile in tiles]))
     streams = [("crises", stream_posts(crises)), ("stocks", stream_posts(stocks)[:most])]
-    streams += [("mixed", mixed[: most // part]) for part in (8, 2, 1)]
+    streams += [("mixed", mixed[: most // part]) for part in (8, 4, 1)]
     print(
         "| Method | Stream | Posts | Mode | Stories | Accuracy | Full's edges | Pool MB | CPU s |"
     )

@@ -16,7 +16,7 @@ from nextpoll.stories.terms import Terms
 FORMAT = 1
 
 _REACH = {"adaptive": 32, "published": 128}
-_ENTRIES_PER_STORY = 32
+_ENTRIES_PER_STORY = 64
 _USES = 1 << 19
 _POSTS = 1 << 16
 

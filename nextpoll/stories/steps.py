@@ -18,6 +18,7 @@ from nextpoll.stories.pool import (
 )
 from nextpoll.stories.terms import ROLE_BITS, Terms
 from nextpoll.stories.tokens import TAG_WORD, WORDING
+from nextpoll.times import DAY
 
 _MAX_WORDS = 48
 _MAX_MARKS = 16
@@ -192,11 +193,13 @@ def keep_bounds(pool: Pool, batch: Batch, bounds: Bounds, slot: int) -> None:
     while bounds.stories and (
         clock.stories >= bounds.stories or clock.entries + SPARE_ENTRIES >= len(pool.entries)
     ):
-        # A large story may be silent for longer: a night's lull does not end an event.
+        # Silence counts in posts and in days, and a large story may be silent for longer.
         idle = np.zeros(len(pool.stories))
         for number, story in enumerate(pool.stories):
             if story.size:
-                idle[number] = (clock.post - story.last_post + 1) / np.sqrt(story.size)
+                days = abs(pool.stories[slot].last_at - story.last_at) / DAY
+                posts = clock.post - story.last_post + 1
+                idle[number] = posts * (1 + days) / np.sqrt(story.size)
         limit = nth_largest(idle, clock.stories // _SHARE_TO_EVICT + 1)
         for number in range(len(idle)):
             if idle[number] > limit:

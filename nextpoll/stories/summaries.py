@@ -1,5 +1,6 @@
 """What a story is about, from a sample of its posts."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from nextpoll.stories.tokens import CASELESS, HASHTAG, LINK, tokens
 
 _CHARACTERS = 280
 _MOST = 8
+_CLUTTER = re.compile(r"^RT @\w+:|https?://\S*")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def _summary(texts: Sequence[str], posts: Sequence[dict[str, int]]) -> Summary:
 
     central = texts[max(range(len(texts)), key=centrality)] if texts else ""
     return Summary(
-        excerpt(central) or "(no text)",
+        excerpt(_CLUTTER.sub("", central)) or excerpt(central) or "(no text)",
         commonest(0, CASELESS),
         commonest(HASHTAG, HASHTAG),
         commonest(LINK, LINK),
