@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from typing import IO
 
 import dagster as dg
 
@@ -27,8 +28,8 @@ _STOP_SECONDS = 20
 _PR_SET_PDEATHSIG = 1
 
 
-def serve_ui(workspace: Workspace, host: str, port: int) -> int:
-    """Serve until interrupted, or until either process ends; return the exit status."""
+def serve_ui(workspace: Workspace, host: str, port: int) -> None:
+    """Serve until interrupted, or until either process ends."""
     _check_free(host, port)
     with open_instance(workspace) as instance:
         # On PostgreSQL the instance differs from its dagster.yaml. The reference holds no secret.
@@ -39,6 +40,7 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> int:
                 instance.add_dynamic_partitions(str(partitions.name), [DEFAULT_NAME])
     location = workspace.dagster_home / "workspace.yaml"
     location.write_text(_LOCATION)
+    log_path = workspace.dagster_home / "ui.log"
     # A shell starts background jobs with SIGINT ignored, and the children would inherit that.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -49,7 +51,9 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> int:
         ["dagster._daemon", "run", *shared],
     )
     with ExitStack() as running, suppress(KeyboardInterrupt):
-        children = [_start(workspace, command, running) for command in commands]
+        # Every run's debug log would otherwise scroll through the terminal; the UI shows it.
+        log = running.enter_context(log_path.open("wb"))
+        children = [_start(workspace, command, log, running) for command in commands]
         announced = False
         while all(child.poll() is None for child in children):
             if not announced and (announced := _answers(host, port)):
@@ -57,15 +61,18 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> int:
                 print(f"Dagster is at {address}. Stop it with Ctrl-C.")
                 print(f"To begin, launch the job 'study': {address}/{_FIRST_PAGE}", flush=True)
             time.sleep(0.25)
-        return 1
-    return 0
+        raise NextpollError(f"Dagster stopped by itself. Its log is {log_path}.")
 
 
-def _start(workspace: Workspace, command: list[str], running: ExitStack) -> subprocess.Popen[bytes]:
+def _start(
+    workspace: Workspace, command: list[str], log: IO[bytes], running: ExitStack
+) -> subprocess.Popen[bytes]:
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", *command],
         cwd=workspace.dagster_home,
         env=workspace.child_environment(),
+        stdout=log,
+        stderr=log,
         preexec_fn=_end_with_parent if sys.platform == "linux" else None,
     )
     running.callback(_stop, child)

@@ -18,4 +18,4 @@ def ui(
     from pipelines.ui import serve_ui
     from warehouse.workspace import Workspace
 
-    raise typer.Exit(serve_ui(Workspace.from_environment(), host, port))
+    serve_ui(Workspace.from_environment(), host, port)
