@@ -22,6 +22,10 @@ from nextpoll.polling.training import trained
 
 _FEED_COLUMNS = ("posts", "lost_posts", "requests", "median_delay_seconds", "median_rpe")
 _YEAR_2200 = 7_258_118_400
+_ISO_FORMS = [
+    *(f"%Y-%m-%dT{clock}{zone}" for clock in ("%H:%M:%S%.f", "%H:%M") for zone in ("%#z", "")),
+    "%Y-%m-%d",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,7 @@ def replay(
 
 
 def _weights(feeds: Histories, weights: Mapping[str, float] | None) -> Floats:
-    by_id = {str(feed_id): weight for feed_id, weight in (weights or {}).items()}
+    by_id = _by_id(weights)
     for feed_id, weight in by_id.items():
         if not 1e-6 <= weight <= 1e6:
             raise NextpollError(
@@ -119,21 +123,31 @@ def _weights(feeds: Histories, weights: Mapping[str, float] | None) -> Floats:
 
 
 def _longest(feeds: Histories, longest: timedelta | Mapping[str, timedelta] | None) -> Ints:
+    if isinstance(longest, int | float):
+        raise NextpollError(f"longest={longest} has no unit. Write it like timedelta(hours=6).")
     given = dict.fromkeys(feeds.feed_ids, longest) if isinstance(longest, timedelta) else longest
-    by_id = {str(feed_id): int(own.total_seconds()) for feed_id, own in (given or {}).items()}
+    by_id = {feed_id: int(own.total_seconds()) for feed_id, own in _by_id(given).items()}
     if min(by_id.values(), default=SHORTEST_INTERVAL) < SHORTEST_INTERVAL:
         raise NextpollError("A longest interval is below the shortest. Give 10 minutes or more.")
     return np.array([by_id.get(feed_id, LONGEST_INTERVAL) for feed_id in feeds.feed_ids], np.int64)
 
 
+def _by_id(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {} if values is None else {str(feed_id): value for feed_id, value in values.items()}
+
+
 def _post_times(posts: Any) -> pl.DataFrame:
     wanted = ["feed_id", "published_at"]
+    if isinstance(posts, pl.LazyFrame):
+        posts = posts.select(pl.selectors.by_name(wanted, require_all=False)).collect()
     if missing := [name for name in wanted if name not in getattr(posts, "columns", ())]:
         raise NextpollError(
             f"The posts have no column {missing[0]!r}. Pass a DataFrame with feed_id and "
             "published_at."
         )
-    frame = posts[wanted] if isinstance(posts, pl.DataFrame) else pl.from_pandas(posts[wanted])
+    frame = posts[wanted]
+    if not isinstance(frame, pl.DataFrame):  # In pandas, one column may mix numbers and text.
+        frame = pl.from_pandas(frame.astype({"feed_id": "string"}))
     feed_ids, times = frame["feed_id"].cast(pl.String), _seconds(frame["published_at"])
     bad = feed_ids.is_null() | ~times.is_between(0, _YEAR_2200).fill_null(False)
     if bad.any():
@@ -146,12 +160,15 @@ def _post_times(posts: Any) -> pl.DataFrame:
 
 
 def _seconds(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        zoned, naive = (
-            column.str.replace(" ", "T").str.to_datetime(form, time_zone="UTC", strict=False)
-            for form in ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
-        )
-        column = zoned.fill_null(naive)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = column.cast(pl.String).str.strip_chars().str.strip_suffix(" UTC")
+        seconds = text.str.extract(r"^(\d{9,10})(?:\.\d*)?$").cast(pl.Int64)
+        text = text.str.replace(" ", "T")
+        for form in _ISO_FORMS:
+            if seconds.has_nulls():
+                times = text.str.to_datetime(form, time_zone="UTC", strict=False)
+                seconds = seconds.fill_null(times.dt.epoch("s"))
+        return seconds
     if column.dtype in (pl.Datetime, pl.Date):
         return column.dt.epoch("s")
     return column.cast(pl.Int64, strict=False)

@@ -23,6 +23,9 @@ def test_the_public_names():
         DATED.with_columns(pl.col("published_at").dt.convert_time_zone("Asia/Tokyo")).to_pandas(),
         DATED.with_columns(pl.col("published_at").dt.strftime("%FT%TZ")),
         DATED.with_columns(pl.col("published_at").cast(pl.String)),
+        DATED.with_columns(pl.col("published_at").dt.strftime("%F %T UTC").cast(pl.Categorical)),
+        POSTS.cast(pl.String),
+        DATED.lazy(),
     ],
 )
 def test_every_usual_kind_of_frame_gives_the_same_metrics(posts):
@@ -30,6 +33,24 @@ def test_every_usual_kind_of_frame_gives_the_same_metrics(posts):
         nextpoll.replay(posts, "indhist-0.6").metrics
         == nextpoll.replay(POSTS, "indhist-0.6").metrics
     )
+
+
+@pytest.mark.parametrize(
+    ("unit", "form"), [("1m", "%FT%H:%MZ"), ("1m", "%F %H:%M"), ("1m", "%FT%R+00:00"), ("1d", "%F")]
+)
+def test_iso_text_may_leave_out_the_seconds_or_the_time(unit, form):
+    rounded = DATED.with_columns(pl.col("published_at").dt.truncate(unit))
+    written = rounded.with_columns(pl.col("published_at").dt.strftime(form))
+
+    assert nextpoll.replay(written, "lru-3").metrics == nextpoll.replay(rounded, "lru-3").metrics
+
+
+def test_pandas_may_mix_kinds_of_id_and_give_weights_as_a_series():
+    posts = POSTS.to_pandas().astype({"feed_id": object}).replace({"feed0": 0})
+
+    feeds = nextpoll.replay(posts, "sqrt", weights=posts["feed_id"].value_counts()).feeds
+
+    assert feeds["feed_id"].head(2).to_list() == ["0", "feed1"]
 
 
 def test_polls_are_the_counted_ones_and_a_set_up_poll_per_feed():
@@ -74,6 +95,7 @@ def test_weights_and_longest_intervals_apply_to_their_feeds():
         (POSTS, {"budget": 0}, "cannot be spent"),
         (POSTS, {"budget": 6, "total_budget": 60}, "Keep one"),
         (POSTS, {"weights": {"feed0": 0}}, "weight of feed feed0"),
+        (POSTS, {"longest": 6}, "no unit"),
         (POSTS, {"window": 0}, "window"),
     ],
 )
