@@ -103,6 +103,8 @@ def glossary(
 ) -> dg.MaterializeResult[None]:
     """One row per hard phrase, with its explanation, case rule and inflected forms."""
     name = context.partition_key
+    if config.case != "auto" and not config.path:
+        raise NextpollError("--case applies as a glossary is read. Give --glossary FILE with it.")
     with workspace.database.read() as connection:
         site = sites.site_named(connection, name)
         entries = [] if config.path else sites.stored_glossary(connection, site)

@@ -67,12 +67,15 @@ def test_site_is_indexed_reindexed_and_recrawled(cli, workspace, glossary, tmp_p
     assert metadata_of(stored, "site_settings")["owner"] == "museum"
 
 
-def test_mistakes_are_explained_before_anything_is_fetched(cli, tmp_path):
+def test_mistakes_are_explained_before_anything_is_fetched(cli, glossary, tmp_path):
     with serve_pages({}) as server:
         assert "no site 'default'" in cli("index", status=1).err
         assert "no glossary yet" in cli("index", server.url, status=1).err
+        assert "Give --glossary" in cli("index", "--case", "insensitive", status=1).err
+        stored = cli("index", "--glossary", glossary, "--fetch", "none", status=1)
         missing = cli("index", server.url, "--glossary", tmp_path / "none.csv", status=1)
 
+    assert "no stored pages" in stored.err
     assert "none.csv" in missing.err
     assert server.requests == []
 
