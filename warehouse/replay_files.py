@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from nextpoll.errors import NextpollError
+from nextpoll.misdated import without_strays
 from warehouse.imports import read_posts
 from warehouse.imports.options import ImportOptions
 from warehouse.reading import read_table
@@ -18,18 +19,20 @@ def read_post_times(
 ) -> pl.DataFrame:
     """``feed_id`` and ``published_at``, with the times that a study of the file would use."""
     posts = snapshot_of(read_posts(path, ImportOptions(**reading), warn=warn), int(time.time()))
+    posts = without_strays(posts, lambda message: warn(f"{path.name}: {message}"))
     if moved := posts["time"].ne_missing(posts["published_at"]).sum():
-        warn(f"{path.name}: {moved:,} undated or future-dated posts count from when first seen.")
+        warn(f"{path.name}: Undated or future-dated posts count from when first seen: {moved:,}.")
     return posts.select("feed_id", published_at="time")
 
 
 def read_weights(path: Path) -> dict[str, float]:
     columns = {"feed_id": ["feed"], "weight": ["importance"]}
     weights = {}
-    for row, feed_id, text in read_table(path, columns, columns, headerless=True).iter_rows():
+    table = read_table(path, columns, columns, headerless=True)
+    for row, feed_id, text in table.fill_null("").iter_rows():
         try:
             weights[feed_id] = float(text)
-        except (TypeError, ValueError):
+        except ValueError:
             raise NextpollError(
                 f"{path}, row {row}: the weight {text!r} is not a number. Write it like 2.5."
             ) from None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
 import dagster as dg
@@ -10,11 +11,13 @@ from pydantic import Field
 
 from assets.io_manager import result
 from assets.partitions import DATASETS
-from assets.progress import say
+from assets.progress import say, warn
 from nextpoll.errors import NextpollError
+from nextpoll.misdated import without_strays
 from nextpoll.polling.policy import DEFAULT_WINDOW
 from nextpoll.polling.pricing import budget_per_feed
 from nextpoll.polling.study import Settings, Study
+from nextpoll.times import iso
 from warehouse.derived import Derived
 
 
@@ -43,12 +46,22 @@ class StudyConfig(dg.Config):
     def check(self) -> None:
         """Refuse, before any work, what can be refused without knowing the number of feeds."""
         if self.total_budget is None or self.budget is not None:
-            self.settings(feed_count=1)
+            budget_per_feed(self.budget, self.total_budget, feed_count=1)
+        self._period()
 
     def settings(self, feed_count: int) -> Settings:
         budget = budget_per_feed(self.budget, self.total_budget, feed_count)
-        period = _seconds("start", self.start), _seconds("end", self.end)
-        return Settings(self.window, budget, self.seed, self.overflow, *period, self.sample_size)
+        return Settings(
+            self.window, budget, self.seed, self.overflow, *self._period(), self.sample_size
+        )
+
+    def _period(self) -> tuple[int | None, int | None]:
+        start, end = _seconds("start", self.start), _seconds("end", self.end)
+        if start is not None and end is not None and start >= end:
+            raise NextpollError(
+                f"The period from {self.start} until before {self.end} is empty. Give a later end."
+            )
+        return start, end
 
 
 def study_asset(
@@ -70,7 +83,14 @@ def feed_split(
 ) -> dg.MaterializeResult[Derived]:
     """One row per eligible feed, with its post times: 60% base feeds and 40% holdout."""
     feed_ids = posts.table["feed_id"].unique().sort().to_list()
-    study = Study.of(posts.table, config.settings(len(feed_ids)))
+    replayed = without_strays(posts.table, partial(warn, context))
+    settings = config.settings(len(feed_ids))
+    if settings.within_period(replayed.select("time")).is_empty():
+        first, last = (iso(time)[:10] for time in replayed["time"].sort().gather([0, -1]))
+        raise NextpollError(
+            f"No post lies in the period: they run from {first} to {last}. Change its start or end."
+        )
+    study = Study.of(replayed, settings)
     base, holdout = len(study.base), len(study.holdout)
     say(context, f"Studying {base + holdout:,} of {len(feed_ids):,} feeds; {holdout:,} held out.")
     origin = {**posts.origin, "settings": asdict(study.settings)}

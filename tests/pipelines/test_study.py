@@ -28,6 +28,10 @@ def write(path, posts):
     return path
 
 
+def with_a_post_in_2100(posts):
+    return pl.concat([posts, posts.head(1).with_columns(published_at=pl.Series([4_102_444_800]))])
+
+
 def stale_status(workspace, asset, partition):
     with open_instance(workspace) as instance:
         graph = defs.resolve_asset_graph()
@@ -74,13 +78,18 @@ def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tm
 
 
 def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, workspace, tmp_path):
-    cli("run", write(tmp_path / "one.csv", generated_posts(1)))
+    cli("run", write(tmp_path / "one.csv", with_a_post_in_2100(generated_posts(1))))
     swept = cli("sweep").out
 
     html = (workspace.home / "reports" / "default" / "index.html").read_text()
     assert "No classifier was trained: that takes 20 base feeds" in html
     assert "static-24h" in html
+    assert "too little for an interval" in html
     assert "IndHist" in swept
+    with pytest.raises(NextpollError, match="No post lies in the period"):
+        launch(workspace, "prepare_study", "default", {"feed_split": StudyConfig(end="1999-01-01")})
+    (times,) = read_derived(workspace.artifacts, "feed_split", "default").table["times"]
+    assert times.max() == generated_posts(1)["published_at"].max()
 
 
 @pytest.mark.parametrize(
@@ -88,6 +97,8 @@ def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, work
     [
         (["run", "--budget", 1000], "cannot be spent"),
         (["run", "--start", "yesterday"], "'yesterday' is not a time"),
+        (["run", "--start", "2024-02-01", "--end", "2024-01-01", "--total-budget", 9], "is empty"),
+        (["replay", "a.csv", "--policy", "sqrt", "--polls", "./a.csv"], "would overwrite"),
         (["run", "--name", "../up"], "cannot be a name"),
         (["replay", "posts.csv", "--policy", "best"], "no policy 'best'"),
         (["sweep"], "has not been computed"),
@@ -117,3 +128,26 @@ def test_replay_prints_metrics_and_writes_polls(cli, tmp_path):
         "'=desk,2024-01-01T00:29:01Z",
         "'=desk,2024-01-01T01:29:01Z",
     ]
+
+
+def test_a_future_date_in_an_old_file_leaves_the_replay_as_it_is(cli, tmp_path):
+    posts = generated_posts(2)
+    clean, faulty = (
+        cli("replay", write(tmp_path / "posts.csv", each), "--policy", "ttl-1.2")
+        for each in (posts, with_a_post_in_2100(posts))
+    )
+
+    assert faulty.out == clean.out
+    assert (clean.err, "not replayed: 1." in faulty.err) == ("", True)
+
+
+def test_replay_warns_of_a_missed_budget_and_of_weights_for_no_feed(cli, tmp_path):
+    weights = write(tmp_path / "weights.csv", pl.DataFrame({"feed_id": "typo", "weight": 2}))
+
+    outcome = cli(
+        *("replay", write(tmp_path / "posts.csv", generated_posts(2)), "--policy", "sqrt"),
+        *("--budget", 2, "--longest-hours", 1, "--weights", weights),
+    )
+
+    assert "'typo'" in outcome.err
+    assert "spent 24 polls per feed per day, where the budget was 2." in outcome.err

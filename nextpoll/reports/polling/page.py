@@ -1,6 +1,6 @@
 """Puts the sections together under the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,6 +11,7 @@ from nextpoll.polling.plan import DEFAULT_POLICY
 from nextpoll.polling.study import Study
 from nextpoll.reports.page import Block, Facts, Notice, Report, Section, Table
 from nextpoll.reports.polling import algorithms, budget, classifiers, plan, rhythm, strategies
+from nextpoll.reports.spending import missed_budget
 from nextpoll.selection.classifiers import MAIN_MODEL, Predictions
 from nextpoll.selection.labels import ALGORITHMS
 from nextpoll.selection.planning import SELECTOR, Decision
@@ -42,15 +43,24 @@ def answer(results: Results) -> list[str]:
     )
     what = "the plan's policy per feed" if decision.strategy == SELECTOR else decision.strategy
     gain = f"{1 - ratio:.0%} less delay" if ratio < 0.995 else "no gain on this data"
-    feeds = "held-out feeds" if len(results.study.holdout) else "feed, which it was fitted on too"
     return [
         f"Use {what}. At {polls:.1f} polls per feed per day, posts arrive after "
         f"{duration(delay)} on average, against {duration(DAY / polls / 2)} with a fixed timer "
         f"that makes as many requests: {gain}.",
-        f"Delay ratio {ratio:.2f} (95% interval {expected['delay_ratio_low']:.2f} to "
-        f"{expected['delay_ratio_high']:.2f}), on {expected['feeds']:,} {feeds}.",
+        _basis(results.study, expected),
         strategies.verdict(results.comparison),
     ]
+
+
+def _basis(study: Study, expected: Mapping[str, float]) -> str:
+    if len(study.holdout) > 1:
+        interval = f"{expected['delay_ratio_low']:.2f} to {expected['delay_ratio_high']:.2f}"
+        basis = f" (95% interval {interval}), on {len(study.holdout):,} held-out feeds."
+    else:
+        feed = "held-out feed" if len(study.holdout) else "feed, which it was fitted on too"
+        basis = f", on a single {feed}: too little for an interval."
+    missed = missed_budget(expected["polls_per_feed_day"], study.settings.budget)
+    return f"Delay ratio {expected['delay_ratio']:.2f}{basis} {missed}".rstrip()
 
 
 def feed_table(results: Results) -> pl.DataFrame:

@@ -35,19 +35,26 @@ def replay(
         Path | None, typer.Option(metavar="FILE", help="A table of feed_id and weight.")
     ] = None,
     longest_hours: Annotated[
-        float | None, typer.Option(min=1 / 6, max=168, help="The longest interval allowed.")
+        float | None, typer.Option(min=0.16, max=168, help="The longest interval allowed.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the metrics as JSON.")] = False,
 ) -> None:
     """Replay one policy over all eligible feeds of a file, and print its metrics."""
     import nextpoll
+    from nextpoll.errors import NextpollError
+    from nextpoll.polling.pricing import budget_per_feed
     from nextpoll.polling.registry import policy_named
+    from nextpoll.reports.spending import missed_budget
     from warehouse.exporter import WRITERS, format_of, output_file
     from warehouse.replay_files import read_post_times, read_weights
 
     chosen = policy_named(policy)
     if not chosen.priced and (budget or total_budget or weights):
         _warn(f"{chosen.name} has no price per poll, so it ignores budgets and weights.")
+    inputs = [path.resolve() for path in (file, train, weights) if path]
+    if polls and polls.resolve() in inputs:
+        raise NextpollError(f"--polls would overwrite the input {polls}. Choose another file.")
+    by_feed = read_weights(weights) if weights else {}
     write = WRITERS[format_of(polls)]
     # Opened first, so that a path that cannot be written fails before the work and not after.
     with output_file(polls) if polls else nullcontext() as output:
@@ -59,12 +66,18 @@ def replay(
             total_budget=total_budget,
             train=read_post_times(train, reading, _warn) if train else None,
             overflow=overflow.value,
-            weights=read_weights(weights) if weights else None,
+            weights=by_feed,
             longest=timedelta(hours=longest_hours) if longest_hours else None,
             progress=_tell,
         )
         if output:
             write(result.polls_by_feed(), output)
+    if unknown := sorted(by_feed.keys() - set(result.feeds["feed_id"])):
+        _warn(f"Weights for feeds that were not replayed: {len(unknown):,}, e.g. {unknown[0]!r}.")
+    wanted = budget_per_feed(budget, total_budget, len(result.feeds))
+    if chosen.priced and (missed := missed_budget(result.metrics["polls_per_feed_day"], wanted)):
+        cause = f"The price comes from {train}" if train else "No price comes closer"
+        _warn(f"{missed} {cause}.")
     metrics = {"policy": chosen.name, **{k: round(v, 4) for k, v in result.metrics.items()}}
     lines = "\n".join(f"{name:<31} {value}" for name, value in metrics.items())
     print(json.dumps(metrics) if as_json else lines)
