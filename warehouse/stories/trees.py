@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from nextpoll.stories.forest import Earlier, Namesake, Node, Reason, Story
-from nextpoll.stories.stream import Placed, StreamPost
 from warehouse.database import Connection, insert_rows, is_sqlite
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import stories, story_posts
+
+if TYPE_CHECKING:  # It loads Numba, which searching does not need.
+    from nextpoll.stories.stream import Placed, StreamPost
 
 _post, _story = story_posts.c, stories.c
 _NODES = sa.select(_post.position, _post.at, _post.story_id, _post.parent, _post.reason)
@@ -21,7 +23,8 @@ def rows_among(
 ) -> Sequence[Any]:
     """The query's rows in which the column has one of any number of values."""
     wanted = sorted(values)
-    # One parameter for the whole list, which is ten times faster to bind than one for each value.
+    among: sa.ColumnElement[bool]
+    # One parameter for the whole list, which is much faster to bind than one for each value.
     if is_sqlite(connection):
         each = sa.func.json_each(json.dumps(wanted)).table_valued("value")
         among = column.in_(sa.select(each.c.value))
@@ -73,9 +76,9 @@ class StoredTrees(Earlier):
 def store_trees(
     connection: Connection,
     grouping_key: int,
-    batch: Sequence[StreamPost],
+    batch: Sequence["StreamPost"],
     post_keys: Sequence[int],
-    placed: Placed,
+    placed: "Placed",
 ) -> None:
     _change_earlier_posts(connection, grouping_key, placed, placed.first_position + len(batch) - 1)
     forest, rows = placed.forest, []
@@ -103,7 +106,7 @@ def store_trees(
 
 
 def _change_earlier_posts(
-    connection: Connection, grouping_key: int, placed: Placed, reached: int
+    connection: Connection, grouping_key: int, placed: "Placed", reached: int
 ) -> None:
     forest = placed.forest
 
@@ -126,7 +129,7 @@ def _change_earlier_posts(
     update(_post.position, {each: {"awaits": None} for each in placed.no_longer_waiting})
 
 
-def _replace_stories(connection: Connection, grouping_key: int, placed: Placed) -> None:
+def _replace_stories(connection: Connection, grouping_key: int, placed: "Placed") -> None:
     forest = placed.forest
     ours, chosen = _story.grouping_key == grouping_key, _story.story_id == sa.bindparam("_")
     touched = (*forest.stories, *forest.merged)
