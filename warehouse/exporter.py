@@ -121,8 +121,7 @@ def format_of(path: Path | None) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:] if path else ""
     if suffix in ("xlsx", "xls", "tsv", "json"):
         raise NextpollError(
-            f"Cannot write .{suffix} files. End the name in .csv, .jsonl or .parquet, "
-            "or choose with --format."
+            f"Cannot write .{suffix} files. End the name in .csv, .jsonl or .parquet."
         )
     return {"ndjson": "jsonl", "jsonl": "jsonl", "parquet": "parquet"}.get(suffix, "csv")
 

@@ -42,6 +42,8 @@ class SitemapWalk:
         self._spider, self._site_key = spider, site_key
         self._seen: set[str] = set()
         self._foreign_url: str | None = None
+        # Reasons for which a guess fails without a warning: robots.txt, and those given already.
+        self._no_news = {Reason.ROBOTS, Reason.ROBOTS_UNREACHABLE}
 
     async def search(self, home: str) -> None:
         """Read the sitemaps that robots.txt names, or else the first in a usual place."""
@@ -106,8 +108,8 @@ class SitemapWalk:
                 if len(pages) == _BATCH:
                     await self._queue(pages)
         except NotFetchedError as error:
-            # A host that cannot be reached is reported once, for its home page.
-            if not guessed or error.reason not in (Reason.ROBOTS, Reason.ROBOTS_UNREACHABLE):
+            if not guessed or error.reason not in self._no_news:
+                self._no_news.add(error.reason)
                 self._miss(url, f"was not read: {error}")
         except NotASitemapError as error:
             self.met_a_web_page = True

@@ -99,6 +99,7 @@ def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, work
         (["run", "--start", "yesterday"], "'yesterday' is not a time"),
         (["run", "--start", "2024-02-01", "--end", "2024-01-01", "--total-budget", 9], "is empty"),
         (["replay", "a.csv", "--policy", "sqrt", "--polls", "./a.csv"], "would overwrite"),
+        (["replay", "a.csv", "--policy", "sqrt", "--polls", "polls.tsv"], "or .parquet.\n"),
         (["run", "--name", "../up"], "cannot be a name"),
         (["replay", "posts.csv", "--policy", "best"], "no policy 'best'"),
         (["sweep"], "has not been computed"),
