@@ -1,6 +1,6 @@
 """One round of the poller on loopback, against the ``reader`` library.
 
-``python -m benchmarks.polling [--feeds 50000] [--sample 1000] [--hosts 250]``
+``python -m benchmarks.polling [--feeds 50000] [--sample 500] [--hosts 250]``
 
 Each feed has 20 items with 500 characters of HTML. The first round stores them all; the second
 finds that nothing changed. ``reader`` gets a sample, and its better of 1 and 8 workers counts.
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
 
@@ -115,19 +116,28 @@ def reader_rounds(folder: Path, urls: list[str], workers: int) -> list[tuple[flo
     return [(len(urls) / wall, len(urls) / cpu) for wall, cpu, _ in rounds]
 
 
-def batch_milliseconds(home: Path, urls: list[str]) -> float:
-    """The median CPU time to choose and claim a batch while all feeds are due."""
-    times = []
-    with watching(home, urls).database.write() as connection:
-        schedules.enrol(connection, "default", 0, server_of)
-        for _ in range(15):
-            started = time.process_time()
-            limits = {"limit": BATCH_SIZE, "room": lambda _: BATCH_SIZE, "skip": []}
-            batch = schedules.claim(connection, "default", "web", "benchmark", 1, **limits)
-            times.append(time.process_time() - started)
-            assert len(batch) == min(BATCH_SIZE, len(urls))
-            schedules.dismiss(connection, "default", "benchmark")
-    return 1000 * statistics.median(times)
+def batch_seconds(workspace: Workspace) -> float:
+    """The CPU time to choose and claim a batch, which is then given back."""
+    limits = {"limit": BATCH_SIZE, "room": lambda _: BATCH_SIZE, "skip": []}
+    with workspace.database.write() as connection:
+        started = time.process_time()
+        batch = schedules.claim(connection, "default", "web", "benchmark", 1, **limits)
+        spent = time.process_time() - started
+        assert batch
+        schedules.save(connection, (replace(feed.schedule, holder=None) for feed in batch))
+    return spent
+
+
+def compare_batches(folder: Path, urls: list[str]) -> None:
+    """With all feeds due. The two sizes take turns, so that both meet the same load."""
+    counts = (len(urls) // 10, len(urls))
+    workspaces = [watching(folder / f"batch-{count}", urls[:count]) for count in counts]
+    for workspace in workspaces:
+        with workspace.database.write() as connection:
+            schedules.enrol(connection, "default", 0, server_of)
+    turns = [list(map(batch_seconds, workspaces)) for _ in range(50)]
+    for count, times in zip(counts, zip(*turns, strict=True), strict=True):
+        print(f"choosing a batch among {count:,} feeds: {1000 * statistics.median(times):.1f} ms")
 
 
 def measure(folder: Path, urls: list[str], sample: int) -> None:
@@ -142,14 +152,12 @@ def measure(folder: Path, urls: list[str], sample: int) -> None:
         ):
             ours, best = len(urls) / seconds, max(theirs)
             print(f"  feeds per {unit} second: {ours:,.0f}, reader {best:,.0f}: {ours / best:.1f}x")
-    for count in (len(urls) // 10, len(urls)):
-        spent = batch_milliseconds(folder / f"batch-{count}", urls[:count])
-        print(f"choosing a batch among {count:,} feeds: {spent:.1f} ms")
+    compare_batches(folder, urls)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for option, default in (("--feeds", 50_000), ("--sample", 1000), ("--hosts", 250)):
+    for option, default in (("--feeds", 50_000), ("--sample", 500), ("--hosts", 250)):
         parser.add_argument(option, type=int, default=default)
     options, port = parser.parse_args(), free_port()
     urls = [f"http://127.0.0.{n % options.hosts + 1}:{port}/f{n}" for n in range(options.feeds)]

@@ -20,6 +20,7 @@ def find_feed(connection: Connection, dataset: str, name: str) -> int:
         feeds.c.feed_id == name,
         feeds.c.source == name,
         profiles.c.handle.in_([name, name.removeprefix("@")]),
+        profiles.c.url == name.rstrip("/"),
         feeds.c.title == name,
     ):
         if len(keys := connection.scalars(query.where(matches)).all()) == 1:

@@ -13,9 +13,16 @@ WEB = "web"
 
 
 def watch_urls(
-    connection: Connection, dataset: str, titles: Mapping[str, str | None], now: int
+    connection: Connection,
+    dataset: str,
+    titles: Mapping[str, str | None],
+    now: int,
+    moves: Mapping[str, str] | None = None,
 ) -> int:
-    """Watch these feeds, whose ids are their URLs, and count those not watched before."""
+    """Watch these feeds, whose ids are their URLs, and count those not watched before.
+
+    ``moves`` says where URLs lead for good. Of those that lead to one feed, the first counts.
+    """
     lock_dataset(connection, dataset)
     if titles:
         drop_sample(connection, dataset)
@@ -26,16 +33,20 @@ def watch_urls(
             imported.add(feed_id)
         else:
             watched |= {feed_id, source}
-    rows = []
-    new = {url: title for url, title in titles.items() if url not in watched}
-    for url, title in new.items():
+    rows, added = [], 0
+    for url, title in titles.items():
+        source = (moves or {}).get(url, url)
+        if url in watched or source in watched:
+            continue
+        watched.add(source)
+        added += 1
         if url in imported:
-            add_feed(connection, dataset, url, platform=WEB, source=url, title=title, now=now)
+            add_feed(connection, dataset, url, platform=WEB, source=source, title=title, now=now)
         else:
-            rows.append((dataset, url, WEB, FeedState.ACTIVE.value, url, storable(title), now))
+            rows.append((dataset, url, WEB, FeedState.ACTIVE.value, source, storable(title), now))
     columns = ("dataset", "feed_id", "platform", "state", "source", "title", "added_at")
     insert_rows(connection, feeds, columns, rows)
-    return len(new)
+    return added
 
 
 def watched_urls(connection: Connection, dataset: str) -> dict[str, str | None]:

@@ -14,7 +14,7 @@ from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import Failure, FetchError
 from scrapers.fetching.guard import allowance, host_of
 from scrapers.fetching.spider import Spider
-from scrapers.platforms.adapter import Call, CallError, Kind, Page, Response, TemporaryError
+from scrapers.platforms.adapter import Call, CallError, Kind, Response, TemporaryError
 from scrapers.platforms.ledger import Ledger, Wait
 from scrapers.platforms.registry import Adapters, Handle, recognise
 from scrapers.platforms.transport import send
@@ -38,6 +38,7 @@ class AddSpider(Spider[AddArguments]):
         self._adapters, self._ledger = Adapters(self.workspace), Ledger(self.workspace)
         self._web = WebAdapter()
         self._found: dict[str, str | None] = {}
+        self._moves: dict[str, str] = {}
         self._hosts = set(map(allowance, self.arguments.allow_private))
         self._problems: list[str] = []
         self._counts: Counter[str] = Counter()
@@ -114,7 +115,7 @@ class AddSpider(Spider[AddArguments]):
         try:
             response = await self._get(url)
             try:
-                return url, self._page(response).title
+                return url, self._title(url, response)
             except NotAFeedError:
                 return await self._discovered(response)
         except (FetchError, CallError) as error:
@@ -128,7 +129,7 @@ class AddSpider(Spider[AddArguments]):
         refusal = None
         for url in feed_candidates(page.url, page.body, page.headers):
             try:
-                title = self._page(await self._get(url)).title
+                title = self._title(url, await self._get(url))
             except (FetchError, CallError) as error:
                 if isinstance(error, FetchError) and error.failure is Failure.PRIVATE_ADDRESS:
                     refusal = error
@@ -140,16 +141,22 @@ class AddSpider(Spider[AddArguments]):
     async def _get(self, url: str) -> Response:
         return await send(self, self._web.request(Call(Kind.TIMELINE, url)))
 
-    def _page(self, response: Response) -> Page:
+    def _title(self, url: str, response: Response) -> str | None:
+        """Of the feed that the response must be. Notes where the feed has moved to."""
         if response.status == 410:
             raise CallError("the server answered that it is gone for good")
-        return self._web.parse(Call(Kind.TIMELINE, response.url), response)
+        page = self._web.parse(Call(Kind.TIMELINE, url), response)
+        if page.source:
+            self._moves[url] = page.source
+        return page.title
 
     def _save(self) -> None:
         if self._found or self._counts["accepted"]:
             with self.workspace.database.write() as connection:
                 allow_hosts(connection, self.arguments.dataset, self._hosts)
-                watch_urls(connection, self.arguments.dataset, self._found, int(time.time()))
+                watch_urls(
+                    connection, self.arguments.dataset, self._found, int(time.time()), self._moves
+                )
             self._hosts, self._found = set(), {}
 
 

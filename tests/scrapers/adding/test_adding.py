@@ -93,6 +93,16 @@ def test_lists_and_opml_add_what_they_can_and_each_feed_once(workspace):
     assert "/new" not in [request.path for request in server.requests]
 
 
+def test_addresses_that_lead_to_one_feed_add_it_once(workspace):
+    moved = Response(status=301, headers={"Location": "/feed"})
+    with site({"/feed": FEED, "/old": moved, "/older": moved}) as server:
+        add(workspace, f"{server.url}/old", f"{server.url}/older")
+        add(workspace, f"{server.url}/feed")
+
+    watched = rows(workspace, "SELECT feed_id, source FROM feeds")
+    assert watched == [(f"{server.url}/old", f"{server.url}/feed")]
+
+
 def test_addresses_as_people_copy_them(tmp_path):
     copied = ["example.org/feed", "feed://example.org/a b", "<feed:https://example.org/#x>"]
     meant = ["https://example.org/feed", "http://example.org/a%20b", "https://example.org/"]
