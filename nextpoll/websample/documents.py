@@ -179,9 +179,12 @@ class _Reader:
 
     def add_link(self, reference: str, node: LexborNode | None = None, rel: str = "") -> None:
         url = canonical_url(reference, self._base, self._encoding)
-        if url is None or url == self._url or len(self.links) >= MAX_LINKS:
+        if url is None or len(self.links) >= MAX_LINKS:
             return
+        # A link to the page itself too, or / and /index.html would differ by their "Home" link.
         self.references.append(reference)
+        if url == self._url:
+            return
         anchor = _anchor_text(node) if node else ""
         nofollow = "nofollow" in rel.lower()
         if known := self.links.get(url):

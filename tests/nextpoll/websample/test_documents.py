@@ -120,6 +120,14 @@ def test_content_is_the_same_whatever_the_session_and_differs_with_a_link():
     assert first == second != other
 
 
+def test_content_is_the_same_at_any_address_though_it_links_to_one_of_them():
+    body = b"<p>Text <a href='/'>Home</a>"
+    home, copy = (read_document(f"{HOME}{path}", body) for path in ("/", "/index.html"))
+
+    assert home.content_hash == copy.content_hash
+    assert (home.links, copy.links) == ([], [Link(f"{HOME}/", "Home")])
+
+
 @pytest.mark.parametrize(
     ("unit", "times"), [("<div>", 50_000), ("<font size={}><p>x", 3_000)], ids=["deep", "reopened"]
 )
