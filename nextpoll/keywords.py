@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
 Item = TypeVar("Item")
 
@@ -63,7 +63,8 @@ def seeded_order(items: Iterable[Item], seed: int, name: Callable[[Item], str]) 
 
 
 def _segments(url: str) -> list[str]:
-    segments = [segment for segment in urlsplit(url).path.split("/") if segment]
+    # In one spelling, or links to Q&A and Q%26A would make a lone term occur twice.
+    segments = [quote(unquote_to_bytes(each), "") for each in urlsplit(url).path.split("/") if each]
     return segments[:-1] if segments and _INDEX_PAGE.fullmatch(segments[-1]) else segments
 
 

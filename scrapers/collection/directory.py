@@ -1,7 +1,6 @@
 """Walks a web directory. Any link below its start is a category, whatever the page looks like."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,87 +8,94 @@ from scrapy.http import Response
 
 from nextpoll.errors import NextpollError
 from nextpoll.keywords import category_path
-from nextpoll.times import MINUTE, iso
 from nextpoll.websample.documents import TooDeeplyNestedError, is_document, read_document
-from nextpoll.websample.robots import Robots
-from nextpoll.websample.urls import canonical_url, origin_of
+from nextpoll.websample.outcomes import Reason
+from nextpoll.websample.urls import canonical_url
 from scrapers.collection.settings import DirectoryArguments
-from scrapers.fetching.errors import FetchError
-from scrapers.fetching.headers import retry_after
+from scrapers.crawling.arguments import CrawlSettings
+from scrapers.crawling.hosts import REQUESTS_AT_ONCE_PER_HOST, Hosts, NotFetchedError, headers_of
+from scrapers.crawling.visitor import Visitor
+from scrapers.fetching.settings import MEGABYTE
 from scrapers.fetching.spider import Spider
 from warehouse import keywords
 from warehouse.keywords import Category
 from warehouse.tasks import State
 
-PAGES_AT_ONCE = 8
-RETRY_SECONDS = (0.5, 2, 8)
-LONGEST_PAUSE_SECONDS = 15 * MINUTE
-
-
-class _UnavailableError(Exception):
-    """The page could not be had now."""
+_HOST_IS_CLOSED = (Reason.HOST_FAILING, Reason.ROBOTS_UNREACHABLE)
 
 
 class DirectorySpider(Spider[DirectoryArguments]):
+    """It has a crawl's manners, and a frontier of its own: the categories."""
+
     name = "directory"
     arguments_model = DirectoryArguments
 
     async def run(self) -> Mapping[str, Any]:
         arguments, database = self.arguments, self.workspace.database
         self.guard.allow([arguments.url])
-        self._resume_at = 0.0
-        self._start, self._robots = await self._open(arguments.url)
+        settings = self.workspace.settings("crawling", CrawlSettings)
+        self._max_bytes = int(settings.max_page_megabytes * MEGABYTE)
+        hosts = Hosts(self, settings.max_crawl_delay_seconds)
+        self._visitor = Visitor(hosts, self._max_bytes, self.settings.getint("REDIRECT_MAX_TIMES"))
+        self._start = await self._open(arguments.url)
         with database.write() as connection:
             keywords.begin_walk(connection, arguments.dataset, arguments.url, arguments.rescan)
             visited = keywords.count_categories(connection, arguments.dataset)[State.DONE]
-        at_once = 1 if self.delay or self._robots.delay_seconds else PAGES_AT_ONCE
-        while (room := min(at_once, arguments.max_pages - visited)) > 0:
+        while (room := min(REQUESTS_AT_ONCE_PER_HOST, arguments.max_pages - visited)) > 0:
             with database.read() as connection:
                 batch = keywords.waiting_categories(
                     connection, arguments.dataset, arguments.max_depth, room
                 )
             if not batch:
                 break
-            await asyncio.gather(*map(self._visit, batch))
+            if closed := next(filter(None, await asyncio.gather(*map(self._visit, batch))), None):
+                raise NextpollError(
+                    f"The walk of {arguments.url} stopped: {closed}. "
+                    "Run the command again later, and it resumes."
+                )
             visited += len(batch)
             self.progress(f"{visited:,} categories visited.")
         return {}
 
-    async def _open(self, url: str) -> tuple[str, Robots]:
-        """Where the directory starts, after redirects, and the rules of that site."""
+    async def _open(self, url: str) -> str:
+        """Where the directory starts, after redirects."""
         try:
-            robots = await self._rules(url)
-            if not robots.allows(url):
-                raise NextpollError(f"The site's robots.txt forbids {url}. Use another directory.")
-            response = await self._get(url)
-            if response.status != 200:
-                raise _UnavailableError(f"the server answered {response.status}")
-            start = canonical_url(response.url) or url
-            return start, robots if origin_of(start) == origin_of(url) else await self._rules(start)
-        except _UnavailableError as error:
-            raise NextpollError(f"Cannot read {url}: {error}. Check the address.") from None
+            response = await self._visitor.download(url, self._max_bytes)
+        except NotFetchedError as error:
+            why = str(error)
+        else:
+            if response.status == 200:
+                return canonical_url(response.url) or url
+            why = f"the server answered {response.status}"
+        raise NextpollError(f"Cannot read {url}: {why}. Check the address, or use another.")
 
-    async def _rules(self, url: str) -> Robots:
-        response = await self._get(f"{origin_of(url)}/robots.txt")
-        return Robots(origin_of(url), response.body if response.status == 200 else b"")
-
-    async def _visit(self, category: Category) -> None:
-        found, state = [], State.DONE
+    async def _visit(self, category: Category) -> str | None:
+        """Returns why the host takes no more requests, if it does not."""
+        found, why = [], None
         try:
-            if self._robots.allows(category.url):
-                await asyncio.sleep(self._robots.delay_seconds)
-                found = self._categories_on(await self._get(category.url), category.depth + 1)
-        except (_UnavailableError, TooDeeplyNestedError) as error:
-            self.warn(f"Cannot read {category.url}: {error}.")
-            state = State.FAILED
+            response = await self._visitor.download(category.url, self._max_bytes)
+            if response.status == 200:
+                found = self._categories_on(response, category.depth + 1)
+            elif response.status not in (404, 410):
+                why = f"the server answered {response.status}"
+        except NotFetchedError as error:
+            if error.reason in _HOST_IS_CLOSED:
+                return str(error)
+            why = None if error.reason is Reason.ROBOTS else str(error)
+        except TooDeeplyNestedError as error:
+            why = str(error)
+        if why:
+            self.warn(f"Cannot read {category.url}: {why}.")
         with self.workspace.database.write() as connection:
             keywords.add_categories(connection, self.arguments.dataset, found)
+            state = State.FAILED if why else State.DONE
             keywords.mark_category(connection, self.arguments.dataset, category.path, state)
+        return None
 
     def _categories_on(self, response: Response, depth: int) -> list[Category]:
-        content_type = _headers(response).get("content-type", "")
+        content_type = headers_of(response).get("content-type", "")
         url = canonical_url(response.url)
-        if response.status != 200 or not url or not is_document(content_type, response.body):
+        if not url or not is_document(content_type, response.body):
             return []
         links = read_document(url, response.body, {"content-type": content_type}).links
         return [
@@ -97,31 +103,3 @@ class DirectorySpider(Spider[DirectoryArguments]):
             for link in links
             if (path := category_path(link.url, self._start))
         ]
-
-    async def _get(self, url: str) -> Response:
-        """A response that trying again would not change."""
-        for pause in (0, *RETRY_SECONDS):
-            await asyncio.sleep(max(pause, self._resume_at - time.time()))
-            try:
-                response = await self.fetch(url)
-            except FetchError as error:
-                why = str(error)
-                if error.transient:
-                    continue
-                break
-            if response.status < 500 and response.status not in (408, 429):
-                return response
-            why = f"the server answered {response.status}"
-            self._resume_at = max(
-                self._resume_at, retry_after(_headers(response), time.time()) or 0
-            )
-            if self._resume_at - time.time() > LONGEST_PAUSE_SECONDS:
-                raise NextpollError(
-                    f"{origin_of(url)} asks for a pause until {iso(self._resume_at)}. "
-                    "Run the command again then, and it resumes."
-                )
-        raise _UnavailableError(why)
-
-
-def _headers(response: Response) -> dict[str, str]:
-    return {str(name).lower(): value for name, value in response.headers.to_unicode_dict().items()}

@@ -12,6 +12,8 @@ from nextpoll.keywords import category_path, directory_keywords, distinct_keywor
         ("/en/Arts/Anime", "Arts/Anime"),
         ("/en/Arts/index.html", "Arts"),
         ("/en/Arts/?page=2", "Arts"),
+        ("/en/Q&A/", "Q%26A"),
+        ("/en/Q%26A/", "Q%26A"),
         ("/en/", None),
         ("/english/Arts/", None),
         ("/en/a/b/a/b/a/b/a/", None),

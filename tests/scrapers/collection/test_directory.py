@@ -4,10 +4,12 @@ from nextpoll.errors import NextpollError
 from nextpoll.keywords import directory_keywords
 from scrapers.collection import directory as walking
 from scrapers.collection.settings import DirectoryArguments
+from scrapers.crawling import hosts
 from tests.support.directory import directory
 from tests.support.http import Response, Server
 from tests.support.spiders import run_here
-from warehouse.keywords import category_paths
+from warehouse.keywords import category_paths, count_categories
+from warehouse.tasks import State
 
 TOPICS = [f"Topic_{number}" for number in range(6)]
 PATHS = [
@@ -43,10 +45,11 @@ def test_a_tree_with_cross_links_gives_exactly_its_keywords(workspace):
     assert all(target.startswith(("/en/", "/robots.txt")) for target in below)
 
 
-def test_a_walk_resumes_and_tries_failed_pages_again(workspace, monkeypatch):
-    monkeypatch.setattr(walking, "RETRY_SECONDS", (0,))
+@pytest.mark.parametrize("status", [403, 503])
+def test_a_walk_resumes_and_tries_failed_pages_again(workspace, monkeypatch, status):
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", (0,))
     healthy = directory(PATHS)
-    with Server(lambda r: Response(status=503) if "Topic_3" in r.path else healthy(r)) as server:
+    with Server(lambda r: Response(status=status) if "_3" in r.path else healthy(r)) as server:
         assert len(walk(workspace, f"{server.url}/en/", max_pages=9)) < len(PATHS)
         server.respond = healthy
         assert len(walk(workspace, f"{server.url}/en/")) == len(PATHS)
@@ -54,10 +57,38 @@ def test_a_walk_resumes_and_tries_failed_pages_again(workspace, monkeypatch):
     assert [request.path for request in server.requests].count("/en/Topic_0/") == 1
 
 
+def test_a_walk_stops_when_the_server_goes_down_and_resumes(workspace, monkeypatch):
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", ())
+    paths = [f"Topic_{number}" for number in range(60)]
+    healthy = directory(paths)
+
+    def failing(request):
+        return healthy(request) if len(server.requests) < 6 else Response(status=502)
+
+    with Server(failing) as server:
+        with pytest.raises(NextpollError, match="in a row failed"):
+            walk(workspace, f"{server.url}/en/")
+        assert len(server.requests) < 40
+        server.respond = healthy
+        walk(workspace, f"{server.url}/en/")
+
+    with workspace.database.read() as connection:
+        assert count_categories(connection, "default")[State.DONE] == len(paths) + 1
+
+
+def test_a_redirect_does_not_lead_past_robots_txt(workspace):
+    healthy = directory(PATHS, "User-agent: *\nDisallow: /closed")
+    moved = Response(status=301, headers={"Location": "/closed/"})
+    with Server(lambda r: moved if "Lonely" in r.path else healthy(r)) as server:
+        walk(workspace, f"{server.url}/en/")
+
+    assert "/closed/" not in [request.path for request in server.requests]
+
+
 def test_robots_txt_is_obeyed(workspace):
     with Server(directory(PATHS, "User-agent: *\nDisallow: /en/Topic_1")) as server:
         walk(workspace, f"{server.url}/en/")
-        with pytest.raises(NextpollError, match=r"robots\.txt forbids"):
+        with pytest.raises(NextpollError, match=r"robots\.txt disallows"):
             walk(workspace, f"{server.url}/en/Topic_1/")
         with pytest.raises(NextpollError, match="answered 404"):
             walk(workspace, f"{server.url}/en/Nowhere/")
