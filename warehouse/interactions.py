@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -49,6 +50,10 @@ def _store(
         rows[row[keys[-1]]] = {**row, "post_key": post_key, "first_seen_at": now}
     if rows:
         statement = insert(connection, table)
-        latest = {name: statement.excluded[name] for name in asdict(found[0]) if name not in keys}
+        latest: dict[str, sa.ColumnElement[Any]] = {
+            name: statement.excluded[name] for name in asdict(found[0]) if name not in keys
+        }
+        if "text" in latest:  # Text that has expired stays away.
+            latest["text"] = sa.case((table.c.text.is_not(None), latest["text"]))
         upsert = statement.on_conflict_do_update(index_elements=keys, set_=latest)
         connection.execute(upsert, list(rows.values()))

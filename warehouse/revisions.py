@@ -35,11 +35,16 @@ def posts_alike(
 def revise_posts(
     connection: Connection, dataset: str, feed_key: int, found: Sequence[Post], redate: bool
 ) -> None:
-    """Bring stored posts up to date. Their times change only with ``redate``, or if missing."""
+    """Bring stored posts up to date. Their times change only with ``redate``, or if missing.
+
+    Only with it, too, does a post without title and text get them: they may have expired.
+    """
     latest = {storable(post.post_id): post for post in found}
     revised = False
     for stored in posts_alike(connection, feed_key, found, by=["post_id"]):
         names = [*TEXT_COLUMNS, *["published_at"] * (redate or stored.published_at is None)]
+        if not redate and stored.title is None and stored.text is None:
+            names = [name for name in names if name not in ("title", "text")]
         changes = {
             name: value
             for name in names

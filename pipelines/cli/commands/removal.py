@@ -54,7 +54,7 @@ def expire(
     from warehouse.removal import expire_text
     from warehouse.workspace import Workspace
 
-    workspace = Workspace.from_environment()
+    workspace, platform = Workspace.from_environment(), platform and platform.lower()
     if days is None:
         if platform or name != DEFAULT_NAME:
             raise NextpollError("--platform and --name need an age. Add --days N.")

@@ -81,6 +81,16 @@ def test_expire_by_the_default_retention_then_by_age(cli, workspace, double):
     assert "Blanked 4 posts and 2 comments" in cli("expire", "--days", 90).out
 
 
+def test_expired_text_does_not_come_back_with_the_next_collection(cli, workspace, double, clock):
+    cli("expire", "--days", 90)
+    double.accounts[0].publish(1_700_010_000, "Fresh")
+
+    collect(workspace, clock, interactions=10)
+
+    texts = "SELECT text FROM posts UNION SELECT text FROM comments"
+    assert set(column(workspace, texts)) == {None, "Fresh"}
+
+
 def test_pseudonymised_exports_name_nobody_and_still_join(cli, double):
     names = ("posts", "profiles", "search_hits", "comments", "reposts", "reactions")
     texts = {name: cli("export", name, "--pseudonymise").out for name in names}
