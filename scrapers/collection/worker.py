@@ -10,6 +10,7 @@ from typing import Any
 
 from nextpoll.quotas import dollars, microdollars
 from nextpoll.times import MINUTE, duration, iso
+from nextpoll.websample.visits import may_pass
 from nextpoll.wording import counted
 from scrapers.collection.raw import without_secrets
 from scrapers.collection.recording import record_feed_page, record_hits
@@ -168,15 +169,18 @@ class QueueSpider(Spider[QueueArguments]):
         outcome: Page | CallError | FetchError
         try:
             response = await send(self, request, self.clock)
-            server.has_answered = True
+            # A wrong base URL answers too, and would be asked for every keyword.
+            server.has_answered |= walk.call.kind is not Kind.SEARCH or may_pass(response.status)
             raw = without_secrets(server.lane, task.feed_key, walk.call, request, response)
             outcome = self._ledger.parse(ticket, response)
         except (CallError, FetchError) as error:
             outcome = error
+        server.has_answered |= isinstance(outcome, Page | ThrottledError)
         self._totals["microdollars"] += ticket.microdollars - reserved
         self._record(server, task, walk, outcome, raw)
         if not server.has_answered and server.requests >= MAX_UNANSWERED:
-            raise _LeaveError(f"{server.lane.server} does not answer: {outcome}.")
+            why = str(outcome).rstrip(".")
+            raise _LeaveError(f"{server.lane.server} does not answer as it should: {why}.")
         requests, finished = self._totals["requests"], self._totals["finished"]
         self.progress(f"{counted(requests, 'request')} sent, {counted(finished, 'task')} finished.")
         return True

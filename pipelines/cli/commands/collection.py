@@ -20,7 +20,8 @@ MaxRequests = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Send no more than this in this run.")
 ]
 MaxDollars = Annotated[
-    float | None, typer.Option(metavar="AMOUNT", min=0, help="Spend no more than this in this run.")
+    float | None,
+    typer.Option(metavar="AMOUNT", min=0, max=10**9, help="Spend no more than this in this run."),
 ]
 
 

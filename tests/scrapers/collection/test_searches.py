@@ -1,0 +1,24 @@
+import pytest
+
+from scrapers.collection.plans import SEARCH, queue_searches, search_lane, searches_left
+from scrapers.collection.worker import MAX_UNANSWERED
+from scrapers.platforms.registry import Adapters
+from tests.support.collection import work
+from tests.support.http import Response, Server
+from warehouse.hosts import allow_hosts
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_a_server_that_is_not_the_platforms_is_not_asked_for_every_keyword(
+    workspace, clock, status
+):
+    keywords = [f"word {number}" for number in range(100)]
+    with Server(lambda _: Response(status=status)) as server:
+        adapter = Adapters(workspace).api("bluesky", server.url)
+        with workspace.database.write() as connection:
+            walks = searches_left(connection, "default", adapter, keywords, None, False)
+            queue_searches(connection, search_lane("default", adapter), walks)
+            allow_hosts(connection, "default", ["127.0.0.1"])
+        work(workspace, clock, SEARCH)
+
+    assert len(server.requests) == MAX_UNANSWERED
