@@ -4,10 +4,13 @@ from typing import Annotated
 
 import typer
 
+from nextpoll.websample.scope import checked_scope
+
 Scope = Annotated[
     str,
     typer.Option(
         metavar="host|domain|any|.TLD",
+        callback=checked_scope,
         help="Where links may lead: the hosts you named, their domains, anywhere, or a suffix.",
     ),
 ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nextpoll.websample.outcomes import LIVE_OUTCOMES, Ending, Outcome, UrlState
 from nextpoll.websample.visits import Entry, Visit
+from nextpoll.wording import counted
 from scrapers.crawling.sampling import SampleSpider
 from warehouse.database import Connection
 
@@ -63,7 +64,7 @@ class RandomWalkSpider(SampleSpider):
         with self.writing() as connection:
             self.frontier.add_visits(connection, self._visits)
         self._visits.clear()
-        self.progress(f"Walked {self._step:,} steps over {self.pages_fetched:,} pages.")
+        self.progress(f"Walked {self._step:,} steps over {counted(self.pages_fetched, 'page')}.")
 
     async def _arrive(self, numbers: Sequence[int]) -> list[int]:
         """Where the walkers land, past redirects; fewer of them if ``max_pages`` runs out."""

@@ -11,6 +11,7 @@ from scrapy.http import Response
 from nextpoll.websample.outcomes import CrawlKind, Ending, Outcome, Reason, UrlState
 from nextpoll.websample.robots import Robots
 from nextpoll.websample.visits import Entry, StoredPage, Visit
+from nextpoll.wording import counted
 from scrapers.crawling.admission import Admission
 from scrapers.crawling.arguments import CrawlArguments, CrawlSettings
 from scrapers.crawling.hosts import Hosts
@@ -299,7 +300,8 @@ class CrawlSpider(Spider[Arguments]):
         if visits:
             with self.writing() as connection:
                 self._store(connection, visits)
-        self.progress(f"Fetched {self.pages_fetched:,} pages; {self.frontier.size:,} URLs known.")
+        pages, known = counted(self.pages_fetched, "page"), counted(self.frontier.size, "URL")
+        self.progress(f"Fetched {pages}; {known} known.")
 
     def _store(self, connection: Connection, visits: Sequence[Visit]) -> None:
         standing = {visit.entry.number: visit for visit in visits if visit.stored_page_stands}

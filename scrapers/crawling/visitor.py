@@ -33,11 +33,8 @@ _RECENT_PAGES = 256
 
 class Visitor:
     def __init__(self, hosts: Hosts, max_page_bytes: int, max_redirects: int) -> None:
-        self._hosts, self._max_page_bytes, self._max_redirects = (
-            hosts,
-            max_page_bytes,
-            max_redirects,
-        )
+        self._hosts = hosts
+        self._max_page_bytes, self._max_redirects = max_page_bytes, max_redirects
         self._traps = TrapDetector()
         self._recent_hashes: deque[int] = deque(maxlen=_RECENT_PAGES)
 

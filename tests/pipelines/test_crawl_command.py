@@ -9,12 +9,14 @@ from collections import Counter
 import dagster as dg
 import pytest
 
+from nextpoll.websample.outcomes import CrawlKind
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
 from pipelines.launch import launch
 from tests.support import wait_until
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.sites import html, serve_pages
+from warehouse.crawls import find_crawl
 from warehouse.hosts import hosts_allowed
 from warehouse.webfeeds import watched_urls
 
@@ -85,6 +87,17 @@ def test_a_crawl_adds_its_feeds_and_is_crawled_again_on_schedule(
     with workspace.database.read() as connection:
         assert watched_urls(connection, "news") == {f"{site.url}/feed": "News"}
         assert hosts_allowed(connection, "news") == ["127.0.0.1"]
+
+
+def test_without_a_url_options_stay_unless_given_even_at_their_defaults(cli, workspace):
+    with serve_pages({"/": html("Home")}) as site:
+        cli("crawl", site.url, "--scope", "domain", "--seed", 7, "--delay", 0)
+        outcome = cli("crawl", "--scope", "host")
+
+    assert "1 page. " in outcome.out and "web-report" in outcome.err
+    with workspace.database.read() as connection:
+        arguments = find_crawl(connection, CrawlKind.CRAWL, "default").arguments
+    assert (arguments["scope"], arguments["seed"]) == ("host", 7)
 
 
 @pytest.mark.parametrize(

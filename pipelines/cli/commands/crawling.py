@@ -1,11 +1,15 @@
 """``nextpoll crawl``."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from nextpoll.errors import NextpollError
+from nextpoll.names import DEFAULT_NAME
+from nextpoll.wording import counted
 from pipelines.cli.commands.web_report import web_report
 from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
 from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
@@ -21,6 +25,7 @@ _ENDINGS = {
 
 @app.command()
 def crawl(
+    context: typer.Context,
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL...", help="The seeds.")] = None,
     strategy: Annotated[
         Literal["bfs", "multi-seed", "random-walk"] | None,
@@ -29,7 +34,7 @@ def crawl(
     seeds: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More seeds, one a line.")
     ] = None,
-    name: Name = "default",
+    name: Name = DEFAULT_NAME,
     scope: Scope = "host",
     max_pages: MaxPages = None,
     max_depth: MaxDepth = None,
@@ -65,7 +70,6 @@ def crawl(
     conditional requests and says what changed. With no URL, it uses the options of its last run.
     """
     from assets.crawling import ASSET_OF, SampleConfig, WalkConfig
-    from nextpoll.errors import NextpollError
     from nextpoll.websample.outcomes import CrawlKind
     from nextpoll.websample.urls import seed_url
     from pipelines.launch import launch, metadata_of
@@ -85,10 +89,10 @@ def crawl(
         raise NextpollError(f"--{next(iter(walk))} is for walks. Add --strategy random-walk.")
     config = (WalkConfig if chosen is Strategy.RANDOM_WALK else SampleConfig)(
         seeds=starts,
-        scope=scope,
+        scope=scope if _was_given(context, "scope") else None,
         max_pages=max_pages,
         max_depth=max_depth,
-        seed=seed,
+        seed=seed if _was_given(context, "seed") else None,
         delay=delay,
         allow_private=allow_private or [],
         every=every,
@@ -102,11 +106,15 @@ def crawl(
     if report:
         web_report(name, seed=seed)
     else:
-        print(f"To analyse it: nextpoll web-report --name {name}")
+        print(f"To analyse it: nextpoll web-report --name {name}", file=sys.stderr)
+
+
+def _was_given(context: typer.Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _read_seeds(path: Path) -> list[str]:
-    from nextpoll.errors import NextpollError
     from nextpoll.websample.urls import seed_url
     from warehouse.reading import read_list
 
@@ -122,9 +130,9 @@ def _read_seeds(path: Path) -> list[str]:
 
 
 def _print_summary(name: str, crawled: Mapping[str, Any], feeds: Mapping[str, Any]) -> None:
-    queued = f", with {crawled['queued']:,} URLs still queued" if crawled["queued"] else ""
+    queued = f", with {counted(crawled['queued'], 'URL')} still queued" if crawled["queued"] else ""
     print(
-        f"Crawl {name!r}, pass {crawled['pass_number']}: {crawled['pages']:,} pages. "
+        f"Crawl {name!r}, pass {crawled['pass_number']}: {counted(crawled['pages'], 'page')}. "
         f"It ended because {_ENDINGS[crawled['ending']]}{queued}."
     )
     others = {outcome: count for outcome, count in crawled["outcomes"].items() if outcome != "ok"}
@@ -133,8 +141,10 @@ def _print_summary(name: str, crawled: Mapping[str, Any], feeds: Mapping[str, An
         ("Since the last pass", changes, "page_changes"),
         ("Also fetched", others, "urls"),
         ("Not fetched", crawled["not_fetched"], "urls"),
-        ("Advertised", {"feeds": feeds["feeds"]} if feeds["feeds"] else {}, "discovered_feeds"),
     ):
         if counts:
             listed = ", ".join(f"{count:,} {key}" for key, count in counts.items())
             print(f"{label}: {listed} (nextpoll export {table} --name {name}).")
+    if feeds["feeds"]:
+        listed = counted(feeds["feeds"], "feed")
+        print(f"Advertised: {listed} (nextpoll export discovered_feeds --name {name}).")
