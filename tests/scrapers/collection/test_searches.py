@@ -22,3 +22,7 @@ def test_a_server_that_is_not_the_platforms_is_not_asked_for_every_keyword(
         work(workspace, clock, SEARCH)
 
     assert len(server.requests) == MAX_UNANSWERED
+
+
+def test_an_endless_cap_is_refused_before_anything_runs(cli):
+    assert "--max-dollars" in cli("collect", "--max-dollars", "inf", status=2).err
