@@ -25,7 +25,8 @@ from nextpoll.polling.training import trained
 from nextpoll.times import duration
 
 BUDGETS = (2, 6, 24)
-PRICING_POLLS = 1_000_000
+PRICING_POLLS = 3_000_000
+IDEAS_DAYS = 80_000
 IDEAS = (
     "planning ahead",
     "network",
@@ -112,7 +113,7 @@ def main() -> None:
     for name, base, holdout in datasets(arguments.files):
         print(f"{name}: {len(base)} base and {len(holdout)} holdout feeds")
         if arguments.ideas:
-            report_ideas(bounded_sample(base, PRICING_POLLS / DEFAULT_BUDGET / 2, seed=0))
+            report_ideas(bounded_sample(base, IDEAS_DAYS, seed=0))
         elif arguments.tune:
             wall, cpu = time.perf_counter(), time.process_time()
             tuned = trained(FORECAST, base, DEFAULT_BUDGET, lambda message: print(f"  {message}"))

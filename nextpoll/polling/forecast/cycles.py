@@ -39,8 +39,8 @@ _STRAY_DENSITY = 0.25
 
 
 @kernel
-def judge(model: Record, rhythm: Record, tick: int, novelty: float) -> None:
-    """Credit each expert by how likely it thought a post at this tick of the week."""
+def judge(model: Record, rhythm: Record, tick: int, posts: int, novelty: float) -> None:
+    """Credit each expert by how likely it thought some posts at this tick of the week."""
     knobs, common, votes = model.knobs, model.common, rhythm.scratch
     minute, slot, hour = tick % HOUR_TICKS, tick // SLOT_TICKS % DAY_SLOTS, tick // HOUR_TICKS
 
@@ -48,7 +48,7 @@ def judge(model: Record, rhythm: Record, tick: int, novelty: float) -> None:
     for expert in range(HOUR_EXPERTS):
         own = rhythm.hour_counts[expert, minute] + knobs.hour_prior_posts
         votes[OWN + expert] = own / (rhythm.hour_totals[expert] + knobs.hour_prior_posts)
-    share_out(rhythm.hour_credit, knobs.hour_trust, votes, 1.0)
+    share_out(rhythm.hour_credit, knobs.hour_trust, votes, float(posts))
 
     favour, usual = rhythm.slot_factor[slot % HOUR_SLOTS], _between_knots(common.day, slot)
     votes[FLAT], votes[COMMON] = favour, favour * usual
@@ -59,7 +59,7 @@ def judge(model: Record, rhythm: Record, tick: int, novelty: float) -> None:
     for expert in range(SHARP_EXPERTS):
         own = rhythm.sharp_counts[expert, slot]
         votes[_SHARP + expert] = own / (rhythm.sharp_totals[expert] + _TINY)
-    density = share_out(rhythm.day_credit, knobs.day_trust, votes, 1.0)
+    density = share_out(rhythm.day_credit, knobs.day_trust, votes, float(posts))
 
     maturity, usual = _maturity(knobs, rhythm), common.week[hour]
     votes[FLAT], votes[COMMON] = 1.0, usual

@@ -62,8 +62,8 @@ def spread(counts: Floats, place: float, blur: float, posts: float) -> float:
     unit, total = posts * size / reach**2, 0.0
     first = math.floor(place - reach) + 1
     at, offset = first % size, first - place
-    while offset < reach:
-        amount = unit * (reach - abs(offset))
+    for _ in range(math.ceil(2 * reach)):
+        amount = unit * max(reach - abs(offset), 0.0)
         counts[np.uint16(at)] += np.float32(amount)
         total += amount
         at, offset = (at + 1 if at + 1 < size else 0), offset + 1

@@ -26,6 +26,8 @@ from nextpoll.times import DAY, HOUR, MINUTE
 # would seem to confirm the sharp experts.
 _LEARN_AFTER = 22 * HOUR
 _TOO_RECENT = 3 * HOUR
+# Of a busy day, this many posts are enough to judge the experts by.
+_MOST_JUDGED = 14
 _CLOSE = 45 * MINUTE
 # Memories count days with posts, so that a silence does not erase what was learned.
 _LONGEST_DAY = 1.5
@@ -74,11 +76,13 @@ def learn_if_due(model: Record, rhythm: Record, now: int) -> None:
         ripe += 1
     if rhythm.first_learned == 0:
         rhythm.first_learned, rhythm.last_learned = waiting[0], waiting[0] - DAY
-    previous = rhythm.last_learned
-    for time in waiting[:ripe]:
-        cycles.judge(model, rhythm, _tick_of_week(time), _novelty(knobs, time - previous))
-        previous = time
-    cycles.forget(knobs, rhythm, min(abs(previous - rhythm.last_learned) / DAY, _LONGEST_DAY))
+    stride = 1 + ripe // _MOST_JUDGED
+    for index in range(stride // 2, ripe, stride):
+        time, previous = waiting[index], waiting[index - 1] if index else rhythm.last_learned
+        novelty = stride * _novelty(knobs, time - previous)
+        cycles.judge(model, rhythm, _tick_of_week(time), stride, novelty)
+    days = abs(waiting[ripe - 1] - rhythm.last_learned) / DAY
+    cycles.forget(knobs, rhythm, min(days, _LONGEST_DAY))
     _count(knobs, rhythm, ripe)
     for index in range(ripe, held):
         waiting[index - ripe] = waiting[index]
