@@ -24,7 +24,7 @@ def local(rule: Floats, time: int) -> int:
     day = (time - 4 * HOUR) // DAY + _DAYS_SINCE_MARCH_1968
     march = (4 * day + 3) // _FOUR_YEARS * _FOUR_YEARS // 4
     since_march = day - (day + 5) % 7 - march  # Of the latest Sunday.
-    summer = (since_march >= rule[0]) ^ (since_march >= rule[1]) ^ (rule[0] > rule[1])
+    summer: bool = (since_march >= rule[0]) ^ (since_march >= rule[1]) ^ (rule[0] > rule[1])
     return time + HOUR * summer
 
 

@@ -166,8 +166,10 @@ def searched(
         return more - less, (more + less) / 2
 
     def compare_all(trials: list[tuple[Task, Ints, Floats, float]]) -> Floats:
-        parts = on_all_cores(lambda part: [compare(*trial) for trial in trials[part]], len(trials))
-        return np.concatenate(parts)
+        def compare_part(part: slice) -> list[tuple[float, float]]:
+            return [compare(*trial) for trial in trials[part]]
+
+        return np.concatenate(on_all_cores(compare_part, len(trials)))
 
     # Tasks with short feeds are drawn more often, so that all get the same share of the work.
     odds = np.array([1 / _polls(t.feeds, t.budget).clip(max=_STRETCH_POLLS).mean() for t in tasks])
