@@ -29,11 +29,6 @@ ASSET_OF = {strategy: strategy.name.lower() for strategy in Strategy}
 
 # Blogs advertise one of these for each post.
 _COMMENTS = re.compile(r"comments feed$|kommentar-feed$|^comments on", re.IGNORECASE)
-_SCOPE = (
-    "The hosts to stay on: the seeds' own (host), their registrable domains (domain), any, "
-    "or a public suffix such as .de."
-)
-_SEED = "The same seed gives the same result."
 _SPIDERS = {
     Strategy.BFS: "scrapers.crawling.breadth_first:BreadthFirstSpider",
     Strategy.MULTI_SEED: "scrapers.crawling.breadth_first:MultiSeedSpider",
@@ -41,25 +36,27 @@ _SPIDERS = {
 }
 
 
-class _PageLimits(FetchConfig):
+class CrawlLimits(FetchConfig):
+    """What samples, sites and topics can all be told.
+
+    No field has a value by default: without seeds, those not given stay as in the last run.
+    """
+
+    scope: str | None = Field(
+        default=None,
+        description="The hosts to stay on: the seeds' own (host), their registrable domains "
+        "(domain), any, or a public suffix such as .de. At first, host.",
+    )
     max_pages: int | None = Field(default=None, ge=1, description="Stop after this many pages.")
     max_depth: int | None = Field(
         default=None, ge=0, description="Follow at most this many links from a seed."
     )
+    seed: int | None = Field(
+        default=None, ge=0, description="The same seed gives the same result. At first, 0."
+    )
 
 
-class CrawlLimits(_PageLimits):
-    """What sites and topics can both be told."""
-
-    scope: str = Field(default="host", description=_SCOPE)
-    seed: int = Field(default=0, ge=0, description=_SEED)
-
-
-class SampleConfig(_PageLimits):
-    """No field has a value by default: without seeds, those not given stay as in the last run."""
-
-    scope: str | None = Field(default=None, description=f"{_SCOPE} At first, host.")
-    seed: int | None = Field(default=None, ge=0, description=f"{_SEED} At first, 0.")
+class SampleConfig(CrawlLimits):
     seeds: list[str] = Field(
         default=[],
         description="The URLs to start from. With none, the crawl runs as it last did: it "

@@ -7,11 +7,12 @@ import typer
 from nextpoll.websample.scope import checked_scope
 
 Scope = Annotated[
-    str,
+    str | None,
     typer.Option(
         metavar="host|domain|any|.TLD",
         callback=checked_scope,
-        help="Where links may lead: the hosts you named, their domains, anywhere, or a suffix.",
+        help="Where links may lead: the hosts you named, their domains, anywhere, or a suffix.  "
+        "[default: host]",
     ),
 ]
 MaxPages = Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after N pages.")]

@@ -109,13 +109,15 @@ def test_without_input_the_round_ends_and_the_sensor_starts_the_next(cli, worksp
             )
             return answers_arrived.evaluate_tick(context).run_requests
 
+    def scope():
+        with workspace.database.read() as connection:
+            return topic_named(connection, "default").arguments["scope"]
+
     with serve_pages(made.html) as server:
         relevant, irrelevant, _ = made.files(tmp_path, server.url)
         lists = ["--relevant", relevant, "--irrelevant", irrelevant]
-        assert (
-            "Questions waiting"
-            in cli("focus", *lists, "--delay", 0, "--tunnel", 0, "--method", "default").err
-        )
+        options = ["--delay", 0, "--tunnel", 0, "--method", "default", "--scope", "domain"]
+        assert "Questions waiting" in cli("focus", *lists, *options).err
         assert not requested()
 
         with workspace.database.write() as connection:
@@ -124,9 +126,12 @@ def test_without_input_the_round_ends_and_the_sensor_starts_the_next(cli, worksp
             questions.store_answer(connection, key, number, True, int(time.time()))
         (request,) = requested()
         result = launch(workspace, "focus", request.partition_key)
+        assert metadata_of(result, "focused_pages")["relevant"] == 22
+        assert not requested()
 
-    assert metadata_of(result, "focused_pages")["relevant"] == 22
-    assert not requested()
+        assert scope() == "domain"
+        cli("focus", "--scope", "host", "--ask", "later")
+        assert scope() == "host"
 
 
 def test_mistakes_get_one_line(cli, tmp_path):

@@ -35,7 +35,7 @@ def crawl(
         Path | None, typer.Option(metavar="FILE", help="More seeds, one a line.")
     ] = None,
     name: Name = DEFAULT_NAME,
-    scope: Scope = "host",
+    scope: Scope = None,
     max_pages: MaxPages = None,
     max_depth: MaxDepth = None,
     steps: Annotated[
@@ -89,7 +89,7 @@ def crawl(
         raise NextpollError(f"--{next(iter(walk))} is for walks. Add --strategy random-walk.")
     config = (WalkConfig if chosen is Strategy.RANDOM_WALK else SampleConfig)(
         seeds=starts,
-        scope=scope if _was_given(context, "scope") else None,
+        scope=scope,
         max_pages=max_pages,
         max_depth=max_depth,
         seed=seed if _was_given(context, "seed") else None,

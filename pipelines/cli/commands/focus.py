@@ -77,7 +77,7 @@ def focus(
     restart: Annotated[
         bool, typer.Option("--restart", help="Delete the topic's pages and answers first.")
     ] = False,
-    scope: Scope = "host",
+    scope: Scope = None,
     max_pages: MaxPages = None,
     max_depth: MaxDepth = None,
     seed: Seed = 0,

@@ -50,7 +50,7 @@ def index(
         Path | None,
         typer.Option(metavar="FOLDER", help="Write the script and the index as files, too."),
     ] = None,
-    scope: Scope = "host",
+    scope: Scope = None,
     max_pages: MaxPages = None,
     max_depth: MaxDepth = None,
     seed: Seed = 0,
