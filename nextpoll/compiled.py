@@ -15,7 +15,16 @@ _PACKAGE = Path(__file__).parent
 
 def compiled(function: Function) -> Function:
     """Compile on first call. The code releases the GIL and does not check for division by zero."""
-    options = {"nogil": True, "error_model": "numpy"}
+    return _compiled(function)
+
+
+def compiled_in_place(function: Function) -> Function:
+    """The same for a function that creates no array, and so need not count references to any."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **more: bool) -> Function:
+    options = {"nogil": True, "error_model": "numpy", **more}
     package, _, module = function.__module__.partition(".")
     if package != _PACKAGE.name:
         return cast(Function, numba.njit(**options)(function))

@@ -8,9 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
+from nextpoll.polling.cores import on_all_cores, slices
 from nextpoll.polling.histories import WARM_UP_POSTS, Histories
-from nextpoll.polling.replay import LOST, Counts, Replay, on_all_cores
+from nextpoll.polling.replay import LOST, Counts, Replay
 from nextpoll.times import DAY
 
 Protocol = Literal["published", "forward"]
@@ -60,8 +61,11 @@ def feed_sums(outcome: Replay) -> pl.DataFrame:
 def score(outcome: Replay, protocol: Protocol = "published") -> Scores:
     """The forward protocol scores only the later posts, and the polls that find them."""
     sums, delays, rpe = _collect_all(outcome, protocol)
-    delays, median_delay = _sorted_by_feed(delays, outcome.histories.offsets, sums[_POSTS])
-    rpe, median_rpe = _sorted_by_feed(rpe, outcome.histories.offsets, sums[_FINDING])
+    offsets = outcome.histories.offsets
+    (delays, median_delay), (rpe, median_rpe) = on_all_cores(
+        lambda pair: _sorted_by_feed(pair[0], offsets, pair[1]),
+        [(delays, sums[_POSTS]), (rpe, sums[_FINDING])],
+    )
     feeds = _sums_frame(outcome, sums).hstack(
         [pl.Series("median_delay_seconds", median_delay), pl.Series("median_rpe", median_rpe)]
     )
@@ -87,13 +91,14 @@ def totals(feeds: pl.DataFrame) -> dict[str, float]:
 def summarise(scores: Scores) -> dict[str, float]:
     """``totals``, and the quartiles of delay and RPE in the modes Feeds and Elements."""
     summary = totals(scores.feeds)
-    for name, values in (
-        ("feeds_delay_{}_seconds", scores.feeds["median_delay_seconds"].to_numpy()),
-        ("feeds_rpe_{}", scores.feeds["median_rpe"].to_numpy()),
-        ("elements_delay_{}_seconds", scores.delay_seconds),
-        ("elements_rpe_{}", scores.rpe),
-    ):
-        ordered = np.sort(values)  # With SIMD, faster than the partitions of np.quantile.
+    samples = {
+        "feeds_delay_{}_seconds": scores.feeds["median_delay_seconds"].to_numpy(),
+        "feeds_rpe_{}": scores.feeds["median_rpe"].to_numpy(),
+        "elements_delay_{}_seconds": scores.delay_seconds,
+        "elements_rpe_{}": scores.rpe,
+    }
+    # With SIMD, a sort is faster than the partitions of np.quantile.
+    for name, ordered in zip(samples, on_all_cores(np.sort, [*samples.values()]), strict=True):
         for label, share in (("q1", 0.25), ("median", 0.5), ("q3", 0.75), ("p95", 0.95)):
             summary[name.format(label)] = _quantile(ordered, share)
     return summary
@@ -140,7 +145,7 @@ def _collect_all(outcome: Replay, protocol: Protocol) -> tuple[Floats, Counts, F
     delays, rpe = np.empty_like(outcome.delay_seconds), np.empty(len(histories.times))
     given = (histories.times, histories.offsets, firsts, outcome.delay_seconds, outcome.requests)
     on_all_cores(
-        lambda part: _collect(part.start, part.stop, *given, sums, delays, rpe), len(firsts)
+        lambda part: _collect(part.start, part.stop, *given, sums, delays, rpe), slices(len(firsts))
     )
     return sums, delays, rpe
 
@@ -158,7 +163,7 @@ def _sorted_by_feed(values: NDArray[Any], offsets: Ints, counts: Floats) -> tupl
     return np.concatenate([values[:0], *parts]), medians
 
 
-@compiled
+@compiled_in_place
 def _collect(
     first_feed: int,
     end_feed: int,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.histories import Histories
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 
@@ -89,14 +89,14 @@ class Policy:
         )
 
 
-@compiled
+@compiled_in_place
 def bounded(interval: float, longest: int) -> int:
     if not interval < longest:  # NaN too.
         return longest
     return SHORTEST_INTERVAL if interval < SHORTEST_INTERVAL else int(interval + 0.5)
 
 
-@compiled
+@compiled_in_place
 def first_since(posts: Ints, known: int, time: int) -> int:
     """The index of the first known post at or after ``time``; ``known`` if there is none."""
     reach = 1

@@ -1,8 +1,6 @@
 """Replays a policy over histories. It keeps two numbers per post and none per poll."""
 
 import functools
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,8 +9,9 @@ from numba import types
 from numpy.typing import NDArray
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.errors import NextpollError
+from nextpoll.polling.cores import on_all_cores, slices
 from nextpoll.polling.histories import WARM_UP_POSTS, Histories
 from nextpoll.polling.policy import (
     LONGEST_INTERVAL,
@@ -35,7 +34,6 @@ LOST = -2
 _NONE, _PAGES, _LOSE = range(3)
 _OVERFLOW = {"none": _NONE, "pages": _PAGES, "lose": _LOSE}
 _NO_LOG = np.empty(0, np.int64)
-_PARTS_PER_CORE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,18 +111,7 @@ def _run(
         feeds = (times, offsets, prices[part], caps[part])
         return int(loop(*setup, *feeds, outcome.delay_seconds, outcome.requests, log))
 
-    return outcome, sum(on_all_cores(run_part, count))
-
-
-def on_all_cores(work: Any, count: int) -> list[Any]:
-    """Call ``work(part)`` for slices that cover ``range(count)``, and list the results."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    size = max(1, -(-count // (_PARTS_PER_CORE * (cores or 1))))
-    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    if len(parts) <= 1 or cores == 1:
-        return [work(part) for part in parts]
-    with ThreadPoolExecutor(cores) as pool:
-        return list(pool.map(work, parts))
+    return outcome, sum(on_all_cores(run_part, slices(count)))
 
 
 @functools.cache
@@ -143,7 +130,7 @@ def _loop_for(step: Any) -> Any:
     return loop.compile((*setup, ints, ints, floats, ints, counts, counts, ints))
 
 
-@compiled
+@compiled_in_place
 def _replay_feeds(
     step: Step,
     parameters: Floats,
@@ -198,7 +185,7 @@ def _replay_feeds(
     return polls
 
 
-@compiled
+@compiled_in_place
 def _lose_oldest(
     times: Ints, delay_seconds: Counts, known_end: int, unseen: int, found: int, window: int
 ) -> int:

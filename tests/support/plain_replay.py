@@ -86,27 +86,26 @@ def replay_feed(name, times, window):
     seen = bisect_left(times, now)
     for time in times[:seen]:
         feed.add(time)
-    polls = []
     while seen < len(times):
         now += int(min(max(rule(feed, now), 600), 7 * DAY) + 0.5)
         found = times[seen : bisect_left(times, now, seen)]
         for time in found:
             feed.add(time)
         seen += len(found)
-        polls.append((now, found))
-    return polls
+        yield now, found
 
 
 def feed_metrics(polls):
-    delays, rpe, spent = [], [], 0
+    delays, rpe, requests, spent = [], [], 0, 0
     for now, found in polls:
+        requests += 1
         spent += 1
         if found:
             delays += [now - time for time in found]
             rpe.append(spent / len(found))
             spent = 0
     return {
-        "requests": len(polls),
+        "requests": requests,
         "total_delay_seconds": sum(delays),
         "median_delay_seconds": median(delays),
         "median_rpe": median(rpe),

@@ -7,7 +7,7 @@ base set's, so that nothing from its future is used.
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.histories import Histories
 from nextpoll.polling.policies.hourly import HOURS, STATE_SIZE, TOTAL, count_posts, wait_for
 from nextpoll.polling.policy import CONSTANTS, UNINFORMED_INTERVAL, Policy
@@ -61,7 +61,7 @@ def _centres(base: Histories, constants: Floats) -> Floats:
     return np.concatenate([constants[:2], centres.round(9).clip(0).ravel()])
 
 
-@compiled
+@compiled_in_place
 def _step(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:

@@ -1,7 +1,7 @@
 """Posts per UTC hour of the day: the state and sums that the histogram policies share."""
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.times import DAY, HOUR
 
 HOURS = 24
@@ -11,7 +11,7 @@ FIRST_POST = 25
 STATE_SIZE = 26
 
 
-@compiled
+@compiled_in_place
 def count_posts(state: Floats, now: int, posts: Ints, known: int, fresh: int) -> float:
     """Add the fresh posts to the counts, and return the days that the counts cover."""
     if fresh and state[TOTAL] == 0:
@@ -22,7 +22,7 @@ def count_posts(state: Floats, now: int, posts: Ints, known: int, fresh: int) ->
     return float(max(1.0, (now - state[FIRST_POST]) / DAY))
 
 
-@compiled
+@compiled_in_place
 def expected_between(rates: Floats, at: int, start: int, end: int) -> float:
     """The posts expected in a span, from the 24 rates that begin at ``rates[at]``."""
     expected = 0.0
@@ -33,7 +33,7 @@ def expected_between(rates: Floats, at: int, start: int, end: int) -> float:
     return expected / HOUR
 
 
-@compiled
+@compiled_in_place
 def wait_for(rates: Floats, at: int, per_day: float, now: int, wanted: float) -> float:
     """Seconds until ``wanted`` posts are expected. ``per_day`` is the sum of the 24 rates."""
     waited = 0.0

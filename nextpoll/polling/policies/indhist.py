@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policies.hourly import (
     STATE_SIZE,
     TOTAL,
@@ -29,7 +29,7 @@ def indhist(threshold: float, burst_ttl: float = 0.0) -> Policy:
     return Policy(name, f"{description}.", _step, np.array([threshold, burst_ttl]), STATE_SIZE)
 
 
-@compiled
+@compiled_in_place
 def _step(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:

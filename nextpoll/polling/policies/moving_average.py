@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policy import (
     CONSTANTS,
     SHORTEST_INTERVAL,
@@ -27,7 +27,7 @@ def mavsync() -> Policy:
     return Policy("mavsync", description, _mavsync)
 
 
-@compiled
+@compiled_in_place
 def _mean_gap(posts: Ints, known: int, wanted: float) -> float:
     count = min(max(int(wanted), 2), known)
     if count < 2:
@@ -35,19 +35,19 @@ def _mean_gap(posts: Ints, known: int, wanted: float) -> float:
     return float((posts[known - 1] - posts[known - count]) / (count - 1))
 
 
-@compiled
+@compiled_in_place
 def _lru(parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int) -> float:
     return _mean_gap(posts, known, parameters[CONSTANTS])
 
 
-@compiled
+@compiled_in_place
 def _moving_average(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
     return _mean_gap(posts, known, parameters[WINDOW])
 
 
-@compiled
+@compiled_in_place
 def _mavsync(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policy import CONSTANTS, UNINFORMED_INTERVAL, Policy
 from nextpoll.times import duration
 
@@ -18,14 +18,14 @@ def static_average() -> Policy:
     return Policy("static-average", description, _first_average, state_size=1)
 
 
-@compiled
+@compiled_in_place
 def _fixed(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
     return float(parameters[CONSTANTS])
 
 
-@compiled
+@compiled_in_place
 def _first_average(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policy import CONSTANTS, UNINFORMED_INTERVAL, Policy
 
 
@@ -12,7 +12,7 @@ def adaptive_ttl(factor: float) -> Policy:
     return Policy(f"ttl-{factor:g}", description, _step, np.array([float(factor)]))
 
 
-@compiled
+@compiled_in_place
 def _step(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
