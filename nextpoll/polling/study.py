@@ -3,16 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
-from nextpoll.arrays import Ints
 from nextpoll.errors import NextpollError
 from nextpoll.polling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS, Histories, shuffled
-from nextpoll.polling.metrics import PROTOCOLS, score, summarise
+from nextpoll.polling.metrics import PROTOCOLS, feed_sums, score, summarise, totals
 from nextpoll.polling.policy import DEFAULT_WINDOW, Policy
 from nextpoll.polling.pricing import DEFAULT_BUDGET, LARGEST_BUDGET, SMALLEST_BUDGET, priced
-from nextpoll.polling.registry import TWELVE
+from nextpoll.polling.registry import POLICIES, TWELVE
 from nextpoll.polling.replay import Overflow, replay
 from nextpoll.times import DAY
 
@@ -100,12 +98,16 @@ class Study:
         if fit and policy.fit:
             policy = policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, settings.seed))
         if policy.priced:
-            sample = bounded_sample(self.base, _FITTING_DAYS, settings.seed)
-            # A sample that is busier than the base set should spend more than the budget.
-            share = settings.budget * _appetite(sample) / _appetite(self.base)
-            budget = min(max(share, SMALLEST_BUDGET), LARGEST_BUDGET)
+            sample, budget = self._pricing
             policy = priced(policy, sample, budget, overflow=settings.overflow)
         return policy
+
+    @cached_property
+    def _pricing(self) -> tuple[Histories, float]:
+        """A sample of the base feeds, and what it spends when all of them spend the budget."""
+        sample = bounded_sample(self.base, _FITTING_DAYS, self.settings.seed)
+        busier = 1 if sample is self.base else _appetite(sample) / _appetite(self.base)
+        return sample, min(max(busier * self.settings.budget, SMALLEST_BUDGET), LARGEST_BUDGET)
 
     def replayed(self, policy: Policy) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The scores per feed and protocol, and their summaries per set and protocol."""
@@ -137,16 +139,12 @@ def eligible_feeds(posts: pl.DataFrame, source: str = "the data") -> Histories:
 
 def bounded_sample(feeds: Histories, most_days: float, seed: int) -> Histories:
     """A random sample that spans about ``most_days`` in all. Replay's cost goes with the days."""
-    days = float(_spans(feeds).sum()) / DAY
+    days = sum(int(times[-1] - times[0]) for times in feeds) / DAY
     if days <= most_days:
         return feeds
     return feeds.sample(max(1, round(len(feeds) * most_days / days)), seed)
 
 
-def _spans(feeds: Histories) -> Ints:
-    return feeds.times[feeds.offsets[1:] - 1] - feeds.times[feeds.offsets[:-1]]
-
-
 def _appetite(feeds: Histories) -> float:
-    """Polls at a given price go with the square root of a feed's rate; this is their mean."""
-    return float(np.sqrt(feeds.post_counts * _spans(feeds)).sum() / _spans(feeds).sum())
+    """What the cheapest of the priced policies spends, as a measure of how busy feeds are."""
+    return totals(feed_sums(replay(POLICIES["sqrt"], feeds)))["polls_per_feed_day"]

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
+from nextpoll.polling.cores import on_all_cores
 from nextpoll.polling.forecast.layout import KNOBS, NETWORK
 from nextpoll.polling.forecast.network import Examples, examples_from, trained
 from nextpoll.polling.histories import WARM_UP_POSTS, Histories
 from nextpoll.polling.policy import Policy
 from nextpoll.polling.pricing import priced
-from nextpoll.polling.replay import on_all_cores, replay
+from nextpoll.polling.replay import replay
 from nextpoll.times import DAY
 
 Progress = Callable[[str], None]
@@ -166,10 +167,7 @@ def searched(
         return more - less, (more + less) / 2
 
     def compare_all(trials: list[tuple[Task, Ints, Floats, float]]) -> Floats:
-        def compare_part(part: slice) -> list[tuple[float, float]]:
-            return [compare(*trial) for trial in trials[part]]
-
-        return np.concatenate(on_all_cores(compare_part, len(trials)))
+        return np.array(on_all_cores(lambda trial: compare(*trial), trials))
 
     # Tasks with short feeds are drawn more often, so that all get the same share of the work.
     odds = np.array([1 / _polls(t.feeds, t.budget).clip(max=_STRETCH_POLLS).mean() for t in tasks])

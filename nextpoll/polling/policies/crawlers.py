@@ -1,7 +1,7 @@
 """The adaptive schedules of two web crawlers, which see only whether a page has changed."""
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policy import Policy
 from nextpoll.times import DAY, MINUTE
 
@@ -18,7 +18,7 @@ def stormcrawler() -> Policy:
     return Policy("stormcrawler", description, _stormcrawler, state_size=1)
 
 
-@compiled
+@compiled_in_place
 def _nutch(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
@@ -34,7 +34,7 @@ def _nutch(
     return float(state[_INTERVAL] - 0.3 * unchanged)
 
 
-@compiled
+@compiled_in_place
 def _stormcrawler(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:

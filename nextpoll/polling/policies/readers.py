@@ -3,7 +3,7 @@
 import math
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policy import WINDOW, Policy, first_since
 from nextpoll.times import DAY, HOUR, WEEK
 
@@ -23,7 +23,7 @@ def commafeed() -> Policy:
     return Policy("commafeed", description, _commafeed)
 
 
-@compiled
+@compiled_in_place
 def _miniflux(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
@@ -37,7 +37,7 @@ def _miniflux(
     return float(min(DAY, WEEK / weekly))
 
 
-@compiled
+@compiled_in_place
 def _autottl(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
@@ -47,7 +47,7 @@ def _autottl(
     return float(min(max((now - posts[oldest]) / (known - oldest), HOUR), DAY))
 
 
-@compiled
+@compiled_in_place
 def _commafeed(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:

@@ -6,7 +6,7 @@ That is the optimum for steady Poisson feeds. The hourly form follows Sia and Ch
 import math
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled_in_place
 from nextpoll.polling.policies.hourly import (
     FIRST_POST,
     HOURS,
@@ -34,7 +34,7 @@ def hourly() -> Policy:
     return Policy("sqrt-hourly", description, _hourly, state_size=_ROOT_SUM + 1, priced=True)
 
 
-@compiled
+@compiled_in_place
 def _steady(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
@@ -46,7 +46,7 @@ def _steady(
     return math.sqrt(2 * parameters[PRICE] * DAY * (days + 0.5) / (recent + 0.5))
 
 
-@compiled
+@compiled_in_place
 def _hourly(
     parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
 ) -> float:
