@@ -12,7 +12,7 @@ run_coordinator:
     max_concurrent_runs: 4
     dequeue_interval_seconds: 1
 
-# Without monitoring, a run whose process was killed stays "started" for ever.
+# Fails runs that never start or never finish cancelling.
 run_monitoring:
   enabled: true
   poll_interval_seconds: 30

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
@@ -12,9 +13,15 @@ from warehouse.postgres import dagster_schema, is_postgres
 from warehouse.workspace import Workspace
 
 _URL_VARIABLE = "NEXTPOLL_DAGSTER_STORAGE_URL"
+_NO_CAPTURE = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
 
 
-def open_instance(workspace: Workspace) -> dg.DagsterInstance:
+def open_instance(workspace: Workspace, *, captures_output: bool = True) -> dg.DagsterInstance:
+    """Capturing relays output through helper processes, which answer Ctrl-C with tracebacks."""
+    overrides: dict[str, Any] = {} if captures_output else {"compute_logs": _NO_CAPTURE}
     home = workspace.dagster_home
     home.mkdir(parents=True, exist_ok=True)
     # Two processes that set up Dagster's storage at once trip over each other's tables.
@@ -22,13 +29,12 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
         if not (home / "dagster.yaml").exists():
             (home / "dagster.yaml").write_bytes(_shipped_settings().read_bytes())
         if not is_postgres(workspace.database_url):
-            return dg.DagsterInstance.from_config(str(home))
+            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
         with dagster_schema(workspace.database) as url:
             # By name, so that the password is in nothing that Dagster stores, sends or shows.
             os.environ[_URL_VARIABLE] = url
-            storage = {"postgres": {"postgres_url": {"env": _URL_VARIABLE}}}
-            reference = InstanceRef.from_dir(str(home), overrides={"storage": storage})
-            return dg.DagsterInstance.from_ref(reference)
+            overrides["storage"] = {"postgres": {"postgres_url": {"env": _URL_VARIABLE}}}
+            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 
 def copy_partitions(source: Workspace, target: Workspace) -> None:

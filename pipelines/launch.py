@@ -14,13 +14,12 @@ from nextpoll.names import checked_name
 from pipelines.cluster.executor import needs_workers
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
+from pipelines.killed_runs import PROCESS_TAG, fail_killed_runs
 from warehouse.broker import Broker
-from warehouse.holders import is_dead, this_process
+from warehouse.holders import this_process
 from warehouse.workspace import Workspace
 
 Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
-
-_PROCESS_TAG = "nextpoll/process"
 
 
 def launch(
@@ -36,13 +35,14 @@ def launch(
     ``config`` is keyed by asset name.
     """
     job = job_named(job_name)
-    with open_instance(workspace) as instance:
-        _fail_orphaned_runs(instance)
+    on_workers = needs_workers(job.graph.node_names())
+    with open_instance(workspace, captures_output=on_workers) as instance:
+        fail_killed_runs(instance)
         if name is not None and isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(job.partitions_def.name), [checked_name(name)])
         run_config = _run_config(config or {})
-        all_tags = {**(tags or {}), _PROCESS_TAG: this_process()}
-        if needs_workers(job.graph.node_names()):
+        all_tags = {**(tags or {}), PROCESS_TAG: this_process()}
+        if on_workers:
             return _execute_on_workers(workspace, instance, job, name, run_config, all_tags)
         try:
             return job.execute_in_process(
@@ -119,11 +119,3 @@ def _users_mistake(error: BaseException | None) -> NextpollError | None:
             return NextpollError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
         error = error.__cause__
     return None
-
-
-def _fail_orphaned_runs(instance: dg.DagsterInstance) -> None:
-    """A command that was killed leaves its run "started", which would hold up the queue."""
-    started = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])
-    for run in instance.get_runs(started):
-        if _PROCESS_TAG in run.tags and is_dead(run.tags[_PROCESS_TAG]):
-            instance.report_run_failed(run, "The command that ran this was killed.")

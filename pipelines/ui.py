@@ -15,6 +15,7 @@ from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from pipelines.instance import open_instance
+from pipelines.killed_runs import fail_killed_runs
 from warehouse.workspace import Workspace
 
 _LOCATION = """\
@@ -25,6 +26,7 @@ load_from:
 """
 _FIRST_PAGE = "locations/nextpoll/jobs/study/playground"
 _STOP_SECONDS = 20
+_SWEEP_SECONDS = 30
 _PR_SET_PDEATHSIG = 1
 
 
@@ -54,12 +56,17 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> None:
         # Every run's debug log would otherwise scroll through the terminal; the UI shows it.
         log = running.enter_context(log_path.open("wb"))
         children = [_start(workspace, command, log, running) for command in commands]
-        announced = False
+        instance = running.enter_context(open_instance(workspace))
+        announced, next_sweep = False, 0.0
         while all(child.poll() is None for child in children):
             if not announced and (announced := _answers(host, port)):
                 address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
                 print(f"Dagster is at {address}. Stop it with Ctrl-C.")
                 print(f"To begin, launch the job 'study': {address}/{_FIRST_PAGE}", flush=True)
+            if time.monotonic() > next_sweep:
+                next_sweep = time.monotonic() + _SWEEP_SECONDS
+                with suppress(Exception):  # The storage may be away; the daemon logs that.
+                    fail_killed_runs(instance, ui_is_here=True)
             time.sleep(0.25)
         raise NextpollError(f"Dagster stopped by itself. Its log is {log_path}.")
 
