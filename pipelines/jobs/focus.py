@@ -35,11 +35,11 @@ sweep = dg.define_asset_job(
 def answers_arrived(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> Iterator[dg.RunRequest]:
-    starting = waiting_partitions(context.instance, focus.name)
+    busy = waiting_partitions(context.instance, focus.name, or_started=True)
     with workspace.database.read() as connection:
         topics = list_crawls(connection, CrawlKind.TOPIC)
         revisions = [answers_revision(connection, topic.key) for topic in topics]
     for topic, revision in zip(topics, revisions, strict=True):
         is_behind = topic.checkpoint.get("learnt", revision) < revision
-        if is_behind and topic.name not in starting and not topic.is_running(time.time()):
+        if is_behind and topic.name not in busy and not topic.is_running(time.time()):
             yield dg.RunRequest(run_key=f"{topic.name}:{revision}", partition_key=topic.name)
