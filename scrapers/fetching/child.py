@@ -26,6 +26,8 @@ from warehouse.workspace import Workspace
 
 # Names resolve in threads, and one that hangs must not hold up the rest.
 _THREADS = 64
+# Connections that a stop leaves open are complained of in the terminal.
+_CLOSING_SECONDS = 2
 
 
 async def run(
@@ -42,6 +44,7 @@ async def run(
         if isinstance(crawler.spider, Spider) and crawler.spider.task:
             crawler.spider.task.cancel()
             await asyncio.wait([crawler.spider.task])
+            await asyncio.wait([crawl], timeout=_CLOSING_SECONDS)
         raise
     assert isinstance(crawler.spider, Spider) and crawler.spider.task
     return crawler.spider.task.result()

@@ -1,5 +1,7 @@
 import csv
 import io
+import os
+import signal
 import subprocess
 import time
 
@@ -19,6 +21,14 @@ from tests.support.topics import gated_magazine, magazine, run_round
 from warehouse import questions
 from warehouse.topic_inputs import read_answers
 from warehouse.topics import topic_named
+
+
+def next_prompt(process):
+    shown = ""
+    while not shown.endswith("[q]uit asking: "):
+        shown += (character := process.stderr.read(1))
+        assert character, shown
+    return shown
 
 
 def test_from_files_to_export_feeds_sweep_suggestions_and_a_reused_model(cli, workspace, tmp_path):
@@ -69,10 +79,7 @@ def test_terminal_takes_answers_back_and_a_kill_loses_none(workspace, spawn, tmp
 
         def reply(text):
             """Answers the next prompt, and returns the URL that it was about."""
-            shown = ""
-            while not shown.endswith("[q]uit asking: "):
-                shown += (character := process.stderr.read(1))
-                assert character, shown
+            shown = next_prompt(process)
             print(text, file=process.stdin, flush=True)
             return next(word for word in shown.split() if word.startswith(server.url))
 
@@ -95,6 +102,25 @@ def test_terminal_takes_answers_back_and_a_kill_loses_none(workspace, spawn, tmp
 
     decided_by = by_url(workspace, "relevance", "decided_by")
     assert [decided_by[url] for url in (first, skipped, last)] == ["user", "model", "user"]
+
+
+def test_ctrl_c_at_the_prompt_ends_quietly(spawn, tmp_path):
+    made = gated_magazine()
+    with serve_pages(made.html) as server:
+        relevant, irrelevant, _ = made.files(tmp_path, server.url)
+        lists = ["--relevant", relevant, "--irrelevant", irrelevant]
+        process = spawn(
+            *("focus", *lists, "--delay", 0, "--band", 0, 1),
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # The tests may run as a background job, which ignores the signal.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        next_prompt(process)
+        os.killpg(process.pid, signal.SIGINT)
+
+        assert not process.stderr.read().strip()
+        assert process.wait() == 130
 
 
 def test_without_input_the_round_ends_and_the_sensor_starts_the_next(cli, workspace, tmp_path):
