@@ -10,7 +10,7 @@ Scope = Annotated[
     str | None,
     typer.Option(
         metavar="host|domain|any|.TLD",
-        callback=checked_scope,
+        callback=lambda rule: None if rule is None else checked_scope(rule),
         help="Where links may lead: the hosts you named, their domains, anywhere, or a suffix.  "
         "[default: host]",
     ),
