@@ -1,6 +1,6 @@
 """The real poller on 30 days of real post times, with a controlled clock.
 
-``python -m benchmarks.following FILE [--replayed 2] [--budgeted 30] [--budget 6]``
+``python -m benchmarks.following FILE [--replayed 2] [--budgeted 40] [--budget 6]``
 
 FILE is a CSV with ``feed_id`` and ``published_at``. Feeds are drawn with a fixed seed from those
 that are observed throughout, and served on loopback.
@@ -32,7 +32,7 @@ def read_histories(path: Path) -> list[np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    for option, default in (("--replayed", 2), ("--budgeted", 30), ("--budget", 6)):
+    for option, default in (("--replayed", 2), ("--budgeted", 40), ("--budget", 6)):
         parser.add_argument(option, type=int, default=default)
     options = parser.parse_args()
     histories = read_histories(options.file)

@@ -10,6 +10,9 @@ from warehouse.posts import posts_after
 
 POSTS_AT_A_TIME = 5000
 
+# JSON allows these in strings, but some readers take them for the end of a line.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
 
 def lines_after(connection: Connection, dataset: str, cursor: int, limit: int) -> tuple[str, int]:
     """The next posts, each with the ``cursor`` to go on from, and the last of those cursors."""
@@ -18,4 +21,4 @@ def lines_after(connection: Connection, dataset: str, cursor: int, limit: int) -
     posts = posts_after(connection, dataset, cursor, limit)
     times = pl.col("published_at", "first_seen_at").map_elements(iso, pl.String)
     shown = posts.with_columns(times, pl.col("key").cast(pl.String)).rename({"key": "cursor"})
-    return shown.write_ndjson(), posts["key"][-1] if len(posts) else cursor
+    return shown.write_ndjson().translate(_ESCAPES), posts["key"][-1] if len(posts) else cursor
