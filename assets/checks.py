@@ -9,7 +9,7 @@ from assets.metadata import shown
 from assets.progress import warn
 from nextpoll.errors import NextpollError
 from nextpoll.reports.page import Table
-from warehouse.expectations import Finding, Rule
+from warehouse.validation.expectations import Finding, Rule
 
 
 def check_specs(

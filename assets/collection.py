@@ -21,9 +21,9 @@ from scrapers.collection.raw import reparse
 from scrapers.collection.retention import apply_retention
 from scrapers.collection.settings import QueueArguments
 from scrapers.platforms.registry import Adapters
+from warehouse.collection.histories import feeds_by_state, stored_counts
+from warehouse.collection.tasks import Lane, State, count_tasks
 from warehouse.datasets import dataset_revision
-from warehouse.histories import feeds_by_state, stored_counts
-from warehouse.tasks import Lane, State, count_tasks
 from warehouse.workspace import Workspace
 
 

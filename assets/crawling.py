@@ -17,8 +17,8 @@ from nextpoll.names import checked_name
 from nextpoll.websample.outcomes import CrawlKind
 from scrapers.crawling.arguments import SampleArguments, Strategy, sample_arguments
 from scrapers.fetching.guard import allowance
-from warehouse.crawl_results import advertised_feeds
-from warehouse.crawls import Crawl, find_crawl
+from warehouse.crawling.crawls import Crawl, find_crawl
+from warehouse.crawling.results import advertised_feeds
 from warehouse.database import Connection
 from warehouse.hosts import allow_hosts
 from warehouse.webfeeds import watch_urls
@@ -146,7 +146,7 @@ def page_metadata(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam
 ) -> dg.MaterializeResult[None]:
     """One row per distinct page, with all its metadata and numeric features; and the links."""
-    from warehouse.crawl_frames import link_table, page_table
+    from warehouse.crawling.frames import link_table, page_table
 
     with workspace.database.read() as connection:
         crawl = _crawl_of(context, connection)

@@ -24,9 +24,9 @@ from scrapers.fetching.guard import allowance
 from scrapers.fetching.settings import FetchSettings
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import APIS, Adapters
-from warehouse import keywords
+from warehouse.collection import keywords
+from warehouse.collection.tasks import State, count_tasks
 from warehouse.hosts import allow_hosts
-from warehouse.tasks import State, count_tasks
 from warehouse.workspace import Workspace
 
 GROUP = "discovery"

@@ -17,9 +17,9 @@ from nextpoll.relevance.seeds import landing_of
 from nextpoll.relevance.settings import Classifier, Method
 from nextpoll.websample.outcomes import CrawlKind
 from scrapers.focus.arguments import focus_arguments
-from warehouse import topics
-from warehouse.crawls import find_crawl
-from warehouse.topic_inputs import read_answers
+from warehouse.crawling.crawls import find_crawl
+from warehouse.focus import topics
+from warehouse.focus.inputs import read_answers
 
 GROUP = "focused_crawling"
 

@@ -20,12 +20,12 @@ from nextpoll.phrases.revisits import Fetch
 from nextpoll.websample.outcomes import CrawlKind
 from nextpoll.websample.urls import host_of, origin_of, seed_url
 from scrapers.sites.arguments import SiteArguments
-from warehouse import sites
-from warehouse.crawls import find_crawl
+from warehouse.crawling.crawls import find_crawl
 from warehouse.database import Connection
-from warehouse.glossary_file import read_glossary
-from warehouse.phrase_index import update_index
-from warehouse.phrase_lookup import totals
+from warehouse.phrases import sites
+from warehouse.phrases.glossary_file import read_glossary
+from warehouse.phrases.index import update_index
+from warehouse.phrases.lookup import totals
 
 GROUP = "phrase_indexing"
 

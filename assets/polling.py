@@ -12,7 +12,7 @@ from nextpoll.live.wording import health_text
 from nextpoll.times import MINUTE
 from scrapers.fetching.process import run_spider
 from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments, PollSettings
-from warehouse.health import read_health
+from warehouse.polling.health import read_health
 
 polled_posts = dg.AssetSpec(
     "polled_posts",

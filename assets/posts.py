@@ -7,7 +7,7 @@ from assets.partitions import DATASETS
 from assets.resources import WorkspaceParam
 from nextpoll.errors import NextpollError
 from warehouse.derived import Derived
-from warehouse.snapshots import content_hash, read_snapshot
+from warehouse.study.snapshots import content_hash, read_snapshot
 
 
 @dg.asset(

@@ -9,7 +9,7 @@ from assets.partitions import DATASETS
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from warehouse.derived import Derived, write_derived
-from warehouse.suites import SNAPSHOT_RULES, findings_table, validate_snapshot
+from warehouse.validation.post_suites import SNAPSHOT_RULES, findings_table, validate_snapshot
 
 
 @dg.multi_asset_check(specs=check_specs("posts", SNAPSHOT_RULES, DATASETS))

@@ -14,14 +14,14 @@ from assets.partitions import CRAWLS
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from nextpoll.errors import NextpollError
-from nextpoll.reports import web_tables
+from nextpoll.reports.websample import tables as web_tables
 from nextpoll.webanalysis.sample import HOST, MIN_SHARE, SAMPLE_SIZE, Sample
 from nextpoll.webanalysis.suitability import rate_attributes, rate_pairs, usable
 from nextpoll.websample.outcomes import CrawlKind
-from warehouse.crawls import list_crawls
+from warehouse.crawling.crawls import list_crawls
 from warehouse.derived import Derived, digest, read_derived
-from warehouse.expectations import validate
-from warehouse.web_suites import WEB_RULES
+from warehouse.validation.expectations import validate
+from warehouse.validation.web_suites import WEB_RULES
 from warehouse.workspace import Workspace
 
 GROUP = "web_analysis"
@@ -191,7 +191,7 @@ def web_report(
     sample_agreement: Derived,
 ) -> dg.MaterializeResult[None]:
     """One offline HTML page: what can group these pages, and how far to trust the sample."""
-    from nextpoll.reports import web
+    from nextpoll.reports.websample import page
 
     name, origin = context.partition_key, page_sample.origin
     parts = (attribute_suitability, page_clusters, link_graph, sample_agreement)
@@ -199,8 +199,8 @@ def web_report(
         raise NextpollError(
             f"The analyses of {name!r} are of different samples. Launch the job 'analyse_crawl'."
         )
-    report = web.report(
-        web.WebAnalysis(
+    report = page.report(
+        page.WebAnalysis(
             name=name,
             strategy=origin["strategy"],
             seed=origin["seed"],

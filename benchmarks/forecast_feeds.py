@@ -10,7 +10,7 @@ from nextpoll.polling.histories import Histories
 from nextpoll.polling.study import eligible_feeds
 from nextpoll.times import DAY, HOUR, MINUTE
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
-from warehouse.replay_files import read_post_times
+from warehouse.study.replay_files import read_post_times
 
 START = 1_700_000_000
 

@@ -16,8 +16,8 @@ import polars as pl
 
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.store import import_files
-from warehouse.snapshots import content_hash, read_snapshot
-from warehouse.suites import validate_snapshot
+from warehouse.study.snapshots import content_hash, read_snapshot
+from warehouse.validation.post_suites import validate_snapshot
 from warehouse.workspace import Workspace
 
 

@@ -25,8 +25,8 @@ import psutil
 from scrapers.fetching.guard import server_of
 from scrapers.polling.poller import BATCH_SIZE
 from tests.support import free_port, is_listening, wait_until
-from warehouse import schedules
 from warehouse.hosts import allow_hosts
+from warehouse.polling import schedules
 from warehouse.webfeeds import watch_urls
 from warehouse.workspace import Workspace
 

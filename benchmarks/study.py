@@ -21,7 +21,7 @@ from nextpoll.polling.study import eligible_feeds
 from pipelines.instance import open_instance
 from tests.support import plain_replay
 from tests.support.histories import generated_posts
-from warehouse.replay_files import read_post_times
+from warehouse.study.replay_files import read_post_times
 from warehouse.workspace import Workspace
 
 BEYOND_THE_PUBLISHED_STUDY = ["fitted_policies", "replay", "budget_curve", "polling_plan"]

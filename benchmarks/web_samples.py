@@ -18,8 +18,8 @@ from nextpoll.webanalysis.sample import Sample
 from nextpoll.webanalysis.suitability import rate_attributes, usable
 from scrapers.crawling.arguments import Strategy
 from tests.support import crawls
-from warehouse.crawl_frames import page_table
-from warehouse.crawls import crawl_named
+from warehouse.crawling.crawls import crawl_named
+from warehouse.crawling.frames import page_table
 from warehouse.workspace import Workspace
 
 SCATTERED_SEEDS = 55

@@ -1,4 +1,4 @@
-"""What a study derives: one Parquet file per asset and partition, stamped with its origin."""
+"""What assets derive: one Parquet file per asset and partition, stamped with its origin."""
 
 import hashlib
 import json

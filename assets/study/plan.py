@@ -13,7 +13,7 @@ from assets.study.split import study_asset, study_of
 from nextpoll.polling import curve
 from nextpoll.selection.planning import decide
 from warehouse.derived import Derived
-from warehouse.plans import plan_parts
+from warehouse.study.plans import plan_parts
 
 
 @study_asset("plan", "numba", deps=[replay])

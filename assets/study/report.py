@@ -12,7 +12,7 @@ from nextpoll.selection.planning import Decision
 from nextpoll.selection.strategies import Comparison
 from warehouse.derived import Derived, read_derived
 from warehouse.formulas import defused
-from warehouse.plans import plan_of
+from warehouse.study.plans import plan_of
 from warehouse.workspace import Workspace
 
 _TIMED_ASSETS = (

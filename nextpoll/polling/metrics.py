@@ -62,9 +62,9 @@ def score(outcome: Replay, protocol: Protocol = "published") -> Scores:
     """The forward protocol scores only the later posts, and the polls that find them."""
     sums, delays, rpe = _collect_all(outcome, protocol)
     offsets = outcome.histories.offsets
+    both: list[tuple[NDArray[Any], Floats]] = [(delays, sums[_POSTS]), (rpe, sums[_FINDING])]
     (delays, median_delay), (rpe, median_rpe) = on_all_cores(
-        lambda pair: _sorted_by_feed(pair[0], offsets, pair[1]),
-        [(delays, sums[_POSTS]), (rpe, sums[_FINDING])],
+        lambda pair: _sorted_by_feed(pair[0], offsets, pair[1]), both
     )
     feeds = _sums_frame(outcome, sums).hstack(
         [pl.Series("median_delay_seconds", median_delay), pl.Series("median_rpe", median_rpe)]

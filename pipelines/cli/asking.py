@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator
 
 from nextpoll.websample.outcomes import CrawlKind
-from warehouse import questions
-from warehouse.crawls import find_crawl
-from warehouse.questions import Card
+from warehouse.crawling.crawls import find_crawl
+from warehouse.focus import questions
+from warehouse.focus.questions import Card
 from warehouse.workspace import Workspace
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "s": None, "skip": None}

@@ -10,7 +10,7 @@ from assets.resources import WorkspaceParam
 from nextpoll.websample.outcomes import CrawlKind
 from pipelines.runs import waiting_partitions
 from scrapers.crawling.arguments import Strategy
-from warehouse.crawls import list_crawls
+from warehouse.crawling.crawls import list_crawls
 
 
 def _recrawls(strategy: Strategy) -> dg.ScheduleDefinition:

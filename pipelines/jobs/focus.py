@@ -9,8 +9,8 @@ from assets.focus import band_sweep, focused_pages, topic_feeds, topic_model
 from assets.resources import WorkspaceParam
 from nextpoll.websample.outcomes import CrawlKind
 from pipelines.runs import waiting_partitions
-from warehouse.crawls import list_crawls
-from warehouse.questions import answers_revision
+from warehouse.crawling.crawls import list_crawls
+from warehouse.focus.questions import answers_revision
 
 focus = dg.define_asset_job(
     "focus",

@@ -11,8 +11,8 @@ from nextpoll.phrases.revisits import RevisitSettings
 from nextpoll.times import HOUR
 from nextpoll.websample.outcomes import CrawlKind
 from pipelines.runs import waiting_partitions
-from warehouse.crawls import list_crawls
-from warehouse.sites import all_sites
+from warehouse.crawling.crawls import list_crawls
+from warehouse.phrases.sites import all_sites
 
 index_site = dg.define_asset_job(
     "index_site",

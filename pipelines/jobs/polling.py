@@ -18,10 +18,10 @@ from nextpoll.polling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
 from nextpoll.times import MINUTE
 from pipelines.runs import waiting_partitions
 from scrapers.polling.settings import PollArguments, PollSettings
-from warehouse import schedules
 from warehouse.datasets import dataset_names, dataset_revision
-from warehouse.health import polled_datasets, read_health
-from warehouse.subscriptions import due_subscriptions
+from warehouse.polling import schedules
+from warehouse.polling.health import polled_datasets, read_health
+from warehouse.polling.subscriptions import due_subscriptions
 from warehouse.webfeeds import feed_count
 from warehouse.workspace import Workspace
 

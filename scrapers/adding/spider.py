@@ -19,8 +19,8 @@ from scrapers.platforms.ledger import Ledger, Wait
 from scrapers.platforms.registry import Adapters, Handle, recognise
 from scrapers.platforms.transport import send
 from scrapers.platforms.web import NotAFeedError, WebAdapter
+from warehouse.collection.profiles import watch_profile
 from warehouse.hosts import allow_hosts, hosts_allowed
-from warehouse.profiles import watch_profile
 from warehouse.webfeeds import feed_count, watch_urls, watched_urls
 
 _HOSTS_AT_ONCE = 64

@@ -17,9 +17,9 @@ from scrapers.crawling.hosts import REQUESTS_AT_ONCE_PER_HOST, Hosts, NotFetched
 from scrapers.crawling.visitor import Visitor
 from scrapers.fetching.settings import MEGABYTE
 from scrapers.fetching.spider import Spider
-from warehouse import keywords
-from warehouse.keywords import Category
-from warehouse.tasks import State
+from warehouse.collection import keywords
+from warehouse.collection.keywords import Category
+from warehouse.collection.tasks import State
 
 _HOST_IS_CLOSED = (Reason.HOST_FAILING, Reason.ROBOTS_UNREACHABLE)
 

@@ -12,11 +12,11 @@ from scrapers.fetching.guard import server_of
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import Adapters
-from warehouse import tasks
+from warehouse.collection import tasks
+from warehouse.collection.histories import Source, feed_sources
+from warehouse.collection.tasks import Lane, NewTask, State, Task
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
-from warehouse.histories import Source, feed_sources
-from warehouse.tasks import Lane, NewTask, State, Task
 
 SEARCH, COLLECT = "search", "collect"
 

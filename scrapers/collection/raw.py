@@ -12,12 +12,12 @@ from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, redac
 from scrapers.platforms.adapter import Call, CallError, CredentialError, Request, Response
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.storing import store_page
+from warehouse.collection.profiles import store_profile
+from warehouse.collection.raw_responses import RawResponse, load_response, response_keys
+from warehouse.collection.revisions import revise_posts
+from warehouse.collection.tasks import Lane
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
-from warehouse.profiles import store_profile
-from warehouse.raw_responses import RawResponse, load_response, response_keys
-from warehouse.revisions import revise_posts
-from warehouse.tasks import Lane
 from warehouse.workspace import Workspace
 
 _PRIVATE_HEADERS = ("authorization", "cookie", "set-cookie")

@@ -7,13 +7,13 @@ from scrapers.collection.plans import follow_ups
 from scrapers.collection.walks import Walk
 from scrapers.platforms.adapter import Adapter, Kind, Page
 from scrapers.platforms.storing import store_page
-from warehouse import tasks
+from warehouse.collection import tasks
+from warehouse.collection.histories import last_post_key
+from warehouse.collection.revisions import revise_posts
+from warehouse.collection.searches import store_hits
+from warehouse.collection.tasks import Lane, Task
 from warehouse.database import Connection
-from warehouse.histories import last_post_key
 from warehouse.posts import post_keys
-from warehouse.revisions import revise_posts
-from warehouse.searches import store_hits
-from warehouse.tasks import Lane, Task
 
 
 def record_hits(

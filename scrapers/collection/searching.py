@@ -12,11 +12,11 @@ from nextpoll.times import DAY, duration
 from nextpoll.wording import counted
 from scrapers.collection.walks import Walk
 from scrapers.platforms.api import ApiAdapter
+from warehouse.collection.profiles import feed_id_of
+from warehouse.collection.searches import Hit, platform_hits
 from warehouse.database import Database
 from warehouse.datasets import add_feed
-from warehouse.profiles import feed_id_of
 from warehouse.reading import read_list
-from warehouse.searches import Hit, platform_hits
 
 MAX_KEYWORD_LENGTH = 200
 

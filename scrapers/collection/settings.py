@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, field_validator
 
 from scrapers.fetching.settings import FetchArguments
 from scrapers.platforms.settings import PlatformsSettings
-from warehouse.tasks import Lane
+from warehouse.collection.tasks import Lane
 
 
 class QueueArguments(FetchArguments):

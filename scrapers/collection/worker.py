@@ -32,15 +32,15 @@ from scrapers.platforms.adapter import (
 from scrapers.platforms.ledger import Ledger, Ticket, Wait
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.transport import send
-from warehouse import tasks
+from warehouse.collection import tasks
+from warehouse.collection.histories import feed_id_at, paused_until
+from warehouse.collection.raw_responses import RawResponse, keep_response
+from warehouse.collection.tasks import Lane, State, Task
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
-from warehouse.histories import feed_id_at, paused_until
 from warehouse.holders import is_dead, this_process
 from warehouse.hosts import hosts_allowed
-from warehouse.raw_responses import RawResponse, keep_response
-from warehouse.schedules import Hold, hold_servers
-from warehouse.tasks import Lane, State, Task
+from warehouse.polling.schedules import Hold, hold_servers
 
 SERVERS_AT_ONCE = 32
 LEASE_SECONDS = 5 * MINUTE

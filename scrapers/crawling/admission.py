@@ -6,7 +6,7 @@ from nextpoll.websample.outcomes import Reason
 from nextpoll.websample.scope import Scope
 from nextpoll.websample.traps import looks_endless, names_a_file
 from nextpoll.websample.visits import Entry
-from warehouse.frontier import Judge, Refusal
+from warehouse.crawling.frontier import Judge, Refusal
 
 
 class Admission:

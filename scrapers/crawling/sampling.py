@@ -9,8 +9,8 @@ from nextpoll.errors import NextpollError
 from nextpoll.websample.outcomes import CrawlKind, Ending, Reason
 from scrapers.crawling.arguments import SampleArguments
 from scrapers.crawling.spider import CrawlSpider
-from warehouse.crawl_results import has_seen_a_page, seed_problems
-from warehouse.crawls import Crawl, clear_crawl
+from warehouse.crawling.crawls import Crawl, clear_crawl
+from warehouse.crawling.results import has_seen_a_page, seed_problems
 
 # With other values of these, the frontier would not have come out as it is.
 _ROUTE = {"seeds", "scope", "max_depth", "seed", "walkers", "allow_private"}

@@ -18,12 +18,12 @@ from scrapers.crawling.hosts import Hosts
 from scrapers.crawling.visitor import Visitor
 from scrapers.fetching.settings import MEGABYTE
 from scrapers.fetching.spider import Spider
-from warehouse import crawls
-from warehouse.crawl_results import count_pages, summarise
-from warehouse.crawls import Crawl, CrawlBusyError
+from warehouse.crawling import crawls
+from warehouse.crawling.crawls import Crawl, CrawlBusyError
+from warehouse.crawling.frontier import Frontier, Judge
+from warehouse.crawling.pages import PageStore
+from warehouse.crawling.results import count_pages, summarise
 from warehouse.database import Connection
-from warehouse.frontier import Frontier, Judge
-from warehouse.pages import PageStore
 
 Arguments = TypeVar("Arguments", bound=CrawlArguments)
 

@@ -11,8 +11,8 @@ from scrapers.crawling.hosts import NotFetchedError, headers_of
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.fetching.settings import MEGABYTE
 from scrapers.focus.arguments import FocusArguments
-from warehouse import topics
-from warehouse.crawls import Crawl
+from warehouse.crawling.crawls import Crawl
+from warehouse.focus import topics
 
 
 class KnownPagesSpider(CrawlSpider[FocusArguments]):

@@ -14,10 +14,10 @@ from nextpoll.websample.outcomes import LIVE_OUTCOMES, CrawlKind, Ending, UrlSta
 from nextpoll.websample.visits import Entry, Visit
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.focus.arguments import FocusArguments
-from warehouse import questions, topics
-from warehouse.crawl_results import count_pages, seed_problems
-from warehouse.crawls import Crawl
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.results import count_pages, seed_problems
 from warehouse.database import Connection
+from warehouse.focus import questions, topics
 
 QUESTIONS_ON_OFFER = 5
 # New answers are noticed after each slice of a plan's URLs.

@@ -7,9 +7,9 @@ from nextpoll.quotas import Bucket, Limit, dollars, microdollars, period_bounds
 from nextpoll.times import DAY, HOUR
 from scrapers.platforms.adapter import Adapter, Call, Page, Response, ThrottledError
 from scrapers.platforms.settings import PlatformSettings, PlatformsSettings
-from warehouse import quotas
+from warehouse.collection import quotas
+from warehouse.collection.quotas import BucketName
 from warehouse.database import Connection
-from warehouse.quotas import BucketName
 from warehouse.workspace import Workspace
 
 _WHOLE_SERVER = "*"

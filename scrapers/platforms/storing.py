@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from nextpoll.posts import Post
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
+from warehouse.collection.interactions import keep_two_levels, store_comments, store_reposts
+from warehouse.collection.profiles import store_profile, update_feed
+from warehouse.collection.revisions import posts_alike
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
-from warehouse.interactions import keep_two_levels, store_comments, store_reposts
 from warehouse.posts import post_keys, store_posts
-from warehouse.profiles import store_profile, update_feed
-from warehouse.revisions import posts_alike
 
 
 def store_page(

@@ -5,7 +5,7 @@ import asyncio
 from nextpoll.times import MINUTE, WEEK
 from scrapers.fetching.errors import Failure, FetchError
 from scrapers.platforms.adapter import ThrottledError
-from warehouse.schedules import Hold
+from warehouse.polling.schedules import Hold
 
 _QUEUED_SECONDS = 20
 _LONGEST_QUEUE = 128

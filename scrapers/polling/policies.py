@@ -15,7 +15,7 @@ from nextpoll.times import DAY
 from scrapers.platforms.adapter import Call, Kind
 from scrapers.platforms.registry import Adapters
 from scrapers.polling.settings import PollSettings
-from warehouse.schedules import Watched
+from warehouse.polling.schedules import Watched
 
 # The rest of a quota is left for collection, and for the hours when more is posted.
 _SHARE_OF_QUOTA = 0.8

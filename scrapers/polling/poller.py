@@ -25,11 +25,12 @@ from scrapers.polling.settings import PollArguments, PollSettings
 from scrapers.polling.subscribing import renew_subscriptions
 from scrapers.polling.walk import Walk
 from scrapers.polling.websub import master_secret
-from warehouse import hosts, polls, schedules
+from warehouse import hosts
 from warehouse.database import Connection
 from warehouse.holders import this_process
-from warehouse.plans import read_plan
-from warehouse.schedules import Hold, UnavailableError, Watched
+from warehouse.polling import polls, schedules
+from warehouse.polling.schedules import Hold, UnavailableError, Watched
+from warehouse.study.plans import read_plan
 
 Result = TypeVar("Result")
 

@@ -22,15 +22,15 @@ from scrapers.polling.settings import PollSettings
 from scrapers.polling.sifting import Sifted, log_entry, sift
 from scrapers.polling.walk import Walk
 from scrapers.polling.websub import hub_and_topic
-from warehouse import polls, schedules
+from warehouse.collection.profiles import update_feed
+from warehouse.collection.revisions import revise_posts
 from warehouse.database import Connection, storable
 from warehouse.datasets import lock_dataset
-from warehouse.polls import LogEntry, Outcome
+from warehouse.polling import polls, schedules
+from warehouse.polling.polls import LogEntry, Outcome
+from warehouse.polling.schedules import Watched
+from warehouse.polling.subscriptions import want_subscription
 from warehouse.posts import store_posts
-from warehouse.profiles import update_feed
-from warehouse.revisions import revise_posts
-from warehouse.schedules import Watched
-from warehouse.subscriptions import want_subscription
 
 _TRIES_AT_AN_OLDER_PAGE = 3
 _FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)

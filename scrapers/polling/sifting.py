@@ -7,9 +7,9 @@ from nextpoll.live.schedule import Schedule
 from nextpoll.posts import Post
 from nextpoll.times import DAY
 from scrapers.platforms.adapter import Adapter
+from warehouse.collection.revisions import posts_alike
 from warehouse.database import Connection, storable
-from warehouse.polls import Head, LogEntry, Outcome, post_heads
-from warehouse.revisions import posts_alike
+from warehouse.polling.polls import Head, LogEntry, Outcome, post_heads
 
 
 class Sifted(NamedTuple):

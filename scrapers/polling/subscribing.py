@@ -12,7 +12,12 @@ from scrapers.fetching.guard import server_of
 from scrapers.fetching.spider import Spider
 from scrapers.polling.settings import PollSettings
 from scrapers.polling.websub import subscription_form
-from warehouse.subscriptions import Subscription, due_subscriptions, note_error, note_request
+from warehouse.polling.subscriptions import (
+    Subscription,
+    due_subscriptions,
+    note_error,
+    note_request,
+)
 
 _MOST_AT_A_TIME = 100
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}

@@ -17,12 +17,12 @@ from scrapers.platforms.registry import Adapters
 from scrapers.platforms.web import WebPage
 from scrapers.polling.settings import PollSettings
 from scrapers.polling.sifting import log_entry, sift
-from warehouse import schedules, subscriptions
 from warehouse.datasets import lock_dataset
-from warehouse.polls import Outcome, log_polls
+from warehouse.polling import schedules, subscriptions
+from warehouse.polling.polls import Outcome, log_polls
+from warehouse.polling.schedules import Watched
+from warehouse.polling.subscriptions import Subscription
 from warehouse.posts import store_posts
-from warehouse.schedules import Watched
-from warehouse.subscriptions import Subscription
 from warehouse.workspace import Workspace
 
 SECRET_VARIABLE = "NEXTPOLL_WEBSUB_SECRET"

@@ -18,7 +18,7 @@ from nextpoll.websample.visits import may_pass
 from scrapers.crawling.hosts import NotFetchedError
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.sites.arguments import SiteArguments
-from warehouse.sites import store_hints
+from warehouse.phrases.sites import store_hints
 
 MAX_SITEMAPS = 100_000
 MAX_NESTING = 10

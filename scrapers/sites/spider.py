@@ -13,11 +13,11 @@ from nextpoll.websample.visits import Entry, StoredPage, Visit
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.sites.arguments import Discover, FoundBy, SiteArguments
 from scrapers.sites.sitemaps import SitemapWalk, looks_like_a_sitemap
-from warehouse import sites
-from warehouse.crawl_results import seed_problems
-from warehouse.crawls import Crawl
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.results import seed_problems
 from warehouse.database import Connection
-from warehouse.phrase_index import change_times, indexed_urls
+from warehouse.phrases import sites
+from warehouse.phrases.index import change_times, indexed_urls
 
 # The whole label: an article about sitemaps is none.
 _SITEMAP_LABEL = re.compile(

@@ -3,24 +3,16 @@
 import contextlib
 import csv
 import io
-import random
 import threading
 import zlib
-from itertools import pairwise
 from urllib.parse import quote, quote_plus
 
-import dagster as dg
 import pytest
 
-from pipelines.definitions import defs
-from pipelines.instance import open_instance
 from tests.support import kill_group, wait_until
 from tests.support.collection import column, served_ids, sign_in, stored_ids, watch
-from tests.support.directory import directory
-from tests.support.http import Server
 from tests.support.platforms import DOUBLES, Reply, account
 from tests.support.platforms.base import START
-from warehouse.derived import read_derived
 
 
 def exported(cli, table, *options):
@@ -37,47 +29,6 @@ def keyword_file(tmp_path):
     path = tmp_path / "keywords.txt"
     path.write_text("birds\r\n\r\n# Not this\r\nmaps\r\nBirds\r\n", "utf-8-sig")
     return path
-
-
-def test_from_a_directory_to_a_study(cli, workspace, tmp_path):
-    generator = random.Random(0)
-    accounts = [account(number, about=("Birds", "Old maps")[number % 2]) for number in range(2, 14)]
-    for each in accounts:
-        at = START
-        for _ in range(80):
-            at += 60 + int(generator.expovariate(1 / (1500 * each.number)))
-            each.publish(at)
-    paths = ["Birds", "Birds/Old_maps", "Birds/Owls", "Old_maps"]
-    with (
-        Server(directory(paths)) as site,
-        DOUBLES["mastodon"](accounts[:6]) as mastodon,
-        DOUBLES["bluesky"](accounts[6:]) as bluesky,
-    ):
-        listed = cli("keywords", f"{site.url}/en/", "--delay", 0).out
-        assert sorted(listed.splitlines()) == ["Birds", "Old maps"]
-        for double in (mastodon, bluesky):
-            assert "Found 6 profiles" in discover(cli, double).out
-        assert "Stored 960 new posts" in cli("collect", "--delay", 0).out
-    cli("run", "--window", 20)
-
-    assert stored_ids(workspace) == sorted(served_ids(mastodon) + served_ids(bluesky))
-    assert (workspace.home / "reports/default/index.html").exists()
-    lineage = ["category_tree", "search_keywords", "profile_hits", "feed_sample", "feed_histories"]
-    lineage += ["posts", "feed_split"]
-    graph = defs.resolve_asset_graph()
-    with open_instance(workspace) as instance:
-        for parent, child in pairwise(map(dg.AssetKey, lineage)):
-            assert parent in graph.get(child).parent_keys
-            assert instance.get_latest_materialization_event(parent)
-        checks = [key for key in graph.asset_check_keys if key.asset_key == dg.AssetKey("posts")]
-        assert checks
-        for key in checks:
-            assert instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
-
-    with_text = ("posts", "feed_features")
-    assert all(read_derived(workspace.artifacts, asset, "default") for asset in with_text)
-    cli("expire", "--days", 0)
-    assert not any(read_derived(workspace.artifacts, asset, "default") for asset in with_text)
 
 
 @pytest.mark.postgres

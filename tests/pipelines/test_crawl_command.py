@@ -16,7 +16,7 @@ from pipelines.launch import launch
 from tests.support import wait_until
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.sites import html, serve_pages
-from warehouse.crawls import find_crawl
+from warehouse.crawling.crawls import find_crawl
 from warehouse.hosts import hosts_allowed
 from warehouse.webfeeds import watched_urls
 

@@ -18,9 +18,9 @@ from tests.support import kill_group
 from tests.support.crawls import by_url, exported
 from tests.support.sites import serve_pages
 from tests.support.topics import gated_magazine, magazine, run_round
-from warehouse import questions
-from warehouse.topic_inputs import read_answers
-from warehouse.topics import topic_named
+from warehouse.focus import questions
+from warehouse.focus.inputs import read_answers
+from warehouse.focus.topics import topic_named
 
 
 def next_prompt(process):

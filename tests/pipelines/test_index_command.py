@@ -14,7 +14,7 @@ from pipelines.launch import launch, metadata_of
 from tests.support import kill_group, wait_until
 from tests.support.phrases import urlset
 from tests.support.sites import html, serve_pages
-from warehouse.crawl_results import count_pages
+from warehouse.crawling.results import count_pages
 
 
 @pytest.fixture

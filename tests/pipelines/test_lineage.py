@@ -7,7 +7,8 @@ import dagster as dg
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
 from tests.support.lineage import HISTORY, NEWS, run_lineage
-from warehouse.plans import read_plan
+from warehouse.derived import read_derived
+from warehouse.study.plans import read_plan
 
 PATHS = [
     ["bfs", "discovered_feeds", "feed_histories"],
@@ -47,3 +48,8 @@ def test_from_a_crawl_and_a_search_to_searchable_stories(cli, workspace):
         for key in checks:
             assert instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
         assert all(run.is_success for run in instance.get_runs())
+
+    cli("expire", "--days", 0)
+    for held_the_text in ("posts", "feed_features"):
+        assert not read_derived(workspace.artifacts, held_the_text, "default")
+    assert cli("search", "harbour bridge").out == ""

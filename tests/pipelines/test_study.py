@@ -15,7 +15,7 @@ from pipelines.instance import open_instance
 from pipelines.launch import launch
 from tests.support.histories import generated_posts
 from warehouse.derived import read_derived
-from warehouse.plans import read_plan
+from warehouse.study.plans import read_plan
 
 TABLES = [
     *("feed_split", "fitted_policies", "parameter_sweeps", "optimum_labels", "feed_features"),

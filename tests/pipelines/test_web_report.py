@@ -10,8 +10,8 @@ from tests.support.crawls import sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.sites import html, serve_pages
 from warehouse.derived import read_derived
-from warehouse.expectations import validate
-from warehouse.web_suites import WEB_RULES
+from warehouse.validation.expectations import validate
+from warehouse.validation.web_suites import WEB_RULES
 
 
 @pytest.mark.browser

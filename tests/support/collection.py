@@ -10,8 +10,8 @@ from scrapers.collection.settings import QueueArguments
 from scrapers.collection.worker import QueueSpider
 from scrapers.platforms.registry import Adapters
 from tests.support.spiders import run_here
+from warehouse.collection.profiles import watch_profile
 from warehouse.hosts import allow_hosts
-from warehouse.profiles import watch_profile
 
 
 def sign_in(monkeypatch, double):

@@ -4,8 +4,8 @@ from nextpoll.phrases.glossary import Entry
 from scrapers.sites.arguments import SiteArguments
 from scrapers.sites.spider import SiteSpider
 from tests.support.spiders import run_here
-from warehouse import sites
-from warehouse.phrase_index import indexed_urls, update_index
+from warehouse.phrases import sites
+from warehouse.phrases.index import indexed_urls, update_index
 
 TEA = [Entry("tea", "A drink.")]
 

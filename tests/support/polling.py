@@ -8,7 +8,7 @@ from scrapers.fetching.guard import server_of
 from scrapers.polling.poller import Poller
 from tests.support.collection import rows
 from tests.support.spiders import with_spider
-from warehouse import schedules
+from warehouse.polling import schedules
 from warehouse.tables import polling as tables
 
 

@@ -9,7 +9,7 @@ from nextpoll.websample.outcomes import CrawlKind
 from scrapers.focus.arguments import focus_arguments
 from scrapers.focus.spider import FocusSpider
 from tests.support.spiders import run_here
-from warehouse.crawls import find_crawl
+from warehouse.crawling.crawls import find_crawl
 
 WORDS = {
     "en": {

@@ -17,7 +17,7 @@ from warehouse.imports.options import ImportOptions
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
 from warehouse.imports.store import ImportCounts, import_files
 from warehouse.reading import delimited
-from warehouse.snapshots import content_hash, read_snapshot, snapshot_of
+from warehouse.study.snapshots import content_hash, read_snapshot, snapshot_of
 
 NOW = 1_800_000_000
 TIME, SECONDS = "2024-03-16T14:05:00Z", 1_710_597_900

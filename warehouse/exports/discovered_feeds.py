@@ -1,5 +1,5 @@
-from warehouse.crawl_results import DiscoveredFeed, advertised_feeds
-from warehouse.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.results import DiscoveredFeed, advertised_feeds
 from warehouse.database import Connection
 from warehouse.exports import Export, Kind
 

@@ -7,8 +7,8 @@ from nextpoll.polling.plan import DEFAULT_POLICY
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
 from warehouse.exports import Export, Kind
-from warehouse.health import NEXT_POLL_AT
-from warehouse.plans import read_plan
+from warehouse.polling.health import NEXT_POLL_AT
+from warehouse.study.plans import read_plan
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace

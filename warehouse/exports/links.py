@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from warehouse.crawl_results import resolved_links
-from warehouse.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.results import resolved_links
 from warehouse.database import Connection
 from warehouse.exports import Export, Kind
 

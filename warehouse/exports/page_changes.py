@@ -2,7 +2,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from warehouse.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.database import Connection
 from warehouse.exports import Export, Kind
 from warehouse.tables.crawls import crawl_urls, page_observations

@@ -6,11 +6,11 @@ import sqlalchemy as sa
 
 from nextpoll.websample.documents import FEATURES
 from nextpoll.websample.outcomes import Outcome
-from warehouse.crawl_results import folded_outcomes
-from warehouse.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.frontier import PAGE_OF_URL
+from warehouse.crawling.results import folded_outcomes
 from warehouse.database import Connection
 from warehouse.exports import Export, Kind
-from warehouse.frontier import PAGE_OF_URL
 from warehouse.tables.crawls import crawl_urls, pages
 
 _COLUMNS = {

@@ -1,6 +1,6 @@
 from warehouse.exports import Export, Kind
-from warehouse.phrase_lookup import matches
-from warehouse.sites import all_sites, site_named
+from warehouse.phrases.lookup import matches
+from warehouse.phrases.sites import all_sites, site_named
 
 EXPORT = Export(
     description="One row per page of a site and glossary entry that it contains.",

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.exports import Export, Kind
-from warehouse.topics import decisions, topic_named, topic_names
+from warehouse.focus.topics import decisions, topic_named, topic_names
 
 _COLUMNS = {
     "url": Kind.TEXT,

@@ -1,10 +1,10 @@
 import sqlalchemy as sa
 
 from nextpoll.websample.outcomes import UrlState
-from warehouse.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
 from warehouse.exports import Export, Kind
-from warehouse.frontier import PAGE_OF_URL
 from warehouse.tables.crawls import crawl_urls, pages
 
 

@@ -43,8 +43,8 @@ def keywords(
     from assets.discovery import DirectoryConfig, KeywordsConfig
     from nextpoll.websample.urls import seed_url
     from pipelines.launch import launch, metadata_of
+    from warehouse.collection.keywords import load_keywords
     from warehouse.exporter import output_file
-    from warehouse.keywords import load_keywords
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
@@ -114,7 +114,7 @@ def discover(
     from pipelines.launch import launch, metadata_of
     from scrapers.collection.searching import read_keywords
     from scrapers.platforms.registry import Adapters
-    from warehouse.keywords import load_keywords
+    from warehouse.collection.keywords import load_keywords
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
@@ -184,7 +184,7 @@ def collect(
     """Fetch the feeds' histories. Run again, it resumes, or fetches what is new."""
     from assets.collection import HistoriesConfig
     from pipelines.launch import launch, metadata_of
-    from warehouse.histories import feeds_by_state
+    from warehouse.collection.histories import feeds_by_state
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()

@@ -74,7 +74,7 @@ def crawl(
     from nextpoll.websample.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from scrapers.crawling.arguments import Strategy
-    from warehouse.crawls import find_crawl
+    from warehouse.crawling.crawls import find_crawl
     from warehouse.workspace import Workspace
 
     # Made canonical here, so that no password in a URL reaches the run's stored configuration.

@@ -92,7 +92,7 @@ def focus(
     from nextpoll.relevance.settings import Classifier, Method
     from pipelines.cli.asking import asking
     from pipelines.launch import launch, metadata_of
-    from warehouse.topic_inputs import read_seeds
+    from warehouse.focus.inputs import read_seeds
     from warehouse.workspace import Workspace
 
     config = FocusConfig(
@@ -148,7 +148,7 @@ def seeds(
     """Suggest seeds for a topic, by searching the pages crawled so far."""
     from nextpoll.relevance.seeds import CLASS_NAMES, suggest_seeds
     from pipelines.cli.asking import printable
-    from warehouse.topic_inputs import known_pages
+    from warehouse.focus.inputs import known_pages
     from warehouse.workspace import Workspace
 
     with (

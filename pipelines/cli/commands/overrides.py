@@ -79,9 +79,9 @@ def _change(
     changes: Mapping[str, object] | None = None,
 ) -> None:
     from scrapers.fetching.guard import server_of
-    from warehouse import overrides
     from warehouse.datasets import lock_dataset
-    from warehouse.schedules import enrol
+    from warehouse.polling import overrides
+    from warehouse.polling.schedules import enrol
     from warehouse.workspace import Workspace
 
     now = int(time.time())

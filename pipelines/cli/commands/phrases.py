@@ -65,8 +65,8 @@ def index(
     from assets.phrases import GlossaryConfig, PagesConfig, SiteConfig
     from nextpoll.websample.urls import seed_url
     from pipelines.launch import launch, metadata_of
-    from warehouse.phrase_files import export_site
-    from warehouse.sites import site_named
+    from warehouse.phrases.files import export_site
+    from warehouse.phrases.sites import site_named
     from warehouse.workspace import Workspace
 
     site = SiteConfig(
@@ -102,8 +102,8 @@ def lookup(
     name: Name = "default",
 ) -> None:
     """List the pages of an indexed site that contain a glossary entry."""
-    from warehouse.phrase_lookup import pages_with
-    from warehouse.sites import site_named
+    from warehouse.phrases.lookup import pages_with
+    from warehouse.phrases.sites import site_named
     from warehouse.workspace import Workspace
 
     with Workspace.from_environment().database.read() as connection:

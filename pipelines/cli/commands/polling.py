@@ -65,8 +65,8 @@ def status(
     from nextpoll.live.wording import feed_text, health_text
     from scrapers.polling.settings import PollSettings
     from warehouse.datasets import dataset_names
-    from warehouse.health import read_feed_status, read_health
-    from warehouse.overrides import find_feed
+    from warehouse.polling.health import read_feed_status, read_health
+    from warehouse.polling.overrides import find_feed
     from warehouse.workspace import Workspace
 
     workspace, now = Workspace.from_environment(), int(time.time())
@@ -101,7 +101,7 @@ def stream(
     follow: Annotated[bool, typer.Option("--follow", help="Wait for further posts.")] = False,
 ) -> None:
     """Print posts as JSON Lines, in the order of their arrival."""
-    from warehouse.stream import POSTS_AT_A_TIME, lines_after
+    from warehouse.polling.stream import POSTS_AT_A_TIME, lines_after
     from warehouse.workspace import Workspace
 
     database = Workspace.from_environment().database

@@ -25,7 +25,7 @@ def delete(
     ] = None,
 ) -> None:
     """Delete feeds with their posts, comments, profiles and raw responses, for good."""
-    from warehouse.removal import delete_feeds
+    from warehouse.collection.removal import delete_feeds
     from warehouse.workspace import Workspace
 
     # Not a job: the run's record would keep the names of those who asked to be forgotten.
@@ -50,8 +50,8 @@ def expire(
 ) -> None:
     """Blank old text and delete old raw responses. Ids, times and counts stay."""
     from scrapers.collection.retention import apply_retention
-    from warehouse.histories import dataset_platforms
-    from warehouse.removal import expire_text
+    from warehouse.collection.histories import dataset_platforms
+    from warehouse.collection.removal import expire_text
     from warehouse.workspace import Workspace
 
     workspace, platform = Workspace.from_environment(), platform and platform.lower()

@@ -46,7 +46,7 @@ def replay(
     from nextpoll.polling.registry import policy_named
     from nextpoll.reports.spending import missed_budget
     from warehouse.exporter import WRITERS, format_of, output_file
-    from warehouse.replay_files import read_post_times, read_weights
+    from warehouse.study.replay_files import read_post_times, read_weights
 
     chosen = policy_named(policy)
     if not chosen.priced and (budget or total_budget or weights):

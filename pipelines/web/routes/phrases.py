@@ -9,8 +9,8 @@ from nextpoll.phrases.delivery import PAGE_ID, SCRIPT_NAME, marker_script, page_
 from nextpoll.websample.urls import canonical_url
 from pipelines.web.pages import Section, WorkspaceParam, render
 from warehouse.database import Connection, storable
-from warehouse.phrase_lookup import commonest_entries, page_indexes, pages_with, totals
-from warehouse.sites import Site, all_sites, find_site
+from warehouse.phrases.lookup import commonest_entries, page_indexes, pages_with, totals
+from warehouse.phrases.sites import Site, all_sites, find_site
 
 MAX_AGE_SECONDS = 600
 _LISTED = 500

@@ -13,11 +13,11 @@ from nextpoll.errors import NextpollError
 from nextpoll.relevance.words import WORD, stem
 from nextpoll.websample.outcomes import CrawlKind
 from pipelines.web.pages import Section, WorkspaceParam, render
-from warehouse import questions
-from warehouse.crawls import Crawl, list_crawls
+from warehouse.crawling.crawls import Crawl, list_crawls
 from warehouse.database import Connection
-from warehouse.questions import Card
-from warehouse.topics import topic_named
+from warehouse.focus import questions
+from warehouse.focus.questions import Card
+from warehouse.focus.topics import topic_named
 
 router = APIRouter(prefix="/topics")
 section = Section(

@@ -8,8 +8,8 @@ import pytest
 from nextpoll.phrases.glossary import Case, Entry
 from tests.support.phrases import index
 from tests.support.sites import html, serve_folder, serve_pages
-from warehouse.phrase_files import export_site
-from warehouse.sites import site_named
+from warehouse.phrases.files import export_site
+from warehouse.phrases.sites import site_named
 
 MARKUP = "<b>bold</b> <img src=x onerror='document.title=1'>"
 ENTRIES = [

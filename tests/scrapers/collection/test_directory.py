@@ -8,8 +8,8 @@ from scrapers.crawling import hosts
 from tests.support.directory import directory
 from tests.support.http import Response, Server
 from tests.support.spiders import run_here
-from warehouse.keywords import category_paths, count_categories
-from warehouse.tasks import State
+from warehouse.collection.keywords import category_paths, count_categories
+from warehouse.collection.tasks import State
 
 TOPICS = [f"Topic_{number}" for number in range(6)]
 PATHS = [

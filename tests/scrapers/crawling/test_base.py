@@ -12,7 +12,7 @@ from scrapers.crawling.hosts import NotFetchedError
 from tests.support.crawls import by_url, exported, sample
 from tests.support.sites import html, redirect, serve_pages
 from tests.support.spiders import run_here
-from warehouse.crawls import CrawlBusyError, crawl_names
+from warehouse.crawling.crawls import CrawlBusyError, crawl_names
 from warehouse.tables.crawls import crawls, pages
 
 PAGES = {

@@ -8,7 +8,7 @@ from scrapers.crawling.random_walk import RandomWalkSpider
 from tests.support.crawls import by_url, exported, sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.sites import html, redirect, serve_pages
-from warehouse import frontier
+from warehouse.crawling import frontier
 
 ANYWHERE = {"scope": "any", "allow_private": [LOOPBACK]}
 WALK = {"strategy": "random-walk", **ANYWHERE}

@@ -9,7 +9,7 @@ from nextpoll.quotas import Limit
 from scrapers.platforms.adapter import Call, Kind, Response
 from scrapers.platforms.ledger import Ledger, Ticket, Wait
 from tests.support.platforms.client import adapter_for
-from warehouse.quotas import quota_use
+from warehouse.collection.quotas import quota_use
 
 NOWHERE = "http://127.0.0.1:1"
 NOW = 1_700_000_000

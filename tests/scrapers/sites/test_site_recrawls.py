@@ -9,8 +9,8 @@ from tests.support.crawls import exported
 from tests.support.http import Response
 from tests.support.phrases import index, reindex, urlset
 from tests.support.sites import HTML, html, redirect, serve_pages, with_validator
-from warehouse import frontier
-from warehouse.phrase_index import update_index
+from warehouse.crawling import frontier
+from warehouse.phrases.index import update_index
 
 LASTMOD = "<lastmod>2020-01-01</lastmod>"
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, storable
-from warehouse.subscriptions import poll_by
+from warehouse.polling.subscriptions import poll_by
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds, profiles
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from nextpoll.phrases.delivery import page_index
 from warehouse.database import Connection
-from warehouse.sites import ENTRY_COLUMNS, Site, entry_of
+from warehouse.phrases.sites import ENTRY_COLUMNS, Site, entry_of
 from warehouse.tables.phrases import glossary_entries, indexed_pages, page_phrases
 
 _OF_PAGE = sa.and_(

@@ -7,8 +7,8 @@ from nextpoll.errors import NextpollError
 from nextpoll.phrases.delivery import PAGE_ID, SCRIPT_NAME, marker_script
 from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
-from warehouse.phrase_lookup import page_indexes
-from warehouse.sites import Site
+from warehouse.phrases.lookup import page_indexes
+from warehouse.phrases.sites import Site
 
 
 def export_site(connection: Connection, site: Site, folder: Path) -> int:

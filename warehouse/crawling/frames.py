@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from nextpoll.websample.documents import FEATURES
 from nextpoll.websample.outcomes import Outcome
-from warehouse.crawl_results import aliases, resolved_links
-from warehouse.crawls import Crawl
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.frontier import PAGE_OF_URL
+from warehouse.crawling.results import aliases, resolved_links
 from warehouse.database import Connection
-from warehouse.frontier import PAGE_OF_URL
 from warehouse.tables.crawls import crawl_urls, pages
 
 _URL_SCHEMA = {"number": pl.Int64, "url": pl.String, "depth": pl.Int64, "visits": pl.Int64}

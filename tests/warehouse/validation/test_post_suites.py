@@ -7,8 +7,8 @@ from nextpoll.times import DAY, HOUR
 from pipelines.instance import open_instance
 from pipelines.launch import launch
 from warehouse.derived import read_derived
-from warehouse.snapshots import snapshot_of
-from warehouse.suites import validate_snapshot
+from warehouse.study.snapshots import snapshot_of
+from warehouse.validation.post_suites import validate_snapshot
 
 START = 1_704_067_200  # Monday, 1 January 2024.
 NOW = START + 100 * DAY

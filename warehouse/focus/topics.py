@@ -10,9 +10,9 @@ from nextpoll.relevance.learner import Question, Verdict
 from nextpoll.relevance.pages import Page, pack, unpack
 from nextpoll.websample.outcomes import CrawlKind, Outcome, Reason, UrlState
 from warehouse.artifacts import Artifacts
-from warehouse.crawls import Crawl, clear_crawl, find_crawl, list_crawls
+from warehouse.crawling.crawls import Crawl, clear_crawl, find_crawl, list_crawls
+from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection, insert
-from warehouse.frontier import PAGE_OF_URL
 from warehouse.tables.crawls import crawl_urls, pages
 from warehouse.tables.topics import (
     topic_answers,

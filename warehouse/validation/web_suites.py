@@ -1,6 +1,6 @@
 """What the tables of a web analysis must be like, and should be like, by asset."""
 
-from warehouse.expectations import Rule
+from warehouse.validation.expectations import Rule
 
 _BETWEEN = "ExpectColumnValuesToBeBetween"
 _AGAIN = "Run the analysis again, and report this if it stays."

@@ -11,7 +11,7 @@ from nextpoll.misdated import without_strays
 from warehouse.imports import read_posts
 from warehouse.imports.options import ImportOptions
 from warehouse.reading import read_table
-from warehouse.snapshots import snapshot_of
+from warehouse.study.snapshots import snapshot_of
 
 
 def read_post_times(

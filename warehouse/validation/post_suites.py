@@ -7,7 +7,7 @@ import polars as pl
 
 from nextpoll.quality import day_measures, feed_measures, post_measures
 from nextpoll.times import HOUR
-from warehouse.expectations import Finding, Rule, validate
+from warehouse.validation.expectations import Finding, Rule, validate
 
 _CLOCK_SKEW_SECONDS = HOUR // 4
 _EARLIEST = int(datetime(1990, 1, 1, tzinfo=UTC).timestamp())

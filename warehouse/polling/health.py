@@ -10,12 +10,12 @@ from nextpoll.errors import NextpollError
 from nextpoll.live.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
+from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
 from warehouse.derived import read_derived
-from warehouse.polls import Outcome, load_budgets, post_counts
-from warehouse.quotas import quota_use
-from warehouse.schedules import POLLED_STATES, holds_at, poller_lives
-from warehouse.subscriptions import subscription_of
+from warehouse.polling.polls import Outcome, load_budgets, post_counts
+from warehouse.polling.schedules import POLLED_STATES, holds_at, poller_lives
+from warehouse.polling.subscriptions import subscription_of
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace

@@ -9,8 +9,8 @@ from nextpoll.errors import NextpollError
 from nextpoll.relevance.seeds import KnownPage
 from nextpoll.websample.outcomes import Outcome
 from nextpoll.websample.urls import seed_url
+from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
-from warehouse.frontier import PAGE_OF_URL
 from warehouse.reading import read_list, read_table
 from warehouse.tables.crawls import crawl_urls, pages
 

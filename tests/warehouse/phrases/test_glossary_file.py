@@ -5,7 +5,7 @@ import pytest
 
 from nextpoll.errors import NextpollError
 from nextpoll.phrases.glossary import Case, Entry
-from warehouse.glossary_file import read_glossary
+from warehouse.phrases.glossary_file import read_glossary
 
 ROWS = [["Büchse der Pandora", "Quelle des Übels", True, "Büchsen der Pandora; Pandorabüchse"]]
 HEADER = ["Term", "Definition", "Case sensitive", "Inflected forms"]

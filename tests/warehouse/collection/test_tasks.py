@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from warehouse import tasks
+from warehouse.collection import tasks
+from warehouse.collection.tasks import Lane, NewTask
 from warehouse.datasets import lock_dataset
-from warehouse.tasks import Lane, NewTask
 
 pytestmark = pytest.mark.postgres
 LANE = Lane("default", "collect", "web", "example.org")

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from nextpoll.websample.documents import Link
 from nextpoll.websample.outcomes import LIVE_OUTCOMES, Change, Outcome
 from nextpoll.websample.visits import StoredPage, Visit
+from warehouse.crawling.frontier import Frontier, in_chunks
 from warehouse.database import Connection, insert_rows, storable
-from warehouse.frontier import Frontier, in_chunks
 from warehouse.tables.crawls import crawl_urls, links, page_feeds, page_observations, pages
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nextpoll.reports import web_charts, web_tables
 from nextpoll.reports.page import Block, Facts, Folded, Heading, Notice, Report, Section
+from nextpoll.reports.websample import charts, tables
 from nextpoll.webanalysis.clusters import MIN_PAGES
 from nextpoll.webanalysis.sample import Sample
 from nextpoll.webanalysis.suitability import CONSTANT_SHARE, Verdict
@@ -84,7 +84,7 @@ def _answer(analysis: WebAnalysis) -> str:
     if unrelated:
         sentences.append(f"Unrelated to links and to other attributes: {_listed(unrelated, 4)}.")
     for method in analysis.methods.head(1).iter_rows(named=True):
-        weak = "only weakly " if method["silhouette"] < web_tables.WEAK_SILHOUETTE else ""
+        weak = "only weakly " if method["silhouette"] < tables.WEAK_SILHOUETTE else ""
         sentences.append(f"The pages fall {weak}into {method['clusters']} clusters.")
     return " ".join(sentences)
 
@@ -96,11 +96,11 @@ def _attributes(analysis: WebAnalysis) -> list[Block]:
         "with exactly one, and even the normalised entropy of the groups' sizes. The score is "
         f"their product, or 0 if {CONSTANT_SHARE:.0%} of the pages agree (nearly constant) or most "
         "values are in groups of one or two (nearly unique).",
-        web_tables.ratings(analysis.ratings),
+        tables.ratings(analysis.ratings),
     ]
     if analysis.pairs.height:
-        blocks.append(Folded("Pairs of attributes", [web_tables.pairs(analysis.pairs)]))
-    return [*blocks, Folded("Words, links and images", [web_tables.counts(analysis.sample.pages)])]
+        blocks.append(Folded("Pairs of attributes", [tables.pairs(analysis.pairs)]))
+    return [*blocks, Folded("Words, links and images", [tables.counts(analysis.sample.pages)])]
 
 
 def _clusters(analysis: WebAnalysis) -> list[Block]:
@@ -108,11 +108,11 @@ def _clusters(analysis: WebAnalysis) -> list[Block]:
         return [f"Clustering needs at least {MIN_PAGES} pages that differ."]
     best, *others = analysis.methods["method"]
     return [
-        web_tables.clusters(analysis.clusters, best),
-        web_tables.methods(analysis.methods),
-        web_charts.silhouettes(analysis.methods),
+        tables.clusters(analysis.clusters, best),
+        tables.methods(analysis.methods),
+        charts.silhouettes(analysis.methods),
         *(
-            Folded(f"Clusters of {name}", [web_tables.clusters(analysis.clusters, name)])
+            Folded(f"Clusters of {name}", [tables.clusters(analysis.clusters, name)])
             for name in others
         ),
     ]
@@ -130,8 +130,8 @@ def _links(analysis: WebAnalysis) -> list[Block]:
                 for part, label in parts.items()
             }
         ),
-        web_charts.degrees(nodes),
-        web_tables.top_pages(nodes),
+        charts.degrees(nodes),
+        tables.top_pages(nodes),
     ]
     if analysis.homophily.height:
         alike = analysis.homophily.filter(pl.col("p_value") <= SIGNIFICANCE)["attribute"].to_list()
@@ -140,7 +140,7 @@ def _links(analysis: WebAnalysis) -> list[Block]:
             f"More often than by chance, they share {_listed(alike, 6)}."
             if alike
             else "In no attribute more often than by chance.",
-            web_tables.homophily(analysis.homophily),
+            tables.homophily(analysis.homophily),
         ]
     return blocks
 
@@ -155,8 +155,8 @@ def _trust(analysis: WebAnalysis) -> list[Block]:
         return [*blocks, Notice(hint)]
     return [
         *blocks,
-        web_tables.other_samples(analysis.others),
-        web_charts.distances(analysis.distances),
+        tables.other_samples(analysis.others),
+        charts.distances(analysis.distances),
     ]
 
 

@@ -9,9 +9,9 @@ from nextpoll.errors import NextpollError
 from nextpoll.relevance.pages import Page
 from nextpoll.relevance.words import as_written
 from warehouse.database import Connection, insert
+from warehouse.focus.topics import decisions, same_page, stored_pages
 from warehouse.tables.crawls import crawl_urls
 from warehouse.tables.topics import topic_answers, topic_pages, topic_questions, topic_seeds, topics
-from warehouse.topics import decisions, same_page, stored_pages
 
 
 @dataclass(frozen=True)

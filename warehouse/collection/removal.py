@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from warehouse.database import Connection, Database
 from warehouse.datasets import lock_dataset, mark_changed
-from warehouse.overrides import find_feed
+from warehouse.polling.overrides import find_feed
 from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
 from warehouse.tables.posts import comments, feeds, posts, profiles

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from nextpoll.accounts import Profile
+from warehouse.collection.profiles import store_profile
 from warehouse.database import Connection, insert_rows, storable
-from warehouse.profiles import store_profile
 from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import profiles
 

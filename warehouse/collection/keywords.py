@@ -7,10 +7,10 @@ import polars as pl
 import sqlalchemy as sa
 
 from warehouse.artifacts import Artifacts
+from warehouse.collection.tasks import State
 from warehouse.database import Connection, insert_rows
 from warehouse.datasets import lock_dataset
 from warehouse.tables.collection import categories
-from warehouse.tasks import State
 
 
 class Category(NamedTuple):

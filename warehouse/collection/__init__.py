@@ -1,0 +1,1 @@
+"""Searching and collecting: keywords, profiles, the queue, quotas and raw responses."""

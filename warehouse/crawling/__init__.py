@@ -1,0 +1,1 @@
+"""Crawls: their frontiers, pages and links."""

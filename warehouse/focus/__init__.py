@@ -1,0 +1,1 @@
+"""Topics of focused crawls, with their questions and answers."""

@@ -1,0 +1,1 @@
+"""Sites, their glossaries and their phrase indexes."""

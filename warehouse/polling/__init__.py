@@ -1,0 +1,1 @@
+"""Live polling: schedules, poll logs, health and push subscriptions."""

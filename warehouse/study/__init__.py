@@ -1,0 +1,1 @@
+"""What a study reads and derives: snapshots and plans."""

@@ -1,0 +1,1 @@
+"""Great Expectations, and the suites that it runs."""
