@@ -12,7 +12,7 @@ import pytest
 from tests.support import kill_group, wait_until
 from tests.support.collection import column, served_ids, sign_in, stored_ids, watch
 from tests.support.platforms import DOUBLES, Reply, account
-from tests.support.platforms.base import START
+from tests.support.platforms.base import START, Held
 
 
 def exported(cli, table, *options):
@@ -42,7 +42,7 @@ def test_killed_mid_page_then_two_workers_finish(cli, spawn, workspace):
     accounts = [account(number, posts=30) for number in range(2, 6)]
     with DOUBLES["bluesky"](accounts, limits={"requests": (12, 2)}, page_cap=4) as double:
         watch(workspace, double)
-        double.faults.extend([None, None, "empty", None, stall])
+        double.faults.extend([None, None, "empty", None, Held(stall)])
         victim = spawn("collect", "--delay", 0)
         wait_until(in_flight.is_set)
         kill_group(victim)
@@ -50,7 +50,7 @@ def test_killed_mid_page_then_two_workers_finish(cli, spawn, workspace):
         assert len(stored_ids(workspace)) == 8
 
         # The second starts while the first holds a task, and the first goes on when both do.
-        double.faults.append(lambda: wait_until(lambda: len(double.requests) > 7))
+        double.faults.append(Held(lambda: wait_until(lambda: len(double.requests) > 7)))
         other = spawn("collect", "--delay", 0)
         wait_until(lambda: len(double.requests) > 5)
         cli("collect", "--delay", 0)

@@ -90,6 +90,13 @@ class Clock:
         return self.now
 
 
+@dataclass
+class Held:
+    """The request counts when it arrives, but its response waits for ``until`` to return."""
+
+    until: object
+
+
 class BadRequestError(Exception):
     """The client broke the platform's rules."""
 
@@ -107,8 +114,8 @@ class Double:
     ``environment`` holds the credentials that it takes. ``limits`` replaces the platform's own,
     by bucket, and ``page_cap`` makes pages shorter than asked. Each request takes one of
     ``faults``: None, "throttle", "5xx", "garbage", "drop", "hang", "empty" (an empty page with a
-    cursor, where the listing has one) or a function to call first. Leaving the ``with`` fails if a
-    request was malformed or came before a reset that had been announced.
+    cursor, where the listing has one) ``Held``, or a function to call first. Leaving the ``with``
+    fails if a request was malformed or came before a reset that had been announced.
     """
 
     platform = ""
@@ -217,6 +224,8 @@ class Double:
             response = self._answer(request, fault)
         if fault == "hang":
             self._closing.wait()
+        elif isinstance(fault, Held):
+            fault.until()
         return None if fault in ("hang", "drop") else response
 
     def _answer(self, request, fault):
