@@ -33,5 +33,6 @@ $(UV):
 	.tools/bin/pip install --quiet uv==0.13.15
 
 .venv/.ready: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --quiet --frozen --all-extras --all-groups --python .tools/bin/python
+	$(UV) sync --quiet --frozen --compile-bytecode --all-extras --all-groups --python .tools/bin/python
+	$(BIN)/python -m compileall -q pipelines assets scrapers warehouse nextpoll
 	@touch $@
