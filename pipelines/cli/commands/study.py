@@ -51,7 +51,9 @@ def run(
     )
     config.check()
     workspace = Workspace.from_environment()
-    print(import_files(workspace, name, files or [], reading), file=sys.stderr)
+    imported = import_files(workspace, name, files or [], reading)
+    if files:
+        print(imported, file=sys.stderr)
     _print(run_study(workspace, name, config))
 
 
