@@ -105,7 +105,10 @@ def test_a_study_outlives_a_worker_and_gives_the_tables_of_one_machine(
     assert found.keys() == expected.keys()
     for key, one in expected.items():
         assert (found[key].table.equals(one.table), found[key].facts) == (True, one.facts), key
-    assert "Error: No post lies in" in cli("run", "--name", "shared", "--start", "2030-01-01", status=1).err
+    assert (
+        "Error: No post lies in"
+        in cli("run", "--name", "shared", "--start", "2030-01-01", status=1).err
+    )
 
 
 def hold_answers_until(server, condition, then=lambda: None):
