@@ -6,16 +6,16 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
-from assets.crawling import CrawlLimits, add_feeds, crawl_metadata
+from assets.crawling.samples import CrawlLimits, add_feeds, crawl_metadata
 from assets.fetching import FetchConfig, run_spider
 from assets.metadata import shown
 from assets.partitions import TOPICS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
+from nextpoll.crawling.outcomes import CrawlKind
 from nextpoll.errors import NextpollError
-from nextpoll.relevance.seeds import landing_of
-from nextpoll.relevance.settings import Classifier, Method
-from nextpoll.websample.outcomes import CrawlKind
+from nextpoll.focus.seeds import landing_of
+from nextpoll.focus.settings import Classifier, Method
 from scrapers.focus.arguments import focus_arguments
 from warehouse.crawling.crawls import find_crawl
 from warehouse.focus import topics
@@ -126,8 +126,8 @@ def band_sweep(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, config: EvaluationConfig
 ) -> dg.MaterializeResult[None]:
     """Precision, recall, questions and harvest rate for each band, against known answers."""
-    from nextpoll.relevance.sweep import sweep_bands
-    from nextpoll.reports.bands import band_chart, band_report, band_table
+    from nextpoll.focus.report import band_chart, band_report, band_table
+    from nextpoll.focus.sweep import sweep_bands
 
     with workspace.database.read() as connection:
         topic = topics.topic_named(connection, context.partition_key)
@@ -157,7 +157,7 @@ def band_sweep(
         rows.append(row)
     sweep = pl.DataFrame(rows, schema_overrides={"fetches_to_90": pl.Int64})
     tags = {"known_answers": len(truth), "seeds": list(seeds)}
-    workspace.artifacts.write_table(f"topics/{topic.name}/band_sweep.parquet", sweep, tags)
+    workspace.artifacts.write_table(f"focus/{topic.name}/band_sweep.parquet", sweep, tags)
     report = band_report(topic.name, sweep, len(truth), sum(truth.values()))
     path = workspace.write_report(topic.name, report.html(), "bands.html")
     return dg.MaterializeResult(

@@ -7,19 +7,19 @@ from typing import Any, Literal
 import dagster as dg
 from pydantic import Field
 
-from assets.crawling import CrawlLimits, crawl_metadata
+from assets.crawling.samples import CrawlLimits, crawl_metadata
 from assets.fetching import run_spider
 from assets.partitions import SITES
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
+from nextpoll.crawling.outcomes import CrawlKind
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME, checked_name
 from nextpoll.phrases.glossary import Case
 from nextpoll.phrases.lemmas import lemmatiser
 from nextpoll.phrases.revisits import Fetch
-from nextpoll.websample.outcomes import CrawlKind
-from nextpoll.websample.urls import host_of, origin_of, seed_url
-from scrapers.sites.arguments import SiteArguments
+from nextpoll.webpages.urls import host_of, origin_of, seed_url
+from scrapers.phrases.arguments import SiteArguments
 from warehouse.crawling.crawls import find_crawl
 from warehouse.database import Connection
 from warehouse.phrases import sites
@@ -141,7 +141,7 @@ def site_pages(
     if fetch is Fetch.NONE:
         return dg.MaterializeResult(metadata={"fetch": fetch.value, "found_by": site.found_by})
     arguments = SiteArguments.model_validate(site.arguments | {"fetch": fetch})
-    result = run_spider(context, workspace, "scrapers.sites.spider:SiteSpider", arguments)
+    result = run_spider(context, workspace, "scrapers.phrases.spider:SiteSpider", arguments)
     with workspace.database.write() as connection:
         now = int(time.time())
         sites.update_site(connection, site.key, found_by=result["found_by"], crawled_at=now)

@@ -8,7 +8,7 @@ import dagster as dg
 from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
-from nextpoll.live.wording import health_text
+from nextpoll.polling.status_text import health_text
 from nextpoll.times import MINUTE
 from scrapers.fetching.process import run_spider
 from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments, PollSettings

@@ -21,8 +21,8 @@ from typing import Any
 import polars as pl
 
 from benchmarks.focus_topics import HOLDOUT, LAYOUTS, MANUALS, TUNING, Case, load_case
-from nextpoll.relevance.settings import Classifier, FocusSettings, Method
-from nextpoll.relevance.simulation import breadth_first, score, simulate
+from nextpoll.focus.settings import Classifier, FocusSettings, Method
+from nextpoll.focus.simulation import breadth_first, score, simulate
 from tests.support.sites import serve_folder
 
 METHODS = {

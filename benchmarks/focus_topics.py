@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from nextpoll.relevance.pages import Page, read_page
-from nextpoll.websample.documents import read_document
+from nextpoll.focus.pages import PageContent, read_page
+from nextpoll.webpages.documents import read_document
 
 MANUALS = {
     "postgresql": "postgresql-doc-15/html",
@@ -68,7 +68,7 @@ LAYOUTS = {
 
 @dataclass(frozen=True)
 class Case:
-    site: dict[str, Page]
+    site: dict[str, PageContent]
     truth: dict[str, bool]
 
     def seeds(self, draw: int) -> dict[str, bool]:
@@ -85,9 +85,9 @@ class Case:
 
 
 @cache
-def read_manual(folder: Path, root: str) -> dict[str, Page]:
+def read_manual(folder: Path, root: str) -> dict[str, PageContent]:
     """Every page that links lead to from the front page, which comes first."""
-    site: dict[str, Page] = {}
+    site: dict[str, PageContent] = {}
     queue = [f"{root}/index.html"]
     for url in queue:
         path = folder / url.removeprefix(f"{root}/")
@@ -132,5 +132,5 @@ def _rewired(case: Case) -> Case:
         targets = generator.sample(classes[case.truth[url]], 3) + generator.sample(everything, 7)
         generator.shuffle(targets)
         links = {target: case.site[target].title for target in targets if target != url}
-        site[url] = Page(url, page.title, page.headings, page.text, links=links)
+        site[url] = PageContent(url, page.title, page.headings, page.text, links=links)
     return Case(site, case.truth)

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nextpoll.polling.histories import WARM_UP_POSTS
+from nextpoll.scheduling.histories import WARM_UP_POSTS
 from nextpoll.times import DAY
 from tests.support.following import against_budget, against_replay
 from warehouse.workspace import Workspace

@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.forecast_feeds import datasets, optimum_ratio, steady_feeds, ticking_feeds
-from nextpoll.polling.forecast.fitting import model_of
-from nextpoll.polling.forecast.layout import COMMON, FLAT, LEADS, OWN, SMOOTH_EXPERTS
-from nextpoll.polling.histories import Histories
-from nextpoll.polling.metrics import feed_sums, score, summarise, totals
-from nextpoll.polling.policy import Policy
-from nextpoll.polling.pricing import DEFAULT_BUDGET, priced
-from nextpoll.polling.registry import FORECAST, POLICIES
-from nextpoll.polling.replay import replay
-from nextpoll.polling.study import bounded_sample
-from nextpoll.polling.training import trained
+from nextpoll.scheduling.forecast.fitting import model_of
+from nextpoll.scheduling.forecast.layout import COMMON, FLAT, LEADS, OWN, SMOOTH_EXPERTS
+from nextpoll.scheduling.histories import Histories
+from nextpoll.scheduling.metrics import feed_sums, score, summarise, totals
+from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.pricing import DEFAULT_BUDGET, priced
+from nextpoll.scheduling.registry import FORECAST, POLICIES
+from nextpoll.scheduling.replay import replay
+from nextpoll.scheduling.training import trained
+from nextpoll.study.cohort import bounded_sample
 from nextpoll.times import duration
 
 BUDGETS = (2, 6, 24)

@@ -1,7 +1,7 @@
 """Tunes the shipped constants further: ``python -m benchmarks.forecast_defaults FILE...``.
 
 It uses the base sets of the files and of the built-in sample, and generated feeds, and rewrites
-``nextpoll/polling/forecast/shipped.py``. No holdout takes part.
+``nextpoll/scheduling/forecast/shipped.py``. No holdout takes part.
 """
 
 import sys
@@ -20,26 +20,26 @@ from benchmarks.forecast_feeds import (
     working_feeds,
 )
 from nextpoll.arrays import Floats
-from nextpoll.polling.forecast import shipped
-from nextpoll.polling.forecast.fitting import model_of
-from nextpoll.polling.forecast.tuning import Task, harvest, retrained, searched
-from nextpoll.polling.histories import Histories
-from nextpoll.polling.pricing import DEFAULT_BUDGET, priced
-from nextpoll.polling.registry import FORECAST
-from nextpoll.polling.study import bounded_sample
+from nextpoll.scheduling.forecast import shipped
+from nextpoll.scheduling.forecast.fitting import model_of
+from nextpoll.scheduling.forecast.tuning import TuningTask, harvest, retrained, searched
+from nextpoll.scheduling.histories import Histories
+from nextpoll.scheduling.pricing import DEFAULT_BUDGET, priced
+from nextpoll.scheduling.registry import FORECAST
+from nextpoll.study.cohort import bounded_sample
 
 SEARCH_POLLS = 40_000_000
 EXAMPLES_PER_FEED = 1_000
 
 
-def unfitted_task(feeds: Histories) -> Task:
+def unfitted_task(feeds: Histories) -> TuningTask:
     policy = priced(FORECAST, bounded_sample(feeds, 30_000, seed=0), DEFAULT_BUDGET)
-    return Task(policy, feeds, DEFAULT_BUDGET)
+    return TuningTask(policy, feeds, DEFAULT_BUDGET)
 
 
-def at_budget(task: Task, budget: float) -> Task:
+def at_budget(task: TuningTask, budget: float) -> TuningTask:
     price = task.policy.price * (task.budget / budget) ** 2
-    return Task(replace(task.policy, price=price), task.feeds, budget)
+    return TuningTask(replace(task.policy, price=price), task.feeds, budget)
 
 
 def source_of(constants: Floats) -> str:

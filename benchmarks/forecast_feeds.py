@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.polling.histories import Histories
-from nextpoll.polling.study import eligible_feeds
+from nextpoll.scheduling.histories import Histories
+from nextpoll.study.cohort import eligible_feeds
 from nextpoll.times import DAY, HOUR, MINUTE
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
 from warehouse.study.replay_files import read_post_times

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from selectolax.lexbor import LexborHTMLParser
 
-from nextpoll.phrases.glossary import Entry
+from nextpoll.phrases.glossary import GlossaryEntry
 from nextpoll.phrases.matching import Matcher
 from nextpoll.phrases.sitemaps import SitemapError, read_sitemap
-from nextpoll.visible_text import visible_text
+from nextpoll.webpages.visible_text import visible_text
 
 MANUALS = [
     Path("/usr/share/doc/postgresql-doc-15/html"),
@@ -56,7 +56,7 @@ def matching(texts: list[str]) -> None:
     seconds = {}
     for size in SIZES:
         started = time.process_time()
-        matcher = Matcher([Entry(phrase, "") for phrase in phrases[:size]])
+        matcher = Matcher([GlossaryEntry(phrase, "") for phrase in phrases[:size]])
         building = time.process_time() - started
         found = sum(len(matcher.find(text)) for text in texts)
         seconds[size] = cpu_seconds(lambda find=matcher.find: [len(find(t)) for t in texts], 2)
@@ -69,7 +69,7 @@ def matching(texts: list[str]) -> None:
     # The alternation has the easier task: no folding, no normalisation, no overlapping matches.
     chosen = sorted(phrases[:10_000], key=len, reverse=True)
     pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, chosen))})\b")
-    matcher = Matcher([Entry(phrase, "") for phrase in chosen])
+    matcher = Matcher([GlossaryEntry(phrase, "") for phrase in chosen])
     some = random.Random(0).sample(texts, PAGES_FOR_REGEX)
     theirs = cpu_seconds(lambda: [set(pattern.findall(text)) for text in some])
     ours = cpu_seconds(lambda: [matcher.find(text) for text in some], 3)

@@ -25,9 +25,9 @@ import psutil
 from scrapers.fetching.guard import server_of
 from scrapers.polling.poller import BATCH_SIZE
 from tests.support import free_port, is_listening, wait_until
+from warehouse.feeds.web import watch_urls
 from warehouse.hosts import allow_hosts
 from warehouse.polling import schedules
-from warehouse.webfeeds import watch_urls
 from warehouse.workspace import Workspace
 
 ITEMS = 20

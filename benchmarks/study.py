@@ -14,10 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from assets.study.report import step_seconds
-from nextpoll.polling.metrics import score, summarise
-from nextpoll.polling.registry import TWELVE
-from nextpoll.polling.replay import replay
-from nextpoll.polling.study import eligible_feeds
+from nextpoll.scheduling.metrics import score, summarise
+from nextpoll.scheduling.registry import TWELVE
+from nextpoll.scheduling.replay import replay
+from nextpoll.study.cohort import eligible_feeds
 from pipelines.instance import open_instance
 from tests.support import plain_replay
 from tests.support.histories import generated_posts

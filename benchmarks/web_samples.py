@@ -13,9 +13,9 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.crawl import MANUALS, files_of, serving
-from nextpoll.webanalysis.agreement import compare
-from nextpoll.webanalysis.sample import Sample
-from nextpoll.webanalysis.suitability import rate_attributes, usable
+from nextpoll.crawling.analysis.agreement import compare
+from nextpoll.crawling.analysis.sample import Sample
+from nextpoll.crawling.analysis.suitability import rate_attributes, usable
 from scrapers.crawling.arguments import Strategy
 from tests.support import crawls
 from warehouse.crawling.crawls import crawl_named

@@ -10,15 +10,15 @@ import polars as pl
 
 from nextpoll.arrays import Floats, Ints
 from nextpoll.errors import NextpollError
-from nextpoll.polling import replay as engine
-from nextpoll.polling.bootstrap import intervals
-from nextpoll.polling.histories import Histories
-from nextpoll.polling.metrics import score, summarise
-from nextpoll.polling.policy import DEFAULT_WINDOW, LONGEST_INTERVAL, SHORTEST_INTERVAL
-from nextpoll.polling.pricing import budget_per_feed, priced
-from nextpoll.polling.registry import POLICIES, policy_named
-from nextpoll.polling.study import eligible_feeds
-from nextpoll.polling.training import trained
+from nextpoll.scheduling import replay as engine
+from nextpoll.scheduling.bootstrap import intervals
+from nextpoll.scheduling.histories import Histories
+from nextpoll.scheduling.metrics import score, summarise
+from nextpoll.scheduling.policy import DEFAULT_WINDOW, LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.scheduling.pricing import budget_per_feed, priced
+from nextpoll.scheduling.registry import POLICIES, policy_named
+from nextpoll.scheduling.training import trained
+from nextpoll.study.cohort import eligible_feeds
 
 _FEED_COLUMNS = ("posts", "lost_posts", "requests", "median_delay_seconds", "median_rpe")
 _YEAR_2200 = 7_258_118_400

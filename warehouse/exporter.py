@@ -17,17 +17,17 @@ from filelock import FileLock
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
-from warehouse.formulas import defused
+from warehouse.exports import Export, PartitionKind
+from warehouse.formula_escaping import defused
 
 _BATCH_ROWS = 50_000
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
 _TYPES = {
-    Kind.TEXT: pl.String,
-    Kind.INTEGER: pl.Int64,
-    Kind.NUMBER: pl.Float64,
-    Kind.BOOLEAN: pl.Boolean,
-    Kind.TIME: pl.Int64,
+    PartitionKind.TEXT: pl.String,
+    PartitionKind.INTEGER: pl.Int64,
+    PartitionKind.NUMBER: pl.Float64,
+    PartitionKind.BOOLEAN: pl.Boolean,
+    PartitionKind.TIME: pl.Int64,
 }
 
 
@@ -50,7 +50,7 @@ def _frames(
     rows: Iterator[Iterable[object]], export: Export, key: bytes | None
 ) -> Iterator[pl.DataFrame]:
     schema = {name: _TYPES[kind] for name, kind in export.columns.items()}
-    times = [name for name, kind in export.columns.items() if kind is Kind.TIME]
+    times = [name for name, kind in export.columns.items() if kind is PartitionKind.TIME]
     while True:
         batch = [tuple(row) for row in islice(rows, _BATCH_ROWS)]
         frame = pl.DataFrame(batch, schema=schema, orient="row").with_columns(

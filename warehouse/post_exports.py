@@ -7,12 +7,15 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.posts import feeds, posts
 
 
 def per_post(
-    description: str, table: sa.Table, columns: Mapping[str, Kind], personal: Sequence[str] = ()
+    description: str,
+    table: sa.Table,
+    columns: Mapping[str, PartitionKind],
+    personal: Sequence[str] = (),
 ) -> Export:
     """These columns of the table, after the ``feed_id`` and ``post_id`` that they belong to."""
 
@@ -27,7 +30,7 @@ def per_post(
     return Export(
         description=description,
         subject="dataset",
-        columns={"feed_id": Kind.TEXT, "post_id": Kind.TEXT, **columns},
+        columns={"feed_id": PartitionKind.TEXT, "post_id": PartitionKind.TEXT, **columns},
         names=dataset_names,
         rows=rows,
         personal=("feed_id", "post_id", *personal),

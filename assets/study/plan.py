@@ -10,8 +10,8 @@ from assets.resources import WorkspaceParam
 from assets.study.policies import policies_of
 from assets.study.replay import load_replays, replay
 from assets.study.split import study_asset, study_of
-from nextpoll.polling import curve
-from nextpoll.selection.planning import decide
+from nextpoll.study import curve
+from nextpoll.study.selection.planning import decide
 from warehouse.derived import Derived
 from warehouse.study.plans import plan_parts
 
@@ -24,7 +24,7 @@ def budget_curve(
     fitted_policies: Derived,
 ) -> dg.MaterializeResult[Derived]:
     """One row per holdout feed, policy and price: delay against requests."""
-    from nextpoll.reports.polling.budget import curve_chart, policy_table
+    from nextpoll.study.report.budget import curve_chart, policy_table
 
     say(context, "Drawing the budget curve.")
     study = study_of(feed_split, fitted_policies=fitted_policies)
@@ -48,7 +48,7 @@ def polling_plan(
     feed_features: Derived,
 ) -> dg.MaterializeResult[Derived]:
     """One row per feed: the policy and price for live polling, as won on validation feeds."""
-    from nextpoll.reports.polling.plan import scores_table
+    from nextpoll.study.report.plan import scores_table
 
     say(context, "Choosing the polling plan.")
     study = study_of(feed_split, fitted_policies=fitted_policies, feed_features=feed_features)

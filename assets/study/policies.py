@@ -11,11 +11,11 @@ from assets.metadata import shown
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from assets.study.split import study_asset, study_of
-from nextpoll.polling.plan import DEFAULT_POLICY, from_records, to_records
-from nextpoll.polling.policy import Policy
-from nextpoll.polling.registry import POLICIES
-from nextpoll.polling.training import trained
 from nextpoll.reports.page import Table
+from nextpoll.scheduling.plan import DEFAULT_POLICY, from_records, to_records
+from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.registry import POLICIES
+from nextpoll.scheduling.training import trained
 from warehouse.derived import Derived, read_derived
 
 

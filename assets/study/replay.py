@@ -14,9 +14,9 @@ from assets.study.policies import policies_of
 from assets.study.split import study_of
 from nextpoll.compiled import source_digest
 from nextpoll.errors import NextpollError
-from nextpoll.polling.plan import to_records
-from nextpoll.polling.policy import Policy
-from nextpoll.polling.registry import POLICIES
+from nextpoll.scheduling.plan import to_records
+from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.registry import POLICIES
 from warehouse.artifacts import Artifacts
 from warehouse.derived import Derived, digest, read_derived, write_derived
 
@@ -104,7 +104,9 @@ def _partitions(context: dg.OpExecutionContext | dg.AssetExecutionContext) -> li
 
 
 def _inputs(split: Derived, policy: Policy) -> str:
-    return digest(split.origin, to_records([policy]), source_digest("polling"))
+    return digest(
+        split.origin, to_records([policy]), source_digest("scheduling"), source_digest("study")
+    )
 
 
 def _current(artifacts: Artifacts, dataset: str, split: Derived, policy: Policy) -> Derived | None:

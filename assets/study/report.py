@@ -6,12 +6,12 @@ import polars as pl
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from assets.study.split import study_asset, study_of
-from nextpoll.polling.curve import Curve
-from nextpoll.selection.classifiers import Predictions
-from nextpoll.selection.planning import Decision
-from nextpoll.selection.strategies import Comparison
+from nextpoll.study.curve import Curve
+from nextpoll.study.selection.classifiers import Predictions
+from nextpoll.study.selection.planning import Decision
+from nextpoll.study.selection.strategies import Comparison
 from warehouse.derived import Derived, read_derived
-from warehouse.formulas import defused
+from warehouse.formula_escaping import defused
 from warehouse.study.plans import plan_of
 from warehouse.workspace import Workspace
 
@@ -34,7 +34,7 @@ def report(
     polling_plan: Derived,
 ) -> dg.MaterializeResult[None]:
     """One offline HTML page: what to use, what it gains, and the evidence."""
-    from nextpoll.reports.polling import page
+    from nextpoll.study.report import page
 
     say(context, "Writing the report.")
     name, plan = context.partition_key, polling_plan.facts
@@ -48,7 +48,7 @@ def report(
         polling_plan=polling_plan,
     )
     scores = polling_plan.frame("scores")
-    results = page.Results(
+    results = page.StudyResults(
         name=name,
         snapshot=feed_split.origin["snapshot"],
         study=study,

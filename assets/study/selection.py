@@ -10,11 +10,11 @@ from assets.progress import say, warn
 from assets.resources import WorkspaceParam
 from assets.study.replay import load_replays, replay
 from assets.study.split import study_asset, study_of
-from nextpoll.polling.study import bounded_sample
-from nextpoll.polling.sweeps import sweep
 from nextpoll.reports.page import Table
-from nextpoll.selection import evaluation, features, labels, strategies
-from nextpoll.selection.classifiers import MAIN_MODEL, classify
+from nextpoll.study.cohort import bounded_sample
+from nextpoll.study.selection import evaluation, features, labels, strategies
+from nextpoll.study.selection.classifiers import MAIN_MODEL, classify
+from nextpoll.study.sweeps import sweep
 from warehouse.derived import Derived
 
 _QUICK_SWEEP_DAYS = 60_000
@@ -72,7 +72,7 @@ def classifiers(
     optimum_labels: Derived,
 ) -> dg.MaterializeResult[Derived]:
     """One row per holdout feed, protocol and model: the probability of each algorithm."""
-    from nextpoll.reports.polling.classifiers import confusion_chart, overview_table
+    from nextpoll.study.report.classifiers import confusion_chart, overview_table
 
     say(context, "Training the classifiers.")
     study = study_of(feed_split, feed_features=feed_features, optimum_labels=optimum_labels)
@@ -95,7 +95,7 @@ def strategy_comparison(
     feed_split: Derived, optimum_labels: Derived, classifiers: Derived
 ) -> dg.MaterializeResult[Derived]:
     """One row per holdout feed, protocol and strategy: the algorithm chosen and its quality."""
-    from nextpoll.reports.polling.strategies import strategy_table
+    from nextpoll.study.report.strategies import strategy_table
 
     study = study_of(feed_split, optimum_labels=optimum_labels, classifiers=classifiers)
     summaries = optimum_labels.frame("summaries")

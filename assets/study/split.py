@@ -13,10 +13,10 @@ from assets.io_manager import result
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from nextpoll.errors import NextpollError
-from nextpoll.misdated import without_strays
-from nextpoll.polling.policy import DEFAULT_WINDOW
-from nextpoll.polling.pricing import budget_per_feed
-from nextpoll.polling.study import Settings, Study
+from nextpoll.scheduling.policy import DEFAULT_WINDOW
+from nextpoll.scheduling.pricing import budget_per_feed
+from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.misdated import without_strays
 from nextpoll.times import iso
 from warehouse.derived import Derived
 

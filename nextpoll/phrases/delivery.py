@@ -7,8 +7,8 @@ from importlib.resources import files
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from nextpoll.phrases import matching
-from nextpoll.phrases.glossary import Entry
-from nextpoll.visible_text import BLOCKS, UNSEEN
+from nextpoll.phrases.glossary import GlossaryEntry
+from nextpoll.webpages.visible_text import BLOCKS, UNSEEN
 
 SCRIPT_NAME = "marker.js"
 FORMAT_VERSION = 1
@@ -39,7 +39,7 @@ def page_id(url: str, site_url: str) -> str:
     return f"{digest:016x}"
 
 
-def page_index(url: str, matches: Iterable[tuple[Entry, Sequence[str]]]) -> bytes:
+def page_index(url: str, matches: Iterable[tuple[GlossaryEntry, Sequence[str]]]) -> bytes:
     """A page's entries as JSON. Each comes with the inflections that lemmas found there."""
     phrases = [
         {

@@ -12,7 +12,7 @@ class Case(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class GlossaryEntry:
     phrase: str
     explanation: str
     case: Case = Case.AUTO

@@ -14,7 +14,7 @@ from itertools import accumulate
 import regex
 from ahocorasick_rs import AhoCorasick
 
-from nextpoll.phrases.glossary import Entry
+from nextpoll.phrases.glossary import GlossaryEntry
 
 # Rises when the same glossary and text would give another result, so that indexes are rebuilt.
 VERSION = 1
@@ -39,7 +39,7 @@ Lemmatiser = Callable[[str], str]
 class Matcher:
     """Entries are named by their position in ``entries``."""
 
-    def __init__(self, entries: Sequence[Entry], lemma: Lemmatiser | None = None) -> None:
+    def __init__(self, entries: Sequence[GlossaryEntry], lemma: Lemmatiser | None = None) -> None:
         self._entries = entries
         self._lemma = lemma
         exact, caseless, lemmas = [], [], []

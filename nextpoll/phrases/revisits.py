@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from nextpoll.crawling.visits import StoredPage
 from nextpoll.times import DAY, HOUR, WEEK
-from nextpoll.websample.visits import StoredPage
 
 if TYPE_CHECKING:
-    from nextpoll.polling.policy import Policy
+    from nextpoll.scheduling.policy import Policy
 
 _CHANGEFREQ_SECONDS = {
     "always": 0,
@@ -86,6 +86,6 @@ class Revisits:
 
     @cached_property
     def _policy(self) -> "Policy":
-        from nextpoll.polling.registry import policy_named
+        from nextpoll.scheduling.registry import policy_named
 
         return policy_named(self.settings.policy)

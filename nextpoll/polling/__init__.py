@@ -1,1 +1,1 @@
-"""When to poll a feed: policies, their replay over histories, and its metrics."""
+"""The decisions of live polling, on plain data: when next, at what price, and who is healthy."""

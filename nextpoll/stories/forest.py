@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Reason(StrEnum):
+class LinkReason(StrEnum):
     """Why a post hangs under its parent."""
 
     REPOST = "repost"
@@ -20,7 +20,7 @@ class Reason(StrEnum):
     MERGED = "merged"
 
 
-OBSERVED = frozenset({Reason.REPOST, Reason.REPLY, Reason.REPEAT})
+OBSERVED = frozenset({LinkReason.REPOST, LinkReason.REPLY, LinkReason.REPEAT})
 
 
 @dataclass(slots=True)
@@ -68,7 +68,7 @@ class Earlier:
         """In the order of the stream."""
         return ()
 
-    def orphans(self, post_ids: Collection[str]) -> Iterable[tuple[str, int, Reason]]:
+    def orphans(self, post_ids: Collection[str]) -> Iterable[tuple[str, int, LinkReason]]:
         """The posts that wait for one of these as their parent, in the order of the stream."""
         return ()
 
@@ -105,7 +105,7 @@ class Forest:
         self.nodes[position] = Node(position, at, position)
         self.stories[position] = Story(position, position, 1, at, at, live)
 
-    def attach(self, position: int, at: int, parent: int, reason: Reason) -> None:
+    def attach(self, position: int, at: int, parent: int, reason: LinkReason) -> None:
         story = self.story_of(parent)
         self.nodes[position] = Node(position, at, story.story_id, parent, reason)
         self._children[parent].add(position)
@@ -115,9 +115,9 @@ class Forest:
         """Hang a root's tree under another tree's post. The larger story keeps its id."""
         top = self._top_of_thread(position)
         if top.parent is None and self.story_of(position) is not self.story_of(parent):
-            self._graft(top, parent, Reason.MERGED)
+            self._graft(top, parent, LinkReason.MERGED)
 
-    def adopt(self, position: int, parent: int, reason: Reason) -> None:
+    def adopt(self, position: int, parent: int, reason: LinkReason) -> None:
         """Move a post, with all below it, under its true parent, which arrived after it."""
         node = self.node(position)
         if self._is_below(parent, position):
@@ -135,7 +135,7 @@ class Forest:
             self._move(node, self.story_of(parent))
         self._link(node, parent, reason)
 
-    def _graft(self, root: Node, parent: int, reason: Reason) -> None:
+    def _graft(self, root: Node, parent: int, reason: LinkReason) -> None:
         upper, lower = self.story_of(parent), self.story_of(root.position)
         kept, gone = (upper, lower) if upper.size >= lower.size else (lower, upper)
         kept.root, kept.live = upper.root, kept.live or gone.live

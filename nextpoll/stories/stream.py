@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from nextpoll.stories.forest import Earlier, Forest, Namesake, Node, Reason
+from nextpoll.stories.forest import Earlier, Forest, LinkReason, Namesake, Node
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.settings import GroupingSettings
 from nextpoll.stories.steps import Event
 from nextpoll.stories.terms import post_terms
 
-_INFERRED = {Event[reason.name].value: reason for reason in Reason if reason.name in dir(Event)}
+_INFERRED = {Event[reason.name].value: reason for reason in LinkReason if reason.name in dir(Event)}
 _STARTED, _MERGED, _ARCHIVED = Event.STARTED.value, Event.MERGED.value, Event.ARCHIVED.value
 
 
@@ -105,10 +105,10 @@ class _Statements:
         earlier: Earlier,
         follow: bool,
     ) -> None:
-        self.parents: dict[int, tuple[int, Reason]] = {}
+        self.parents: dict[int, tuple[int, LinkReason]] = {}
         self.binding: set[int] = set()
-        self.adoptions: dict[int, list[tuple[int, Reason]]] = {}
-        self._waiting: dict[str, list[tuple[int, Reason]]] = {}
+        self.adoptions: dict[int, list[tuple[int, LinkReason]]] = {}
+        self._waiting: dict[str, list[tuple[int, LinkReason]]] = {}
         self._known: dict[str, list[Namesake]] = {}
         own = Counter(post.post_id for post in posts)
         referred = {other for post in posts for other in (post.repost_of, post.reply_to) if other}
@@ -128,7 +128,7 @@ class _Statements:
         namesakes = self._known.setdefault(post.post_id, [])
         for namesake in namesakes if digest else ():
             if namesake.digest == digest:
-                self.parents[position] = namesake.position, Reason.REPEAT
+                self.parents[position] = namesake.position, LinkReason.REPEAT
                 self.binding.add(position)
                 return
         if post.repost_of or post.reply_to:
@@ -138,7 +138,7 @@ class _Statements:
             self.adoptions[position] = self._waiting.pop(post.post_id)
 
     def _refer(self, position: int, post: StreamPost, follow: bool) -> None:
-        stated = ((post.repost_of, Reason.REPOST), (post.reply_to, Reason.REPLY))
+        stated = ((post.repost_of, LinkReason.REPOST), (post.reply_to, LinkReason.REPLY))
         for other, reason in stated:
             if other and (found := self._known.get(other)):
                 same_feed = (each for each in found if each.feed_key == post.feed_key)

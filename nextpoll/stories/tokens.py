@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from nextpoll.stories.stopwords import STOP_IDEOGRAPHS, STOPWORDS
-from nextpoll.websample.urls import canonical_url
+from nextpoll.stopwords import STOP_IDEOGRAPHS, STOPWORDS
+from nextpoll.webpages.urls import canonical_url
 
 ROLES = 11
 (

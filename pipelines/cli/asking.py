@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from nextpoll.websample.outcomes import CrawlKind
+from nextpoll.crawling.outcomes import CrawlKind
 from warehouse.crawling.crawls import find_crawl
 from warehouse.focus import questions
 from warehouse.focus.questions import Card

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nextpoll.websample.scope import checked_scope
+from nextpoll.crawling.scope import checked_scope
 
 Scope = Annotated[
     str | None,

@@ -6,9 +6,9 @@ from functools import cache
 import dagster as dg
 
 from assets import study
-from assets.posts import posts
 from assets.study.report import report
-from assets.validation import validate_posts
+from assets.study.snapshot import posts
+from assets.study.validation import validate_posts
 from warehouse.broker import broker_url
 
 

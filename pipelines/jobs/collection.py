@@ -4,8 +4,8 @@ import time
 
 import dagster as dg
 
-from assets.collection import feed_histories
-from assets.discovery import category_tree, feed_sample, profile_hits, search_keywords
+from assets.collection.discovery import category_tree, feed_sample, profile_hits, search_keywords
+from assets.collection.histories import feed_histories
 from assets.resources import WorkspaceParam
 from scrapers.collection.retention import apply_retention
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from assets.crawling import ASSET_OF
+from assets.crawling.samples import ASSET_OF
 from assets.resources import WorkspaceParam
-from nextpoll.websample.outcomes import CrawlKind
+from nextpoll.crawling.outcomes import CrawlKind
 from pipelines.runs import waiting_partitions
 from scrapers.crawling.arguments import Strategy
 from warehouse.crawling.crawls import list_crawls

@@ -12,7 +12,7 @@ from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
 from nextpoll.names import DEFAULT_NAME, checked_name
-from scrapers.adding.sources import AddArguments, read_sources
+from scrapers.feeds.sources import AddArguments, read_sources
 
 
 class AddConfig(FetchConfig):
@@ -37,7 +37,7 @@ def add_sources(
         delay=config.delay,
         allow_private=config.allow_private,
     )
-    result = run_spider(context, workspace, "scrapers.adding.spider:AddSpider", arguments)
+    result = run_spider(context, workspace, "scrapers.feeds.spider:AddSpider", arguments)
     if result["feeds"]:
         context.instance.add_dynamic_partitions(str(DATASETS.name), [config.dataset])
     return dg.Output(result, metadata=result)

@@ -7,7 +7,7 @@ import dagster as dg
 
 from assets.focus import band_sweep, focused_pages, topic_feeds, topic_model
 from assets.resources import WorkspaceParam
-from nextpoll.websample.outcomes import CrawlKind
+from nextpoll.crawling.outcomes import CrawlKind
 from pipelines.runs import waiting_partitions
 from warehouse.crawling.crawls import list_crawls
 from warehouse.focus.questions import answers_revision

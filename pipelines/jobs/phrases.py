@@ -7,9 +7,9 @@ import dagster as dg
 
 from assets.phrases import GROUP, PagesConfig
 from assets.resources import WorkspaceParam
+from nextpoll.crawling.outcomes import CrawlKind
 from nextpoll.phrases.revisits import RevisitSettings
 from nextpoll.times import HOUR
-from nextpoll.websample.outcomes import CrawlKind
 from pipelines.runs import waiting_partitions
 from warehouse.crawling.crawls import list_crawls
 from warehouse.phrases.sites import all_sites

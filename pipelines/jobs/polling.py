@@ -14,15 +14,15 @@ from assets.polling import polled_posts, polling_health
 from assets.resources import WorkspaceParam
 from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
-from nextpoll.polling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
+from nextpoll.scheduling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
 from nextpoll.times import MINUTE
 from pipelines.runs import waiting_partitions
 from scrapers.polling.settings import PollArguments, PollSettings
 from warehouse.datasets import dataset_names, dataset_revision
+from warehouse.feeds.web import feed_count
 from warehouse.polling import schedules
 from warehouse.polling.health import polled_datasets, read_health
 from warehouse.polling.subscriptions import due_subscriptions
-from warehouse.webfeeds import feed_count
 from warehouse.workspace import Workspace
 
 _BATCH_MINUTES = 10

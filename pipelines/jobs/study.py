@@ -9,7 +9,7 @@ from assets.partitions import DATASETS
 from assets.resources import WorkspaceParam
 from assets.study.selection import SweepConfig
 from assets.study.split import StudyConfig
-from nextpoll.polling.registry import POLICIES
+from nextpoll.scheduling.registry import POLICIES
 from warehouse.derived import read_derived
 from warehouse.workspace import Workspace
 

@@ -53,7 +53,7 @@ def check_token(host: str, token: str | None) -> None:
         )
 
 
-class Guard:
+class AccessGuard:
     """Middleware, so that a request is refused before its body is read or its path is known."""
 
     def __init__(self, app: ASGIApp, token: str | None, public: Sequence[BaseRoute]) -> None:

@@ -15,7 +15,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from nextpoll.errors import NextpollError
 from pipelines.web import routes
-from pipelines.web.access import Guard
+from pipelines.web.access import AccessGuard
 from pipelines.web.errors import explain_errors
 from warehouse.workspace import Workspace
 
@@ -41,7 +41,7 @@ def create_app(
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     explain_errors(app)
     public = [route for router in declared("public_router") for route in router.routes]
-    app.add_middleware(Guard, token=token, public=public)
+    app.add_middleware(AccessGuard, token=token, public=public)
     return app
 
 

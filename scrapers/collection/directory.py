@@ -6,11 +6,11 @@ from typing import Any
 
 from scrapy.http import Response
 
+from nextpoll.collection.keywords import category_path
+from nextpoll.crawling.outcomes import Reason
 from nextpoll.errors import NextpollError
-from nextpoll.keywords import category_path
-from nextpoll.websample.documents import TooDeeplyNestedError, is_document, read_document
-from nextpoll.websample.outcomes import Reason
-from nextpoll.websample.urls import canonical_url
+from nextpoll.webpages.documents import TooDeeplyNestedError, is_document, read_document
+from nextpoll.webpages.urls import canonical_url
 from scrapers.collection.settings import DirectoryArguments
 from scrapers.crawling.arguments import CrawlSettings
 from scrapers.crawling.hosts import REQUESTS_AT_ONCE_PER_HOST, Hosts, NotFetchedError, headers_of

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from nextpoll.posts import FeedState
-from scrapers.collection.walks import Walk
+from scrapers.collection.walks import ListingWalk
 from scrapers.fetching.guard import server_of
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import Adapters
 from warehouse.collection import tasks
-from warehouse.collection.histories import Source, feed_sources
-from warehouse.collection.tasks import Lane, NewTask, State, Task
+from warehouse.collection.histories import HistorySource, feed_sources
+from warehouse.collection.tasks import NewTask, State, Task, TaskLane
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 
@@ -25,8 +25,8 @@ _DETAILS, _MAIN, _INTERACTIONS = range(3)
 _NOT_COLLECTED = (FeedState.IMPORTED, FeedState.PAUSED)
 
 
-def search_lane(dataset: str, adapter: ApiAdapter) -> Lane:
-    return Lane(dataset, SEARCH, adapter.platform, adapter.base_url)
+def search_lane(dataset: str, adapter: ApiAdapter) -> TaskLane:
+    return TaskLane(dataset, SEARCH, adapter.platform, adapter.base_url)
 
 
 def searches_left(
@@ -36,7 +36,7 @@ def searches_left(
     keywords: Sequence[str],
     depth: int | None,
     rescan: bool,
-) -> list[Walk]:
+) -> list[ListingWalk]:
     """The walks that searching for these keywords still needs, as far as each has come."""
     lane = search_lane(dataset, adapter)
     queued = tasks.job_tasks(connection, dataset, SEARCH)
@@ -46,17 +46,17 @@ def searches_left(
         if (call := adapter.search(keyword, depth)) is None:
             continue
         task = stored.get(_search_name(keyword))
-        walk = Walk.from_json(task.walk) if task else None
+        walk = ListingWalk.from_json(task.walk) if task else None
         if task is None or walk is None or walk.start != call:
-            left.append(Walk(call, call, keyword=keyword))
+            left.append(ListingWalk(call, call, keyword=keyword))
         elif task.state != State.DONE:
             left.append(walk)
         elif rescan:
-            left.append(Walk(call, call, keyword=keyword))
+            left.append(ListingWalk(call, call, keyword=keyword))
     return left
 
 
-def queue_searches(connection: Connection, lane: Lane, walks: Iterable[Walk]) -> None:
+def queue_searches(connection: Connection, lane: TaskLane, walks: Iterable[ListingWalk]) -> None:
     """Make these the lane's open tasks, in this order."""
     lock_dataset(connection, lane.dataset)
     wanted = {_search_name(walk.keyword or ""): walk.to_json() for walk in walks}
@@ -103,9 +103,9 @@ def queue_histories(
         lane, name = _history_lane(dataset, adapter, feed), str(feed.feed_key)
         own = by_feed.pop(feed.feed_key, [])
         history = next((task for task in own if task.name == name), None)
-        last = Walk.from_json(history.walk) if history else None
+        last = ListingWalk.from_json(history.walk) if history else None
         start = Call(Kind.TIMELINE, feed.source, wanted=max_posts)
-        walk = Walk(start, start, interactions)
+        walk = ListingWalk(start, start, interactions)
         if not (history and last) or not _same_options(last, walk):
             outdated += own
         elif history.state == State.WAITING or (history.state == State.DONE and lane in unfinished):
@@ -115,7 +115,7 @@ def queue_histories(
             if not rescan:
                 since_id = last.since_id if history.state == State.DONE else last.start.since_id
                 start = replace(start, since_id=since_id)
-                walk = Walk(start, start, interactions, last.known_key, since_id)
+                walk = ListingWalk(start, start, interactions, last.known_key, since_id)
         if adapter.has_profiles:
             walk = replace(walk, call=Call(Kind.PROFILE, feed.source))
         new.append((lane, _task(name, feed.feed_key, _MAIN, walk)))
@@ -127,7 +127,7 @@ def queue_histories(
         tasks.revive(connection, lane, math.inf)
 
 
-def follow_ups(feed_key: int, walk: Walk, page: Page) -> list[NewTask]:
+def follow_ups(feed_key: int, walk: ListingWalk, page: Page) -> list[NewTask]:
     """Tasks for the counts of a page's posts and, if they are wanted, for their interactions."""
     calls = [(_DETAILS, call) for call in page.details]
     if walk.interactions:
@@ -137,22 +137,22 @@ def follow_ups(feed_key: int, walk: Walk, page: Page) -> list[NewTask]:
             f"{feed_key} {call.kind} {_digest(call.subject)}",
             feed_key,
             priority,
-            Walk(call, call, walk.interactions),
+            ListingWalk(call, call, walk.interactions),
         )
         for priority, call in calls
     ]
 
 
-def _task(name: str, feed_key: int, priority: int, walk: Walk) -> NewTask:
+def _task(name: str, feed_key: int, priority: int, walk: ListingWalk) -> NewTask:
     return NewTask(name, feed_key, walk.call.kind.value, priority, walk.to_json())
 
 
-def _history_lane(dataset: str, adapter: Adapter, feed: Source) -> Lane:
+def _history_lane(dataset: str, adapter: Adapter, feed: HistorySource) -> TaskLane:
     server = adapter.base_url if isinstance(adapter, ApiAdapter) else server_of(feed.source)
-    return Lane(dataset, COLLECT, feed.platform, server)
+    return TaskLane(dataset, COLLECT, feed.platform, server)
 
 
-def _same_options(one: Walk, other: Walk) -> bool:
+def _same_options(one: ListingWalk, other: ListingWalk) -> bool:
     return (one.start.wanted, one.interactions) == (other.start.wanted, other.interactions)
 
 

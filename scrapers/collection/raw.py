@@ -12,12 +12,12 @@ from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, redac
 from scrapers.platforms.adapter import Call, CallError, CredentialError, Request, Response
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.storing import store_page
-from warehouse.collection.profiles import store_profile
 from warehouse.collection.raw_responses import RawResponse, load_response, response_keys
-from warehouse.collection.revisions import revise_posts
-from warehouse.collection.tasks import Lane
+from warehouse.collection.tasks import TaskLane
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
+from warehouse.feeds.profiles import store_profile
+from warehouse.feeds.revisions import revise_posts
 from warehouse.workspace import Workspace
 
 _PRIVATE_HEADERS = ("authorization", "cookie", "set-cookie")
@@ -28,7 +28,7 @@ _MIN_SECRET_LENGTH = 6
 
 
 def without_secrets(
-    lane: Lane, feed_key: int | None, call: Call, request: Request, response: Response
+    lane: TaskLane, feed_key: int | None, call: Call, request: Request, response: Response
 ) -> RawResponse:
     """The body loses only what this request was signed with, so that posts keep their links."""
     query = parse_qsl(request.signed_url.partition("?")[2])

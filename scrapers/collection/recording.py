@@ -4,21 +4,21 @@ from dataclasses import replace
 
 from nextpoll.posts import FeedState
 from scrapers.collection.plans import follow_ups
-from scrapers.collection.walks import Walk
+from scrapers.collection.walks import ListingWalk
 from scrapers.platforms.adapter import Adapter, Kind, Page
 from scrapers.platforms.storing import store_page
 from warehouse.collection import tasks
 from warehouse.collection.histories import last_post_key
-from warehouse.collection.revisions import revise_posts
 from warehouse.collection.searches import store_hits
-from warehouse.collection.tasks import Lane, Task
+from warehouse.collection.tasks import Task, TaskLane
 from warehouse.database import Connection
+from warehouse.feeds.revisions import revise_posts
 from warehouse.posts import post_keys
 
 
 def record_hits(
-    connection: Connection, lane: Lane, walk: Walk, page: Page, now: int
-) -> tuple[Walk, bool]:
+    connection: Connection, lane: TaskLane, walk: ListingWalk, page: Page, now: int
+) -> tuple[ListingWalk, bool]:
     """Returns the walk past the page, and whether it goes on."""
     found, keyword = page.profiles[: walk.call.wanted], walk.keyword or walk.call.subject
     where = (lane.dataset, lane.platform, lane.server)
@@ -28,13 +28,13 @@ def record_hits(
 
 def record_feed_page(
     connection: Connection,
-    lane: Lane,
+    lane: TaskLane,
     task: Task,
     adapter: Adapter,
-    walk: Walk,
+    walk: ListingWalk,
     page: Page,
     now: int,
-) -> tuple[Walk, bool]:
+) -> tuple[ListingWalk, bool]:
     """Returns the walk past the page, and whether it goes on."""
     feed_key, call = task.feed_key, walk.call
     assert feed_key is not None

@@ -4,8 +4,8 @@ from collections import Counter
 
 from nextpoll.times import DAY
 from scrapers.collection.settings import Retention
-from warehouse.collection.removal import expire_responses, expire_text
 from warehouse.datasets import dataset_names
+from warehouse.feeds.removal import expire_responses, expire_text
 from warehouse.workspace import Workspace
 
 

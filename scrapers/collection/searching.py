@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nextpoll.collection.keywords import distinct_keywords, seeded_order
 from nextpoll.errors import NextpollError
-from nextpoll.keywords import distinct_keywords, seeded_order
+from nextpoll.plurals import counted
 from nextpoll.quotas import Limit, days_needed, dollars
 from nextpoll.times import DAY, duration
-from nextpoll.wording import counted
-from scrapers.collection.walks import Walk
+from scrapers.collection.walks import ListingWalk
 from scrapers.platforms.api import ApiAdapter
-from warehouse.collection.profiles import feed_id_of
 from warehouse.collection.searches import Hit, platform_hits
 from warehouse.database import Database
 from warehouse.datasets import add_feed
+from warehouse.feeds.profiles import feed_id_of
 from warehouse.reading import read_list
 
 MAX_KEYWORD_LENGTH = 200
@@ -55,7 +55,7 @@ def read_keywords(path: Path) -> list[str]:
     return distinct_keywords(item.text for item in items)
 
 
-def estimate(adapter: ApiAdapter, walks: Sequence[Walk], delay_seconds: float) -> Estimate:
+def estimate(adapter: ApiAdapter, walks: Sequence[ListingWalk], delay_seconds: float) -> Estimate:
     by_limit: Counter[Limit] = Counter()
     calls = price = 0
     for walk in walks:

@@ -4,14 +4,14 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, field_validator
 
 from scrapers.fetching.settings import FetchArguments
 from scrapers.platforms.settings import PlatformsSettings
-from warehouse.collection.tasks import Lane
+from warehouse.collection.tasks import TaskLane
 
 
 class QueueArguments(FetchArguments):
     dataset: str
     job: str
     # Only this one, instead of all that have tasks waiting.
-    lane: Lane | None = None
+    lane: TaskLane | None = None
     wait: bool = True
     max_requests: int | None = None
     max_dollars: float | None = None

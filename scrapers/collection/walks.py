@@ -15,7 +15,7 @@ _VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Walk:
+class ListingWalk:
     """``call`` is the next to make. It may open with another than ``start``, for a profile."""
 
     start: Call
@@ -37,7 +37,7 @@ class Walk:
         return json.dumps({"version": _VERSION, **asdict(self)})
 
     @classmethod
-    def from_json(cls, text: str) -> "Walk":
+    def from_json(cls, text: str) -> "ListingWalk":
         values = json.loads(text)
         del values["version"]
         return cls(**values | {name: call_from(values[name]) for name in ("start", "call")})
@@ -46,10 +46,10 @@ class Walk:
     def is_endless(self) -> bool:
         return self.pages >= MAX_PAGES or self.empty_pages >= MAX_EMPTY_PAGES
 
-    def restarted(self) -> "Walk":
+    def restarted(self) -> "ListingWalk":
         return replace(self, call=self.start, found=0, mark="", restarts=self.restarts + 1)
 
-    def after(self, page: Page) -> tuple["Walk", bool]:
+    def after(self, page: Page) -> tuple["ListingWalk", bool]:
         """The walk past this page, and whether it goes on."""
         if self.pages == 0 and self.call != self.start:
             start = replace(self.start, subject=page.source or self.start.subject)

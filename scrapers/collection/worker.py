@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nextpoll.crawling.visits import may_pass
+from nextpoll.plurals import counted
 from nextpoll.quotas import dollars, microdollars
 from nextpoll.times import MINUTE, duration, iso
-from nextpoll.websample.visits import may_pass
-from nextpoll.wording import counted
 from scrapers.collection.raw import without_secrets
 from scrapers.collection.recording import record_feed_page, record_hits
 from scrapers.collection.settings import QueueArguments, Retention
-from scrapers.collection.walks import MAX_RESTARTS, Walk
+from scrapers.collection.walks import MAX_RESTARTS, ListingWalk
 from scrapers.fetching.errors import FetchError
 from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import (
@@ -35,7 +35,7 @@ from scrapers.platforms.transport import send
 from warehouse.collection import tasks
 from warehouse.collection.histories import feed_id_at, paused_until
 from warehouse.collection.raw_responses import RawResponse, keep_response
-from warehouse.collection.tasks import Lane, State, Task
+from warehouse.collection.tasks import State, Task, TaskLane
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 from warehouse.holders import is_dead, this_process
@@ -64,7 +64,7 @@ class _LeaveError(Exception):
 
 @dataclass
 class _Server:
-    lane: Lane
+    lane: TaskLane
     adapter: Adapter
     # Until when each kind of call is out of quota.
     paused: dict[str, float] = field(default_factory=dict)
@@ -156,7 +156,7 @@ class QueueSpider(Spider[QueueArguments]):
             task = tasks.claim(connection, server.lane, self._holder, now, LEASE_SECONDS, paused)
         if task is None:
             return False
-        walk = Walk.from_json(task.walk)
+        walk = ListingWalk.from_json(task.walk)
         request = server.adapter.request(walk.call)
         ticket = self._reserve(server, walk.call)
         if isinstance(ticket, Wait):
@@ -208,7 +208,7 @@ class QueueSpider(Spider[QueueArguments]):
         self,
         server: _Server,
         task: Task,
-        walk: Walk,
+        walk: ListingWalk,
         outcome: Page | CallError | FetchError,
         raw: RawResponse | None,
     ) -> None:
@@ -224,7 +224,7 @@ class QueueSpider(Spider[QueueArguments]):
                 self._retry(connection, server, task, walk, outcome)
 
     def _advance(
-        self, connection: Connection, server: _Server, task: Task, walk: Walk, page: Page
+        self, connection: Connection, server: _Server, task: Task, walk: ListingWalk, page: Page
     ) -> None:
         lane, now = server.lane, int(self.clock())
         if walk.call.kind is Kind.SEARCH:
@@ -249,7 +249,7 @@ class QueueSpider(Spider[QueueArguments]):
         connection: Connection,
         server: _Server,
         task: Task,
-        walk: Walk,
+        walk: ListingWalk,
         error: CallError | FetchError,
     ) -> None:
         if isinstance(error, StaleCursorError) and walk.restarts < MAX_RESTARTS:
@@ -270,7 +270,7 @@ class QueueSpider(Spider[QueueArguments]):
         else:
             self._fail(connection, task, walk, str(error))
 
-    def _fail(self, connection: Connection, task: Task, walk: Walk, why: str) -> None:
+    def _fail(self, connection: Connection, task: Task, walk: ListingWalk, why: str) -> None:
         task = replace(task, state=State.FAILED.value, due_at=self.clock())
         tasks.hand_back(connection, task, self._holder, why)
         self._totals["failed"] += 1

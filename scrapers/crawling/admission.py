@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from nextpoll.websample.outcomes import Reason
-from nextpoll.websample.scope import Scope
-from nextpoll.websample.traps import looks_endless, names_a_file
-from nextpoll.websample.visits import Entry
+from nextpoll.crawling.outcomes import Reason
+from nextpoll.crawling.scope import Scope
+from nextpoll.crawling.traps import looks_endless, names_a_file
+from nextpoll.crawling.visits import FrontierEntry
 from warehouse.crawling.frontier import Judge, Refusal
 
 
@@ -42,7 +42,7 @@ class Admission:
     def of_nofollow_link(self, url: str, depth: int) -> Refusal:
         return self.of_link(url, depth) or (Reason.NOFOLLOW, None)
 
-    def of_redirect(self, source: Entry) -> Judge:
+    def of_redirect(self, source: FrontierEntry) -> Judge:
         if source.redirects < self._max_redirects:
             return self.of_link
         detail = f"more than {self._max_redirects} redirects lead to it"

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from nextpoll.crawling.scope import checked_scope
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
-from nextpoll.websample.scope import checked_scope
-from nextpoll.websample.urls import seed_url
+from nextpoll.webpages.urls import seed_url
 from scrapers.fetching.settings import FetchArguments
 
 DEFAULT_MAX_DEPTH = 10

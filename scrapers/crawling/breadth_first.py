@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from nextpoll.websample.outcomes import Ending
-from nextpoll.websample.visits import Entry, Visit
+from nextpoll.crawling.outcomes import Ending
+from nextpoll.crawling.visits import FrontierEntry, Visit
 from scrapers.crawling.sampling import SampleSpider
 
 
@@ -24,7 +24,7 @@ class BreadthFirstSpider(SampleSpider):
         level = visit.entry.depth + 1
         return [-level - self.chance(link.url) for link in visit.links]
 
-    def next_entries(self, room: int) -> list[Entry]:
+    def next_entries(self, room: int) -> list[FrontierEntry]:
         entries = super().next_entries(room)
         first = next(iter(self.frontier.out.values() or entries), None)
         return [entry for entry in entries if first and entry.depth == first.depth]

@@ -11,11 +11,11 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import Response
 
+from nextpoll.crawling.outcomes import Reason
+from nextpoll.crawling.visits import may_pass
 from nextpoll.times import DAY, MINUTE
-from nextpoll.websample.outcomes import Reason
-from nextpoll.websample.robots import Robots
-from nextpoll.websample.urls import host_of, origin_of
-from nextpoll.websample.visits import may_pass
+from nextpoll.webpages.robots import Robots
+from nextpoll.webpages.urls import host_of, origin_of
 from scrapers.fetching.errors import Failure, FetchError
 from scrapers.fetching.headers import retry_after
 from scrapers.fetching.spider import Spider

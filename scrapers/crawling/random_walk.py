@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from nextpoll.websample.outcomes import LIVE_OUTCOMES, Ending, Outcome, UrlState
-from nextpoll.websample.visits import Entry, Visit
-from nextpoll.wording import counted
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Ending, Outcome, UrlState
+from nextpoll.crawling.visits import FrontierEntry, Visit
+from nextpoll.plurals import counted
 from scrapers.crawling.sampling import SampleSpider
 from warehouse.database import Connection
 
@@ -97,7 +97,7 @@ class RandomWalkSpider(SampleSpider):
             # With the pages: a replay of earlier steps must not jump to links found after them.
             self._save()
 
-    def _survey(self, entries: Sequence[Entry]) -> None:
+    def _survey(self, entries: Sequence[FrontierEntry]) -> None:
         numbers = [entry.number for entry in entries]
         with self.writing() as connection:
             stored = self.store.stored(connection, numbers)
@@ -105,7 +105,7 @@ class RandomWalkSpider(SampleSpider):
             self.frontier.load(connection, (link.url for each in links.values() for link in each))
             for entry in entries:
                 page = stored.get(entry.number) if entry.state == UrlState.FETCHED else None
-                targets: list[Entry] = []
+                targets: list[FrontierEntry] = []
                 if page and page.outcome in LIVE_OUTCOMES:
                     followed = (link.url for link in links[entry.number] if not link.nofollow)
                     targets = [self.frontier[url] for url in sorted(followed)]
@@ -125,6 +125,6 @@ class RandomWalkSpider(SampleSpider):
                 return drawn
         raise AssertionError("The seeds, at least, are not held.")
 
-    def _entries(self, numbers: Sequence[int]) -> list[Entry]:
+    def _entries(self, numbers: Sequence[int]) -> list[FrontierEntry]:
         with self.workspace.database.read() as connection:
             return self.frontier.numbered(connection, numbers)

@@ -5,8 +5,8 @@ from typing import Any
 
 import xxhash
 
+from nextpoll.crawling.outcomes import CrawlKind, Ending, Reason
 from nextpoll.errors import NextpollError
-from nextpoll.websample.outcomes import CrawlKind, Ending, Reason
 from scrapers.crawling.arguments import SampleArguments
 from scrapers.crawling.spider import CrawlSpider
 from warehouse.crawling.crawls import Crawl, clear_crawl

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from scrapy.http import Response
 
-from nextpoll.websample.outcomes import CrawlKind, Ending, Outcome, Reason, UrlState
-from nextpoll.websample.robots import Robots
-from nextpoll.websample.visits import Entry, StoredPage, Visit
-from nextpoll.wording import counted
+from nextpoll.crawling.outcomes import CrawlKind, Ending, Outcome, Reason, UrlState
+from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit
+from nextpoll.plurals import counted
+from nextpoll.webpages.robots import Robots
 from scrapers.crawling.admission import Admission
 from scrapers.crawling.arguments import CrawlArguments, CrawlSettings
 from scrapers.crawling.hosts import Hosts
@@ -66,12 +66,12 @@ class CrawlSpider(Spider[Arguments]):
         """A priority for each of ``visit.links``, or None to hold it back. The highest counts."""
         return [-1.0 - visit.entry.depth] * len(visit.links)
 
-    def next_entries(self, room: int) -> list[Entry]:
+    def next_entries(self, room: int) -> list[FrontierEntry]:
         """At most ``room`` entries to fetch next. With an order of your own, use ``take``."""
         with self.workspace.database.read() as connection:
             return self.frontier.best(connection, room)
 
-    def is_due(self, entry: Entry, stored: StoredPage) -> bool:
+    def is_due(self, entry: FrontierEntry, stored: StoredPage) -> bool:
         """If not, no request is made: the stored page stands, and its links are followed."""
         return True
 
@@ -115,7 +115,9 @@ class CrawlSpider(Spider[Arguments]):
             self.frontier.save(connection)
             self._save_pass(connection)
 
-    def enqueue(self, urls: Iterable[str], depth: int = 0, priority: float = 0.0) -> list[Entry]:
+    def enqueue(
+        self, urls: Iterable[str], depth: int = 0, priority: float = 0.0
+    ) -> list[FrontierEntry]:
         """Queue those of these canonical URLs that are in scope and new to this pass."""
         urls = list(urls)
         with self.writing() as connection:
@@ -130,7 +132,7 @@ class CrawlSpider(Spider[Arguments]):
             for url, priority in priorities.items():
                 self._requeue(self.frontier[url], priority)
 
-    def take(self, urls: Iterable[str]) -> list[Entry]:
+    def take(self, urls: Iterable[str]) -> list[FrontierEntry]:
         """The entries of those of these links that may be fetched and have not been."""
         urls = list(urls)
         if not urls:
@@ -164,7 +166,7 @@ class CrawlSpider(Spider[Arguments]):
         finally:
             self._recall()
 
-    async def visit(self, entries: Iterable[Entry]) -> list[Visit]:
+    async def visit(self, entries: Iterable[FrontierEntry]) -> list[Visit]:
         """Fetch exactly these, and store them in this order. Not while ``drain`` runs."""
         try:
             visits = self._launch(entries)
@@ -242,7 +244,7 @@ class CrawlSpider(Spider[Arguments]):
             connection, self.crawl_key, self.pass_number, self.checkpoint, ending, ended_at
         )
 
-    def _requeue(self, entry: Entry, priority: float | None) -> bool:
+    def _requeue(self, entry: FrontierEntry, priority: float | None) -> bool:
         if entry.state not in (UrlState.HELD, UrlState.QUEUED) or entry.url in self.frontier.out:
             return False
         if entry.reason in (Reason.NOFOLLOW, Reason.TOO_MANY_REDIRECTS):
@@ -256,7 +258,7 @@ class CrawlSpider(Spider[Arguments]):
         self.frontier.mark(entry, UrlState.HELD if refusal else UrlState.QUEUED, *refusal or ())
         return refusal is None
 
-    def _launch(self, entries: Iterable[Entry]) -> list[Visit]:
+    def _launch(self, entries: Iterable[FrontierEntry]) -> list[Visit]:
         entries = self.frontier.hand_out(entries)
         with self.workspace.database.read() as connection:
             stored = self.store.stored(connection, [entry.number for entry in entries])
@@ -339,7 +341,7 @@ class CrawlSpider(Spider[Arguments]):
         parent = self.store.stored(connection, [number]).get(number)
         return parent is not None and parent.outcome == Outcome.DUPLICATE
 
-    def _follow_redirect(self, connection: Connection, entry: Entry, url: str) -> None:
+    def _follow_redirect(self, connection: Connection, entry: FrontierEntry, url: str) -> None:
         # A seed that has moved takes the scope with it.
         if entry.url in self.admission.seeds and url not in self.admission.seeds:
             self.admission.add_seed(url)

@@ -13,16 +13,16 @@ from scrapy import Request
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
-from nextpoll.websample.documents import Document, TooDeeplyNestedError, is_document, read_document
-from nextpoll.websample.outcomes import Outcome, Reason
-from nextpoll.websample.traps import (
+from nextpoll.crawling.outcomes import Outcome, Reason
+from nextpoll.crawling.traps import (
     TrapDetector,
     hints_not_found,
     says_not_found,
     text_without_address,
 )
-from nextpoll.websample.urls import canonical_url
-from nextpoll.websample.visits import Visit
+from nextpoll.crawling.visits import Visit
+from nextpoll.webpages.documents import Document, TooDeeplyNestedError, is_document, read_document
+from nextpoll.webpages.urls import canonical_url
 from scrapers.crawling.hosts import Host, Hosts, NotFetchedError, headers_of
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.1"

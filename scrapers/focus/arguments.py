@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextpoll.errors import NextpollError
+from nextpoll.focus.seeds import check_lists
+from nextpoll.focus.settings import FocusSettings
 from nextpoll.names import checked_name
-from nextpoll.relevance.seeds import check_lists
-from nextpoll.relevance.settings import FocusSettings
-from nextpoll.websample.urls import seed_url
+from nextpoll.webpages.urls import seed_url
 from scrapers.crawling.arguments import CrawlArguments
 
 DEFAULT_MAX_PAGES = 10_000

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 
-from nextpoll.relevance.pages import Page, read_page
-from nextpoll.websample.documents import TooDeeplyNestedError, is_document, read_document
-from nextpoll.websample.outcomes import CrawlKind, Ending
+from nextpoll.crawling.outcomes import CrawlKind, Ending
+from nextpoll.focus.pages import PageContent, read_page
+from nextpoll.webpages.documents import TooDeeplyNestedError, is_document, read_document
 from scrapers.crawling.arguments import CrawlSettings
 from scrapers.crawling.hosts import NotFetchedError, headers_of
 from scrapers.crawling.spider import CrawlSpider
@@ -46,7 +46,7 @@ class KnownPagesSpider(CrawlSpider[FocusArguments]):
             topics.write_known_pages(artifacts, name, found)
         return Ending.EXHAUSTED
 
-    async def _page(self, url: str, max_bytes: int) -> Page | None:
+    async def _page(self, url: str, max_bytes: int) -> PageContent | None:
         with contextlib.suppress(NotFetchedError, TooDeeplyNestedError):
             response = await self.download(url, max_bytes)
             headers = headers_of(response)

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, CrawlKind, Ending, UrlState
+from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.errors import NextpollError
-from nextpoll.relevance.learner import Learner, Plan, Verdict, create_learner, questions_at_once
-from nextpoll.relevance.pages import read_page
-from nextpoll.relevance.seeds import CLASS_NAMES, landed_seeds, landing_of
-from nextpoll.websample.outcomes import LIVE_OUTCOMES, CrawlKind, Ending, UrlState
-from nextpoll.websample.visits import Entry, Visit
+from nextpoll.focus.learner import Learner, NextRound, Verdict, create_learner, questions_at_once
+from nextpoll.focus.pages import read_page
+from nextpoll.focus.seeds import CLASS_NAMES, landed_seeds, landing_of
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.focus.arguments import FocusArguments
 from warehouse.crawling.crawls import Crawl
@@ -154,7 +154,7 @@ class FocusSpider(CrawlSpider[FocusArguments]):
             topics.store_seeds(connection, self.crawl_key, labels)
         return seeds
 
-    async def _fetch(self, entries: list[Entry]) -> dict[str, str]:
+    async def _fetch(self, entries: list[FrontierEntry]) -> dict[str, str]:
         """Follows redirects to their end, and returns them."""
         moved: dict[str, str] = {}
         while entries:
@@ -166,7 +166,7 @@ class FocusSpider(CrawlSpider[FocusArguments]):
         self._moved |= moved
         return moved
 
-    def _plan(self) -> Plan:
+    def _plan(self) -> NextRound:
         """Learn from the pages and answers in the warehouse, and store what follows."""
         key = self.crawl_key
         with self.workspace.database.read() as connection:
@@ -191,7 +191,7 @@ class FocusSpider(CrawlSpider[FocusArguments]):
         self._is_asking = self.arguments.wait and bool(plan.questions)
         return plan
 
-    def _answer_from_file(self, plan: Plan, known: Mapping[str, bool]) -> None:
+    def _answer_from_file(self, plan: NextRound, known: Mapping[str, bool]) -> None:
         by_page = {landing_of(url, self._moved): said for url, said in known.items()}
         with self.writing() as connection:
             for url in (question.url for question in plan.questions):
@@ -201,7 +201,7 @@ class FocusSpider(CrawlSpider[FocusArguments]):
                 number = self._numbers[url]
                 questions.store_answer(connection, self.crawl_key, number, answer, int(time.time()))
 
-    async def _fetch_plan(self, plan: Plan) -> None:
+    async def _fetch_plan(self, plan: NextRound) -> None:
         for start in range(0, len(plan.urls), _SLICE):
             urls = plan.urls[start : start + _SLICE][: self.pages_left]
             self._queued.difference_update(urls)
@@ -215,7 +215,7 @@ class FocusSpider(CrawlSpider[FocusArguments]):
             revision = questions.answers_revision(connection, self.crawl_key)
         return bool(revision != self.checkpoint["learnt"])
 
-    async def _gets_new_answers(self, plan: Plan) -> bool:
+    async def _gets_new_answers(self, plan: NextRound) -> bool:
         """Waits for them only while there are questions, and somebody to answer."""
         while not self._has_new_answers():
             with self.workspace.database.read() as connection:

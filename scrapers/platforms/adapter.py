@@ -15,7 +15,7 @@ from enum import StrEnum
 from typing import ClassVar
 from urllib.parse import urlencode
 
-from nextpoll.accounts import Comment, Profile, Repost
+from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.errors import NextpollError
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit

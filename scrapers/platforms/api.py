@@ -9,7 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import ClassVar, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
-from nextpoll.accounts import Profile
+from nextpoll.collection.accounts import Profile
 from nextpoll.errors import NextpollError
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
@@ -27,7 +27,7 @@ from scrapers.platforms.adapter import (
     TemporaryError,
     ThrottledError,
 )
-from scrapers.platforms.json_node import Node
+from scrapers.platforms.json_node import JsonNode
 from scrapers.platforms.settings import PlatformSettings
 
 Item = TypeVar("Item")
@@ -108,12 +108,12 @@ class ApiAdapter(Adapter):
         segments = "/".join(quote(segment, safe="") for segment in path)
         return f"{self.base_url}{self.api_path}/{segments}{'?' if given else ''}{given}"
 
-    def rejected(self, call: Call, response: Response, reason: Node) -> CredentialError:
+    def rejected(self, call: Call, response: Response, reason: JsonNode) -> CredentialError:
         return CredentialError(
             f"{self.said(response, reason)} Set {self.variable(call)} to a valid credential."
         )
 
-    def failure(self, call: Call, response: Response, reason: Node) -> CallError:
+    def failure(self, call: Call, response: Response, reason: JsonNode) -> CallError:
         """The error for a response that the platform gives no meaning of its own."""
         message = self.said(response, reason)
         told = retry_after(response.headers, response.received_at)
@@ -128,7 +128,7 @@ class ApiAdapter(Adapter):
             return TemporaryError(message)
         return CallError(message)
 
-    def said(self, response: Response, reason: Node) -> str:
+    def said(self, response: Response, reason: JsonNode) -> str:
         words = redact(" ".join((reason.text or "").split()))
         shown = "".join(filter(str.isprintable, words[:_MAX_REASON_LENGTH])).rstrip(".")
         return f"{self.host} answered {response.status}{f': {shown}' if shown else ''}."
@@ -142,7 +142,7 @@ def following(call: Call, cursor: str | None) -> Call | None:
     return replace(call, cursor=cursor) if cursor else None
 
 
-def each(nodes: Iterable[Node], read: Callable[[Node], Item | None]) -> list[Item]:
+def each(nodes: Iterable[JsonNode], read: Callable[[JsonNode], Item | None]) -> list[Item]:
     """The items that could be read, so that an odd one does not cost the whole page."""
     return [item for item in map(read, nodes) if item is not None]
 
@@ -171,7 +171,7 @@ def header_allowances(
     response: Response, buckets: Sequence[str], remaining_header: str, reset_at: float | None
 ) -> list[Allowance]:
     """``reset_at`` is by the server's clock, which may be behind ours."""
-    remaining = Node(response.headers.get(remaining_header)).count
+    remaining = JsonNode(response.headers.get(remaining_header)).count
     if remaining is None or reset_at is None:
         return []
     try:
@@ -185,7 +185,7 @@ def header_allowances(
 
 def epoch_header(response: Response, name: str) -> float | None:
     """The end of the second that the header names, as servers round it down."""
-    second = Node(response.headers.get(name, "").partition(".")[0]).count
+    second = JsonNode(response.headers.get(name, "").partition(".")[0]).count
     return None if second is None else second + 1
 
 

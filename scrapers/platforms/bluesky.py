@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nextpoll.accounts import Comment, Profile, Repost
+from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.times import MINUTE
@@ -25,7 +25,7 @@ from scrapers.platforms.api import (
     page_limit,
     profile_page,
 )
-from scrapers.platforms.json_node import Node, counts
+from scrapers.platforms.json_node import JsonNode, counts
 
 # The method, and the parameter that takes the subject.
 _METHODS = {
@@ -80,7 +80,7 @@ class BlueskyAdapter(ApiAdapter):
         return Request(self.url(f"app.bsky.{method}", query=query))
 
     def parse(self, call: Call, response: Response) -> Page:
-        body = Node.parse(response.body)
+        body = JsonNode.parse(response.body)
         error = body["error"].text
         if response.status == 400 and error and call.kind is not Kind.SEARCH:
             if call.post_id and error == "NotFound":
@@ -95,7 +95,7 @@ class BlueskyAdapter(ApiAdapter):
             return page
         raise self.failure(call, response, body["message"] or body["error"])
 
-    def _page(self, call: Call, body: Node) -> Page | None:
+    def _page(self, call: Call, body: JsonNode) -> Page | None:
         older = following(call, body["cursor"].text)
         match call.kind:
             case Kind.SEARCH if body["actors"].is_list:
@@ -121,13 +121,13 @@ class BlueskyAdapter(ApiAdapter):
         return None
 
 
-def _is_public(actor: Node) -> bool:
+def _is_public(actor: JsonNode) -> bool:
     return all(
         label["val"].text != "!no-unauthenticated" or label["neg"] for label in actor["labels"]
     )
 
 
-def _profile(actor: Node) -> Profile | None:
+def _profile(actor: JsonNode) -> Profile | None:
     if not (did := actor["did"].text):
         return None
     return Profile(
@@ -143,7 +143,7 @@ def _profile(actor: Node) -> Profile | None:
     )
 
 
-def _timeline(feed: Node, older: Call | None) -> Page:
+def _timeline(feed: JsonNode, older: Call | None) -> Page:
     if not all(_is_public(item["reason"]["by"] or item["post"]["author"]) for item in feed):
         return Page(state=FeedState.PROTECTED)
     posts = each(feed, lambda item: _repost(item) if _is_repost(item) else _post(item["post"]))
@@ -151,11 +151,11 @@ def _timeline(feed: Node, older: Call | None) -> Page:
     return Page(posts=posts, interactions=interactions, next=older)
 
 
-def _is_repost(item: Node) -> bool:
+def _is_repost(item: JsonNode) -> bool:
     return (item["reason"]["$type"].text or "").endswith("#reasonRepost")
 
 
-def _post(view: Node) -> Post | None:
+def _post(view: JsonNode) -> Post | None:
     if not (uri := view["uri"].text) or not _is_public(view["author"]):
         return None
     reactions = {
@@ -175,7 +175,7 @@ def _post(view: Node) -> Post | None:
     )
 
 
-def _repost(item: Node) -> Post | None:
+def _repost(item: JsonNode) -> Post | None:
     """The item carries the original post; only its reason tells of the repost."""
     if not (original_uri := item["post"]["uri"].text):
         return None
@@ -190,7 +190,7 @@ def _repost(item: Node) -> Post | None:
     )
 
 
-def _comments(thread: Node, parent_id: str | None = None) -> Iterator[Comment]:
+def _comments(thread: JsonNode, parent_id: str | None = None) -> Iterator[Comment]:
     for reply in thread["replies"]:
         if post := _post(reply["post"]):  # Deleted and blocked replies have none.
             yield Comment(post.post_id, parent_id, post.author, post.text, post.published_at)

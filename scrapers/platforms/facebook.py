@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from urllib.parse import parse_qsl, urlencode
 
-from nextpoll.accounts import Comment, Profile, Repost
+from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.times import HOUR, MINUTE
@@ -29,7 +29,7 @@ from scrapers.platforms.api import (
     page_limit,
     profile_page,
 )
-from scrapers.platforms.json_node import Node, counts
+from scrapers.platforms.json_node import JsonNode, counts
 
 _LEAST_CALLS_PER_HOUR = 200
 _PAGE_FIELDS = "id,name,username,about,link,followers_count"
@@ -107,7 +107,7 @@ class FacebookAdapter(ApiAdapter):
         return Request(self.url(*path, query=query), secret_query=signature)
 
     def parse(self, call: Call, response: Response) -> Page:
-        body = Node.parse(response.body)
+        body = JsonNode.parse(response.body)
         if response.status == 200 and (page := _page(call, body)):
             return page
         error = body["error"]
@@ -133,9 +133,9 @@ class FacebookAdapter(ApiAdapter):
         raise self.failure(call, response, error["message"])
 
 
-def _usages(response: Response) -> list[Node]:
-    app = Node.parse(response.headers.get("x-app-usage", ""))
-    businesses = Node.parse(response.headers.get("x-business-use-case-usage", ""))
+def _usages(response: Response) -> list[JsonNode]:
+    app = JsonNode.parse(response.headers.get("x-app-usage", ""))
+    businesses = JsonNode.parse(response.headers.get("x-business-use-case-usage", ""))
     return [usage for usage in (app, *chain.from_iterable(businesses.members)) if usage]
 
 
@@ -144,7 +144,7 @@ def _regained_at(response: Response) -> float:
     return response.received_at + (max(minutes, default=0) * MINUTE or HOUR)
 
 
-def _page(call: Call, body: Node) -> Page | None:
+def _page(call: Call, body: JsonNode) -> Page | None:
     if call.kind in (Kind.LOOKUP, Kind.PROFILE):
         profile = _profile(body)
         return profile_page(profile) if profile else None
@@ -165,7 +165,7 @@ def _page(call: Call, body: Node) -> Page | None:
     return Page(posts=posts, interactions=interactions, next=older)
 
 
-def _cursor(paging: Node) -> str | None:
+def _cursor(paging: JsonNode) -> str | None:
     """``cursors.after`` is on the last page too: only ``next`` says that there is more."""
     if not (link := paging["next"].text):
         return None
@@ -174,7 +174,7 @@ def _cursor(paging: Node) -> str | None:
     return urlencode(kept or {"after": paging["cursors"]["after"].text or ""})
 
 
-def _profile(page: Node) -> Profile | None:
+def _profile(page: JsonNode) -> Profile | None:
     if not (page_id := page["id"].text):
         return None
     return Profile(
@@ -188,7 +188,7 @@ def _profile(page: Node) -> Profile | None:
     )
 
 
-def _post(item: Node, author: str) -> Post | None:
+def _post(item: JsonNode, author: str) -> Post | None:
     if not (post_id := item["id"].text):
         return None
     reactions = {
@@ -207,7 +207,7 @@ def _post(item: Node, author: str) -> Post | None:
     )
 
 
-def _comment(item: Node) -> Comment | None:
+def _comment(item: JsonNode) -> Comment | None:
     if not (comment_id := item["id"].text):
         return None
     return Comment(

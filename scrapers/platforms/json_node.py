@@ -11,23 +11,23 @@ _MAX_COUNT = 2**63 - 1
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class JsonNode:
     """``node["a"]["b"].text`` is None wherever the path or the type is not as expected."""
 
     value: object
 
     @classmethod
-    def parse(cls, content: bytes | str) -> "Node":
+    def parse(cls, content: bytes | str) -> "JsonNode":
         try:
             return cls(json.loads(content))
         except (ValueError, RecursionError):
             return cls(None)
 
-    def __getitem__(self, name: str) -> "Node":
-        return Node(self.value.get(name) if isinstance(self.value, dict) else None)
+    def __getitem__(self, name: str) -> "JsonNode":
+        return JsonNode(self.value.get(name) if isinstance(self.value, dict) else None)
 
-    def __iter__(self) -> Iterator["Node"]:
-        return map(Node, self.value if isinstance(self.value, list) else ())
+    def __iter__(self) -> Iterator["JsonNode"]:
+        return map(JsonNode, self.value if isinstance(self.value, list) else ())
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -37,12 +37,12 @@ class Node:
         return isinstance(self.value, list)
 
     @property
-    def first(self) -> "Node":
-        return next(iter(self), Node(None))
+    def first(self) -> "JsonNode":
+        return next(iter(self), JsonNode(None))
 
     @property
-    def members(self) -> list["Node"]:
-        return list(map(Node, self.value.values())) if isinstance(self.value, dict) else []
+    def members(self) -> list["JsonNode"]:
+        return list(map(JsonNode, self.value.values())) if isinstance(self.value, dict) else []
 
     @property
     def text(self) -> str | None:
@@ -72,6 +72,6 @@ class Node:
         return None if seconds is None else int(seconds // 1)
 
 
-def counts(nodes: Mapping[str, Node]) -> dict[str, int]:
+def counts(nodes: Mapping[str, JsonNode]) -> dict[str, int]:
     """Those of the named counts that were given."""
     return {kind: count for kind, node in nodes.items() if (count := node.count) is not None}

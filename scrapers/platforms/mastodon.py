@@ -10,11 +10,11 @@ from urllib.parse import parse_qs
 
 from selectolax.lexbor import LexborHTMLParser
 
-from nextpoll.accounts import Comment, Profile, Repost
+from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.times import MINUTE
-from nextpoll.visible_text import visible_text
+from nextpoll.webpages.visible_text import visible_text
 from scrapers.platforms.adapter import Call, Kind, Page, Request, Response
 from scrapers.platforms.api import (
     ApiAdapter,
@@ -25,7 +25,7 @@ from scrapers.platforms.api import (
     page_limit,
     profile_page,
 )
-from scrapers.platforms.json_node import Node, counts
+from scrapers.platforms.json_node import JsonNode, counts
 
 _WINDOW_SECONDS = 5 * MINUTE
 _NEXT_LINK = re.compile(r'<[^<>?]*\?([^<>]*)>\s*;\s*rel="?next\b')
@@ -61,7 +61,7 @@ class MastodonAdapter(ApiAdapter):
         return super().search(keyword, depth)
 
     def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
-        reset_at = Node(response.headers.get("x-ratelimit-reset")).seconds
+        reset_at = JsonNode(response.headers.get("x-ratelimit-reset")).seconds
         buckets = self.buckets(call)
         # The headers describe whichever limit has least left, without naming it.
         if reset_at and reset_at - response.received_at > _WINDOW_SECONDS + MINUTE:
@@ -94,7 +94,7 @@ class MastodonAdapter(ApiAdapter):
         return Request(self.url(*path, query=query), secret_headers=signature)
 
     def parse(self, call: Call, response: Response) -> Page:
-        body = Node.parse(response.body)
+        body = JsonNode.parse(response.body)
         reason = body["error"]
         if response.status == 401 or (response.status == 422 and "authent" in (reason.text or "")):
             raise self.rejected(call, response, reason)
@@ -107,7 +107,7 @@ class MastodonAdapter(ApiAdapter):
             return page
         raise self.failure(call, response, reason)
 
-    def _page(self, call: Call, response: Response, body: Node) -> Page | None:
+    def _page(self, call: Call, response: Response, body: JsonNode) -> Page | None:
         link = _NEXT_LINK.search(response.headers.get("link", ""))
         older = following(call, parse_qs(link[1]).get("max_id", [""])[0] if link else None)
         match call.kind:
@@ -131,11 +131,11 @@ class MastodonAdapter(ApiAdapter):
                 return Page(reposts=[Repost(p.profile_id, p.handle) for p in profiles], next=older)
         return None
 
-    def _handle(self, account: Node) -> str | None:
+    def _handle(self, account: JsonNode) -> str | None:
         acct = account["acct"].text
         return f"{acct}@{self.host}" if acct and "@" not in acct else acct
 
-    def _profile(self, account: Node) -> Profile | None:
+    def _profile(self, account: JsonNode) -> Profile | None:
         if not (account_id := account["id"].text):
             return None
         return Profile(
@@ -150,7 +150,7 @@ class MastodonAdapter(ApiAdapter):
             created_at=account["created_at"].time,
         )
 
-    def _post(self, status: Node) -> Post | None:
+    def _post(self, status: JsonNode) -> Post | None:
         if not (status_id := status["id"].text) or status["visibility"].text in _PRIVATE:
             return None
         shown = status["reblog"] or status
@@ -172,12 +172,12 @@ class MastodonAdapter(ApiAdapter):
             reactions={} if status["reblog"] else counts(reactions),
         )
 
-    def _comment(self, call: Call, status: Node) -> Comment | None:
+    def _comment(self, call: Call, status: JsonNode) -> Comment | None:
         if not (post := self._post(status)):
             return None
         parent_id = None if post.reply_to == call.subject else post.reply_to
         return Comment(post.post_id, parent_id, post.author, post.text, post.published_at)
 
 
-def _plain(html: Node) -> str | None:
+def _plain(html: JsonNode) -> str | None:
     return visible_text(LexborHTMLParser(html.text or "")) or None

@@ -5,10 +5,10 @@ from dataclasses import replace
 from nextpoll.posts import Post
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
 from warehouse.collection.interactions import keep_two_levels, store_comments, store_reposts
-from warehouse.collection.profiles import store_profile, update_feed
-from warehouse.collection.revisions import posts_alike
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
+from warehouse.feeds.profiles import store_profile, update_feed
+from warehouse.feeds.revisions import posts_alike
 from warehouse.posts import post_keys, store_posts
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from nextpoll.accounts import Comment
+from nextpoll.collection.accounts import Comment
+from nextpoll.feeds.feed import Feed, web_url
+from nextpoll.feeds.identity import identify
+from nextpoll.feeds.markup import UnreadableError, WrongKindError
+from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import FeedState, Post
-from nextpoll.webfeeds.feed import Feed, web_url
-from nextpoll.webfeeds.identity import identify
-from nextpoll.webfeeds.markup import UnreadableError, WrongKindError
-from nextpoll.webfeeds.parsing import parse_feed
 from scrapers.fetching.headers import cache_lifetime, retry_after
 from scrapers.platforms.adapter import (
     Adapter,

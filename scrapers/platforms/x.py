@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from nextpoll.accounts import Comment, Profile, Repost
+from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit, day_bounds, microdollars
 from nextpoll.times import MINUTE
@@ -29,7 +29,7 @@ from scrapers.platforms.api import (
     page_limit,
     profile_page,
 )
-from scrapers.platforms.json_node import Node, counts
+from scrapers.platforms.json_node import JsonNode, counts
 from scrapers.platforms.settings import XSettings
 
 # Each endpoint has a limit of its own: its path, requests per 15 minutes, and smallest page.
@@ -124,7 +124,7 @@ class XAdapter(ApiAdapter):
         return Request(self.url(*path, query=query), secret_headers=signature)
 
     def parse(self, call: Call, response: Response) -> Page:
-        body = Node.parse(response.body)
+        body = JsonNode.parse(response.body)
         is_result = body["data"].value is not None or body["meta"].value is not None
         if response.status == 200 and is_result and not _state(body):
             page = _page(call, body)
@@ -169,11 +169,11 @@ class XAdapter(ApiAdapter):
         return microdollars(posts * per_post + users * per_user)
 
 
-def _spelled(node: Node, name: str) -> Node:
+def _spelled(node: JsonNode, name: str) -> JsonNode:
     return node[name.format("tweet")] or node[name.format("post")]
 
 
-def _state(body: Node) -> FeedState | None:
+def _state(body: JsonNode) -> FeedState | None:
     """Errors beside data are about posts referred to, not about the account."""
     if body["data"]:
         return None
@@ -188,7 +188,7 @@ def _state(body: Node) -> FeedState | None:
     return None
 
 
-def _page(call: Call, body: Node) -> Page:
+def _page(call: Call, body: JsonNode) -> Page:
     data, older = body["data"], following(call, body["meta"]["next_token"].text)
     match call.kind:
         case Kind.SEARCH:
@@ -212,7 +212,7 @@ def _page(call: Call, body: Node) -> Page:
     return profile_page(profile, FeedState.PROTECTED if data["protected"] else FeedState.ACTIVE)
 
 
-def _profile(user: Node) -> Profile | None:
+def _profile(user: JsonNode) -> Profile | None:
     if not (user_id := user["id"].text):
         return None
     return Profile(
@@ -228,7 +228,7 @@ def _profile(user: Node) -> Profile | None:
     )
 
 
-def _timeline(call: Call, body: Node, older: Call | None) -> Page:
+def _timeline(call: Call, body: JsonNode, older: Call | None) -> Page:
     included = {post["id"].text: post for post in _spelled(body["includes"], "{}s")}
     posts, interactions = [], []
     for item in body["data"]:
@@ -246,7 +246,9 @@ def _timeline(call: Call, body: Node, older: Call | None) -> Page:
     return Page(posts=posts, interactions=interactions, next=older, since_id=newest)
 
 
-def _post(item: Node, current_id: str, author: str, included: Mapping[str | None, Node]) -> Post:
+def _post(
+    item: JsonNode, current_id: str, author: str, included: Mapping[str | None, JsonNode]
+) -> Post:
     repost_of = _referred(item, "retweeted")
     metrics = item["public_metrics"]
     reactions = {
@@ -269,7 +271,7 @@ def _post(item: Node, current_id: str, author: str, included: Mapping[str | None
     )
 
 
-def _comment(call: Call, reply: Node) -> Comment | None:
+def _comment(call: Call, reply: JsonNode) -> Comment | None:
     if (comment_id := reply["id"].text) is None or comment_id == call.subject:
         return None
     parent_id = _referred(reply, "replied_to")
@@ -282,11 +284,11 @@ def _comment(call: Call, reply: Node) -> Comment | None:
     )
 
 
-def _referred(item: Node, how: str) -> str | None:
+def _referred(item: JsonNode, how: str) -> str | None:
     references = _spelled(item, "referenced_{}s")
     return next((ref["id"].text for ref in references if ref["type"].text == how), None)
 
 
-def _text(item: Node) -> str | None:
+def _text(item: JsonNode) -> str | None:
     text = (_spelled(item, "note_{}")["text"] or item["text"]).text
     return text and html.unescape(text)

@@ -6,7 +6,7 @@ A feed's source is the channel's id and, once that is known, ``/`` and its playl
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nextpoll.accounts import Comment, Profile
+from nextpoll.collection.accounts import Comment, Profile
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Limit, day_bounds
 from nextpoll.times import DAY, MINUTE
@@ -20,7 +20,7 @@ from scrapers.platforms.adapter import (
     ThrottledError,
 )
 from scrapers.platforms.api import ApiAdapter, each, following, page_limit, profile_page
-from scrapers.platforms.json_node import Node, counts
+from scrapers.platforms.json_node import JsonNode, counts
 
 _QUOTA_ZONE = "America/Los_Angeles"
 _CHANNEL_ID_LENGTH = 24
@@ -86,7 +86,7 @@ class YouTubeAdapter(ApiAdapter):
         return Request(url, secret_query={"key": self.required_secret(call, "an API key")})
 
     def parse(self, call: Call, response: Response) -> Page:
-        body = Node.parse(response.body)
+        body = JsonNode.parse(response.body)
         # An empty result has no "items", only the fields that every result has.
         if response.status == 200 and (body["items"].is_list or body["kind"] or body["pageInfo"]):
             return _page(call, body["items"], following(call, body["nextPageToken"].text))
@@ -111,7 +111,7 @@ class YouTubeAdapter(ApiAdapter):
         raise self.failure(call, response, message)
 
 
-def _page(call: Call, items: Node, older: Call | None) -> Page:
+def _page(call: Call, items: JsonNode, older: Call | None) -> Page:
     match call.kind:
         case Kind.SEARCH:
             return Page(profiles=each(items, _profile), next=older)
@@ -132,7 +132,7 @@ def _page(call: Call, items: Node, older: Call | None) -> Page:
     return profile_page(profile)
 
 
-def _profile(channel: Node) -> Profile | None:
+def _profile(channel: JsonNode) -> Profile | None:
     if not (channel_id := channel["id"]["channelId"].text or channel["id"].text):
         return None
     uploads = channel["contentDetails"]["relatedPlaylists"]["uploads"].text
@@ -149,7 +149,7 @@ def _profile(channel: Node) -> Profile | None:
     )
 
 
-def _post(item: Node) -> Post | None:
+def _post(item: JsonNode) -> Post | None:
     video_id = item["contentDetails"]["videoId"].text
     # The snippet's own time is when the video joined the playlist. Private videos have no other.
     published_at = item["contentDetails"]["videoPublishedAt"].time
@@ -165,7 +165,7 @@ def _post(item: Node) -> Post | None:
     )
 
 
-def _counts(videos: Node) -> Page:
+def _counts(videos: JsonNode) -> Page:
     names = {"views": "viewCount", "likes": "likeCount", "comments": "commentCount"}
     reactions = {
         video_id: counts({kind: video["statistics"][name] for kind, name in names.items()})
@@ -180,7 +180,7 @@ def _counts(videos: Node) -> Page:
     return Page(reactions=reactions, interactions=interactions)
 
 
-def _threads(call: Call, threads: Node, older: Call | None) -> Page:
+def _threads(call: Call, threads: JsonNode, older: Call | None) -> Page:
     comments, unfinished = [], []
     for thread in threads:
         if top := _comment(thread["snippet"]["topLevelComment"]):
@@ -191,7 +191,7 @@ def _threads(call: Call, threads: Node, older: Call | None) -> Page:
     return Page(comments=comments, interactions=unfinished, next=older)
 
 
-def _comment(comment: Node) -> Comment | None:
+def _comment(comment: JsonNode) -> Comment | None:
     if not (comment_id := comment["id"].text):
         return None
     snippet = comment["snippet"]

@@ -14,7 +14,7 @@ _TIMEOUTS_BEFORE_REST = 5
 _REST_SECONDS = 5 * MINUTE
 
 
-class Lane:
+class ServerQueue:
     def __init__(self, delay: float) -> None:
         concurrency = 1 if delay else _UNDELAYED_CONCURRENCY
         self.turn = asyncio.Semaphore(concurrency)

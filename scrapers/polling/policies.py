@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpoll.live.budget import Budget
-from nextpoll.polling.plan import DEFAULT_POLICY, Plan
-from nextpoll.polling.policy import Policy
-from nextpoll.polling.pricing import DEFAULT_BUDGET, SMALLEST_BUDGET
-from nextpoll.polling.registry import policy_named
+from nextpoll.polling.budget import Budget
+from nextpoll.scheduling.plan import DEFAULT_POLICY, PollingPlan
+from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.pricing import DEFAULT_BUDGET, SMALLEST_BUDGET
+from nextpoll.scheduling.registry import policy_named
 from nextpoll.times import DAY
 from scrapers.platforms.adapter import Call, Kind
 from scrapers.platforms.registry import Adapters
@@ -26,7 +26,7 @@ class Policies:
 
     def __init__(
         self,
-        plan: Plan | None,
+        plan: PollingPlan | None,
         settings: PollSettings,
         adapters: Adapters,
         sizes: Mapping[str, tuple[int, int]],

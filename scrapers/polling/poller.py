@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from nextpoll.live.wording import summary
+from nextpoll.polling.status_text import summary
 from nextpoll.times import DAY, HOUR, MINUTE, iso
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import FetchError
@@ -18,12 +18,12 @@ from scrapers.platforms.adapter import Call, CallError, CredentialError, Page
 from scrapers.platforms.ledger import Ledger, Wait
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.transport import send
-from scrapers.polling.lanes import Lane, queue_length
+from scrapers.polling.lanes import ServerQueue, queue_length
 from scrapers.polling.policies import Policies
-from scrapers.polling.recording import Attempt, Batch, Recorded
+from scrapers.polling.recording import Attempt, PollRecorder, Recorded
 from scrapers.polling.settings import PollArguments, PollSettings
 from scrapers.polling.subscribing import renew_subscriptions
-from scrapers.polling.walk import Walk
+from scrapers.polling.walk import PollWalk
 from scrapers.polling.websub import master_secret
 from warehouse import hosts
 from warehouse.database import Connection
@@ -55,14 +55,16 @@ class Poller:
         self._settings = self._workspace.settings("polling", PollSettings)
         self._adapters, self._ledger = Adapters(self._workspace), Ledger(self._workspace)
         self._holder = this_process()
-        self._lanes: dict[str, Lane] = {}
+        self._lanes: dict[str, ServerQueue] = {}
         self._queue_length = queue_length(spider.delay)
         self._holds: dict[str, Hold] = {}
         self._new_holds: dict[str, Hold] = {}
         self._claimed = self._warned = 0
         self._stopping = False
         self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
-        self._attempts: asyncio.Queue[tuple[Attempt, asyncio.Future[Walk | None]]] = asyncio.Queue()
+        self._attempts: asyncio.Queue[tuple[Attempt, asyncio.Future[PollWalk | None]]] = (
+            asyncio.Queue()
+        )
         self._ledger_turn = asyncio.Lock()
         self._room_made = asyncio.Event()
         self.counts = Counter(dict.fromkeys(_COUNTS, 0))
@@ -166,7 +168,7 @@ class Poller:
         for feed in feeds:
             server = feed.schedule.server
             if server not in self._lanes:
-                self._lanes[server] = Lane(self._spider.delay)
+                self._lanes[server] = ServerQueue(self._spider.delay)
             self._lanes[server].queued += 1
         if feeds:
             notice = asyncio.get_running_loop().call_later(
@@ -181,7 +183,7 @@ class Poller:
     async def _poll_feed(self, feed: Watched) -> None:
         schedule, lane = feed.schedule, self._lanes[feed.schedule.server]
         overlap = int(self._settings.overlap_hours * HOUR)
-        walk: Walk | None = Walk.of(schedule, feed.source, self._now(), overlap)
+        walk: PollWalk | None = PollWalk.of(schedule, feed.source, self._now(), overlap)
         resumed = bool(walk and walk.pages)
         while walk:
             # The slot is kept until the page is stored, which bounds the pages in memory.
@@ -252,7 +254,9 @@ class Poller:
         holds, self._new_holds = self._new_holds, {}
 
         def store(connection: Connection) -> Recorded:
-            batch = Batch(connection, self._dataset, self._settings, self._adapters, self._policies)
+            batch = PollRecorder(
+                connection, self._dataset, self._settings, self._adapters, self._policies
+            )
             recorded = batch.record(self._holder, attempts)
             schedules.hold_servers(connection, holds)
             return recorded

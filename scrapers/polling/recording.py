@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 
 from nextpoll.arrays import Ints
-from nextpoll.live.memory import Memory, activity_times, posts_per_day, step
+from nextpoll.polling.memory import Memory, activity_times, posts_per_day, step
 from nextpoll.posts import FeedState, Post
 from nextpoll.times import HOUR, WEEK
 from scrapers.fetching.credentials import redact
@@ -20,14 +20,14 @@ from scrapers.platforms.web import WebPage
 from scrapers.polling.policies import Policies
 from scrapers.polling.settings import PollSettings
 from scrapers.polling.sifting import Sifted, log_entry, sift
-from scrapers.polling.walk import Walk
+from scrapers.polling.walk import PollWalk
 from scrapers.polling.websub import hub_and_topic
-from warehouse.collection.profiles import update_feed
-from warehouse.collection.revisions import revise_posts
 from warehouse.database import Connection, storable
 from warehouse.datasets import lock_dataset
+from warehouse.feeds.profiles import update_feed
+from warehouse.feeds.revisions import revise_posts
 from warehouse.polling import polls, schedules
-from warehouse.polling.polls import LogEntry, Outcome
+from warehouse.polling.polls import LogEntry, PollOutcome
 from warehouse.polling.schedules import Watched
 from warehouse.polling.subscriptions import want_subscription
 from warehouse.posts import store_posts
@@ -41,7 +41,7 @@ class Attempt:
     """One request of a walk, and its ``result``: None if it could not be sent."""
 
     feed_key: int
-    walk: Walk
+    walk: PollWalk
     result: Page | Exception | None
     at: int
     # The walk's first page is from an earlier run, so the feed stays due when it has ended.
@@ -52,12 +52,12 @@ class Attempt:
 class Recorded:
     """``onward`` holds the walks that go on, by feed."""
 
-    onward: dict[int, Walk] = field(default_factory=dict)
+    onward: dict[int, PollWalk] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
 
 
-class Batch:
+class PollRecorder:
     """Leaves its attempts as they are, so that a transaction that failed can be repeated."""
 
     def __init__(
@@ -131,7 +131,7 @@ class Batch:
         if feed.state not in schedules.POLLED_STATES:
             schedule.next_poll_at = None
 
-    def _take_page(self, feed: Watched, attempt: Attempt, walk: Walk, page: Page) -> None:
+    def _take_page(self, feed: Watched, attempt: Attempt, walk: PollWalk, page: Page) -> None:
         schedule, key = feed.schedule, feed.schedule.feed_key
         adapter = self._adapters.get(schedule.platform, feed.base_url)
         if self._counts[key] and page.posts:
@@ -142,7 +142,7 @@ class Batch:
         if not walk.pages:
             self._begin(feed, attempt.at, walk, page, bool(sifted.new))
         walk.since_id = walk.since_id or page.since_id
-        outcome = Outcome.PAGED if walk.pages else Outcome.POLLED
+        outcome = PollOutcome.PAGED if walk.pages else PollOutcome.POLLED
         self._log.append(log_entry(schedule, attempt.at, outcome, sifted.new))
         self._recorded.counts.update(requests=1, new_posts=len(sifted.new))
         self._update_feed(feed, page)
@@ -164,7 +164,7 @@ class Batch:
             reason = "paging met no known post" if page.next else "the source keeps no older posts"
             self._end(feed, attempt, walk, sifted.new, reason)
 
-    def _begin(self, feed: Watched, now: int, walk: Walk, page: Page, has_news: bool) -> None:
+    def _begin(self, feed: Watched, now: int, walk: PollWalk, page: Page, has_news: bool) -> None:
         schedule = feed.schedule
         if schedule.known_key is None:
             schedule.known_key = self._newest_key
@@ -195,10 +195,12 @@ class Batch:
         if page.source and isinstance(page, WebPage):
             feed.schedule.server = server_of(page.source)
 
-    def _take_error(self, feed: Watched, attempt: Attempt, walk: Walk, error: Exception) -> None:
+    def _take_error(
+        self, feed: Watched, attempt: Attempt, walk: PollWalk, error: Exception
+    ) -> None:
         schedule, now = feed.schedule, attempt.at
         message = storable(redact(str(error))) or ""
-        self._log.append(log_entry(schedule, now, Outcome.FAILED))
+        self._log.append(log_entry(schedule, now, PollOutcome.FAILED))
         self._recorded.counts.update(requests=1)
         until = None
         has_tries = schedule.failures + 1 < _TRIES_AT_AN_OLDER_PAGE
@@ -216,7 +218,7 @@ class Batch:
         self._recorded.warnings.append(f"{feed.feed_id}: {message.rstrip('.')}.")
 
     def _end(
-        self, feed: Watched, attempt: Attempt, walk: Walk, new: Sequence[Post], why_short: str
+        self, feed: Watched, attempt: Attempt, walk: PollWalk, new: Sequence[Post], why_short: str
     ) -> None:
         schedule, now = feed.schedule, attempt.at
         if walk.connected or walk.known_until is None:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nextpoll.live.schedule import Schedule
+from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
 from nextpoll.times import DAY
 from scrapers.platforms.adapter import Adapter
-from warehouse.collection.revisions import posts_alike
 from warehouse.database import Connection, storable
-from warehouse.polling.polls import Head, LogEntry, Outcome, post_heads
+from warehouse.feeds.revisions import posts_alike
+from warehouse.polling.polls import Head, LogEntry, PollOutcome, post_heads
 
 
 class Sifted(NamedTuple):
@@ -32,7 +32,9 @@ def sift(connection: Connection, feed_key: int, adapter: Adapter, found: Sequenc
     return Sifted(posts, new, {post_id: head.key for post_id, head in heads.items()})
 
 
-def log_entry(schedule: Schedule, now: int, outcome: Outcome, new: Sequence[Post] = ()) -> LogEntry:
+def log_entry(
+    schedule: Schedule, now: int, outcome: PollOutcome, new: Sequence[Post] = ()
+) -> LogEntry:
     """What the first poll finds has no delay, and neither has a post backdated by days."""
     since = now + 1 if schedule.succeeded_at is None else schedule.succeeded_at - DAY
     times = (post.published_at for post in new)

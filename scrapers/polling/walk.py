@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from nextpoll.live.schedule import Schedule
+from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
 from scrapers.platforms.web import WebAdapter
@@ -17,7 +17,7 @@ _BILLED_PAGE_SIZE = 10
 
 
 @dataclass(slots=True)
-class Walk:
+class PollWalk:
     """``call`` is the next request. A walk is saved with each page, so a killed one resumes."""
 
     call: Call
@@ -40,7 +40,7 @@ class Walk:
     fresh_seconds: int = 0
 
     @classmethod
-    def of(cls, schedule: Schedule, source: str, now: int, overlap_seconds: int) -> "Walk":
+    def of(cls, schedule: Schedule, source: str, now: int, overlap_seconds: int) -> "PollWalk":
         """The feed's interrupted walk, or else a new one."""
         saved = json.loads(schedule.walk or "{}")
         if saved.pop("format", None) == _FORMAT:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.markup import UnreadableError
+from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import Post
 from nextpoll.times import DAY, MINUTE
-from nextpoll.webfeeds.markup import UnreadableError
-from nextpoll.webfeeds.parsing import parse_feed
 from scrapers.platforms.adapter import Page
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.web import WebPage
@@ -19,7 +19,7 @@ from scrapers.polling.settings import PollSettings
 from scrapers.polling.sifting import log_entry, sift
 from warehouse.datasets import lock_dataset
 from warehouse.polling import schedules, subscriptions
-from warehouse.polling.polls import Outcome, log_polls
+from warehouse.polling.polls import PollOutcome, log_polls
 from warehouse.polling.schedules import Watched
 from warehouse.polling.subscriptions import Subscription
 from warehouse.posts import store_posts
@@ -129,7 +129,7 @@ def _store(
             adapter = Adapters(workspace).get(feed.schedule.platform, feed.base_url)
             new = sift(connection, key, adapter, posts).new
             store_posts(connection, dataset, {key: new}, now)
-            log_polls(connection, [log_entry(feed.schedule, now, Outcome.PUSHED, new)])
+            log_polls(connection, [log_entry(feed.schedule, now, PollOutcome.PUSHED, new)])
 
 
 def _secret_of(subscription: Subscription) -> str:

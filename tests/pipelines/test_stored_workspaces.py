@@ -6,7 +6,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from nextpoll.polling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.scheduling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL
 from tests.support.histories import START
 from tests.support.stored_workspace import FOLDER
 from warehouse.study.plans import read_plan

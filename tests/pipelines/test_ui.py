@@ -6,7 +6,7 @@ import dagster as dg
 import psutil
 import pytest
 
-from nextpoll.polling.registry import POLICIES
+from nextpoll.scheduling.registry import POLICIES
 from pipelines.instance import open_instance
 from tests.support import free_port, is_listening, wait_until
 from tests.support.histories import generated_posts

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from email.utils import formatdate
 
 from tests.support.http import Response, Server
+from warehouse.feeds.web import watch_urls
 from warehouse.hosts import allow_hosts
-from warehouse.webfeeds import watch_urls
 
 
 @dataclass

@@ -4,13 +4,13 @@ import asyncio
 
 import sqlalchemy as sa
 
-from nextpoll.accounts import Profile
+from nextpoll.collection.accounts import Profile
 from scrapers.collection.plans import COLLECT, queue_histories
 from scrapers.collection.settings import QueueArguments
 from scrapers.collection.worker import QueueSpider
 from scrapers.platforms.registry import Adapters
 from tests.support.spiders import run_here
-from warehouse.collection.profiles import watch_profile
+from warehouse.feeds.profiles import watch_profile
 from warehouse.hosts import allow_hosts
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nextpoll.polling.histories import WARM_UP_POSTS
-from nextpoll.polling.registry import POLICIES
-from nextpoll.polling.replay import poll_times as replayed_times
+from nextpoll.scheduling.histories import WARM_UP_POSTS
+from nextpoll.scheduling.registry import POLICIES
+from nextpoll.scheduling.replay import poll_times as replayed_times
 from nextpoll.times import DAY
 from tests.support.blogs import Blog, Blogs
 from tests.support.collection import column

@@ -1,13 +1,13 @@
 """Indexes a site in the test's own process, without Dagster."""
 
-from nextpoll.phrases.glossary import Entry
-from scrapers.sites.arguments import SiteArguments
-from scrapers.sites.spider import SiteSpider
+from nextpoll.phrases.glossary import GlossaryEntry
+from scrapers.phrases.arguments import SiteArguments
+from scrapers.phrases.spider import SiteSpider
 from tests.support.spiders import run_here
 from warehouse.phrases import sites
 from warehouse.phrases.index import indexed_urls, update_index
 
-TEA = [Entry("tea", "A drink.")]
+TEA = [GlossaryEntry("tea", "A drink.")]
 
 
 def urlset(*paths, hints=""):

@@ -3,9 +3,9 @@
 import random
 from dataclasses import dataclass
 
-from nextpoll.relevance.pages import read_page
-from nextpoll.websample.documents import read_document
-from nextpoll.websample.outcomes import CrawlKind
+from nextpoll.crawling.outcomes import CrawlKind
+from nextpoll.focus.pages import read_page
+from nextpoll.webpages.documents import read_document
 from scrapers.focus.arguments import focus_arguments
 from scrapers.focus.spider import FocusSpider
 from tests.support.spiders import run_here

@@ -11,7 +11,7 @@ from nextpoll.posts import Post
 from warehouse import exporter
 from warehouse.datasets import add_feed
 from warehouse.exports import find_export, table_names
-from warehouse.formulas import defused, restored
+from warehouse.formula_escaping import defused, restored
 from warehouse.posts import store_posts
 from warehouse.reading import read_table
 

@@ -13,8 +13,8 @@ from nextpoll.stories.settings import StorySettings
 from nextpoll.stories.stream import StreamPost
 from nextpoll.times import DAY, iso
 from tests.support.stories import START, import_posts, made_up_stream, stored_trees
-from warehouse.collection.removal import delete_feeds, expire_text
 from warehouse.datasets import add_feed
+from warehouse.feeds.removal import delete_feeds, expire_text
 from warehouse.posts import store_posts
 from warehouse.stories.groupings import index_folder, require_grouping
 from warehouse.stories.reading import find_story, largest_stories

@@ -10,7 +10,7 @@ from warehouse.tables.polling import server_holds
 from warehouse.tables.posts import comments, feeds, posts, reposts
 
 
-class Source(NamedTuple):
+class HistorySource(NamedTuple):
     feed_key: int
     platform: str
     source: str
@@ -18,13 +18,15 @@ class Source(NamedTuple):
     state: str
 
 
-def feed_sources(connection: Connection, dataset: str, states: Collection[str]) -> list[Source]:
+def feed_sources(
+    connection: Connection, dataset: str, states: Collection[str]
+) -> list[HistorySource]:
     query = (
         sa.select(feeds.c.key, feeds.c.platform, feeds.c.source, feeds.c.base_url, feeds.c.state)
         .where(feeds.c.dataset == dataset, feeds.c.state.in_(states), feeds.c.source.is_not(None))
         .order_by(feeds.c.key)
     )
-    return [Source(*row) for row in connection.execute(query)]
+    return [HistorySource(*row) for row in connection.execute(query)]
 
 
 def feed_id_at(connection: Connection, feed_key: int) -> str:

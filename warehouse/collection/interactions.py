@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.accounts import Comment, Repost
+from nextpoll.collection.accounts import Comment, Repost
 from warehouse.database import Connection, insert, storable
 from warehouse.tables.posts import comments, reposts
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoll.accounts import Profile
-from warehouse.collection.profiles import store_profile
+from nextpoll.collection.accounts import Profile
 from warehouse.database import Connection, insert_rows, storable
+from warehouse.feeds.profiles import store_profile
 from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import profiles
 

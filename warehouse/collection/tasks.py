@@ -19,7 +19,7 @@ class State(StrEnum):
     FAILED = "failed"
 
 
-class Lane(NamedTuple):
+class TaskLane(NamedTuple):
     """The tasks of one job that go to one server."""
 
     dataset: str
@@ -54,20 +54,20 @@ _TASK_COLUMNS = [tasks.c[field.name] for field in fields(Task)]
 _WAITING = tasks.c.state == State.WAITING.value
 
 
-def add_tasks(connection: Connection, new: Iterable[tuple[Lane, NewTask]]) -> None:
+def add_tasks(connection: Connection, new: Iterable[tuple[TaskLane, NewTask]]) -> None:
     """A task whose name is taken is dropped."""
     names = [field.name for field in fields(NewTask)]
     rows = [
         (*lane, *(getattr(task, name) for name in names), State.WAITING.value, 0, 0)
         for lane, task in new
     ]
-    insert_rows(connection, tasks, [*Lane._fields, *names, "state", "due_at", "attempts"], rows)
+    insert_rows(connection, tasks, [*TaskLane._fields, *names, "state", "due_at", "attempts"], rows)
 
 
-def job_tasks(connection: Connection, dataset: str, job: str) -> list[tuple[Lane, Task]]:
+def job_tasks(connection: Connection, dataset: str, job: str) -> list[tuple[TaskLane, Task]]:
     query = sa.select(tasks.c.platform, tasks.c.server, *_TASK_COLUMNS).where(*_job(dataset, job))
     return [
-        (Lane(dataset, job, platform, server), Task(*values))
+        (TaskLane(dataset, job, platform, server), Task(*values))
         for platform, server, *values in connection.execute(query)
     ]
 
@@ -78,14 +78,14 @@ def remove_tasks(connection: Connection, keys: Sequence[int]) -> None:
         connection.execute(tasks.delete().where(tasks.c.key.in_(chunk)))
 
 
-def open_lanes(connection: Connection, dataset: str, job: str) -> list[Lane]:
+def open_lanes(connection: Connection, dataset: str, job: str) -> list[TaskLane]:
     query = sa.select(tasks.c.platform, tasks.c.server).where(*_job(dataset, job), _WAITING)
-    return sorted(Lane(dataset, job, *row) for row in connection.execute(query.distinct()))
+    return sorted(TaskLane(dataset, job, *row) for row in connection.execute(query.distinct()))
 
 
 def claim(
     connection: Connection,
-    lane: Lane,
+    lane: TaskLane,
     holder: str,
     now: float,
     lease_seconds: float,
@@ -128,23 +128,23 @@ def hand_back(
     )
 
 
-def holders(connection: Connection, lane: Lane) -> list[str]:
+def holders(connection: Connection, lane: TaskLane) -> list[str]:
     held = sa.select(tasks.c.holder).where(*_in(lane), _WAITING, tasks.c.holder.is_not(None))
     return list(connection.scalars(held.distinct()))
 
 
-def release(connection: Connection, lane: Lane, holder: str) -> None:
+def release(connection: Connection, lane: TaskLane, holder: str) -> None:
     held = tasks.update().where(*_in(lane), _WAITING, tasks.c.holder == holder)
     connection.execute(held.values(holder=None, due_at=0))
 
 
-def next_due(connection: Connection, lane: Lane) -> dict[str, float]:
+def next_due(connection: Connection, lane: TaskLane) -> dict[str, float]:
     """By kind, for the kinds that have waiting tasks."""
     query = sa.select(tasks.c.kind, sa.func.min(tasks.c.due_at)).where(*_in(lane), _WAITING)
     return dict(connection.execute(query.group_by(tasks.c.kind)).all())
 
 
-def revive(connection: Connection, lane: Lane, failed_before: float) -> int:
+def revive(connection: Connection, lane: TaskLane, failed_before: float) -> int:
     """Give failed tasks new attempts, from the cursors they had reached."""
     failed = tasks.update().where(
         *_in(lane), tasks.c.state == State.FAILED.value, tasks.c.due_at < failed_before
@@ -153,7 +153,7 @@ def revive(connection: Connection, lane: Lane, failed_before: float) -> int:
 
 
 def count_tasks(
-    connection: Connection, dataset: str, job: str, lane: Lane | None = None
+    connection: Connection, dataset: str, job: str, lane: TaskLane | None = None
 ) -> dict[State, int]:
     where = _in(lane) if lane else _job(dataset, job)
     query = sa.select(tasks.c.state, sa.func.count()).where(*where)
@@ -165,5 +165,5 @@ def _job(dataset: str, job: str) -> list[Any]:
     return [tasks.c.dataset == dataset, tasks.c.job == job]
 
 
-def _in(lane: Lane) -> list[Any]:
+def _in(lane: TaskLane) -> list[Any]:
     return [tasks.c[name] == value for name, value in lane._asdict().items()]

@@ -7,12 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from nextpoll.crawling.outcomes import CrawlKind, Ending, Reason, UrlState
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
-from nextpoll.websample.outcomes import CrawlKind, Ending, Reason, UrlState
 from warehouse.database import Connection, insert
 from warehouse.holders import is_dead, this_process
-from warehouse.tables.crawls import (
+from warehouse.tables.crawling import (
     crawl_passes,
     crawl_urls,
     crawls,

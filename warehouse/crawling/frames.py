@@ -5,13 +5,13 @@ from array import array
 import polars as pl
 import sqlalchemy as sa
 
-from nextpoll.websample.documents import FEATURES
-from nextpoll.websample.outcomes import Outcome
+from nextpoll.crawling.outcomes import Outcome
+from nextpoll.webpages.documents import FEATURES
 from warehouse.crawling.crawls import Crawl
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.crawling.results import aliases, resolved_links
 from warehouse.database import Connection
-from warehouse.tables.crawls import crawl_urls, pages
+from warehouse.tables.crawling import crawl_urls, pages
 
 _URL_SCHEMA = {"number": pl.Int64, "url": pl.String, "depth": pl.Int64, "visits": pl.Int64}
 _PAGE_COLUMNS = ("outcome", "title", "description", "metadata", "features")

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from nextpoll.websample.documents import fingerprint
-from nextpoll.websample.outcomes import LIVE_OUTCOMES, Reason, UrlState
-from nextpoll.websample.visits import Entry
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Reason, UrlState
+from nextpoll.crawling.visits import FrontierEntry
+from nextpoll.webpages.documents import fingerprint
 from warehouse.database import Connection, insert
-from warehouse.tables.crawls import crawl_urls, pages
+from warehouse.tables.crawling import crawl_urls, pages
 
 Item = TypeVar("Item")
 Refusal = tuple[Reason, str | None]
@@ -19,7 +19,7 @@ Judge = Callable[[str, int], Refusal | None]
 
 CACHED_ENTRIES = 20_000
 _VALUES_PER_QUERY = 500
-_FIELDS = [field.name for field in fields(Entry)]
+_FIELDS = [field.name for field in fields(FrontierEntry)]
 _values_of = attrgetter(*_FIELDS)
 _ENTRIES = sa.select(*(crawl_urls.c[name] for name in _FIELDS))
 # Spelled out, not bound, so that the partial index applies.
@@ -44,11 +44,11 @@ class Frontier:
     """
 
     def __init__(self, connection: Connection, crawl_key: int) -> None:
-        self.out: dict[str, Entry] = {}
+        self.out: dict[str, FrontierEntry] = {}
         self._crawl_key = crawl_key
         self._ours = crawl_urls.c.crawl_key == crawl_key
-        self._cache: dict[str, Entry] = {}
-        self._changed: set[Entry] = set()
+        self._cache: dict[str, FrontierEntry] = {}
+        self._changed: set[FrontierEntry] = set()
         statement = insert(connection, crawl_urls)
         self._upsert = statement.on_conflict_do_update(
             index_elements=["crawl_key", "number"],
@@ -67,14 +67,14 @@ class Frontier:
         )
         for hashes in in_chunks(list(missing)):
             for row in connection.execute(query, {"hashes": hashes}).all():
-                self._cache[row[1]] = Entry(*row)
+                self._cache[row[1]] = FrontierEntry(*row)
         for url in missing.values():
             if url not in self._cache:
-                self._cache[url] = Entry(self.size, url)
+                self._cache[url] = FrontierEntry(self.size, url)
                 self._changed.add(self._cache[url])
                 self.size += 1
 
-    def __getitem__(self, url: str) -> Entry:
+    def __getitem__(self, url: str) -> FrontierEntry:
         return self._cache[url]
 
     def offer(
@@ -82,10 +82,10 @@ class Frontier:
         url: str,
         depth: int,
         priority: float,
-        parent: Entry | None,
+        parent: FrontierEntry | None,
         judge: Judge,
         redirects: int = 0,
-    ) -> Entry:
+    ) -> FrontierEntry:
         """Queue a loaded URL unless ``judge(url, depth)`` objects; or improve on its place."""
         entry = self._cache[url]
         if entry.state == UrlState.HELD:
@@ -108,7 +108,11 @@ class Frontier:
         return entry
 
     def mark(
-        self, entry: Entry, state: UrlState, reason: Reason | None = None, detail: str | None = None
+        self,
+        entry: FrontierEntry,
+        state: UrlState,
+        reason: Reason | None = None,
+        detail: str | None = None,
     ) -> None:
         entry.state, entry.reason, entry.detail = state, reason, detail
         self._changed.add(entry)
@@ -121,14 +125,14 @@ class Frontier:
         if len(self._cache) > CACHED_ENTRIES:
             self._cache = dict(self.out)
 
-    def hand_out(self, entries: Iterable[Entry]) -> list[Entry]:
+    def hand_out(self, entries: Iterable[FrontierEntry]) -> list[FrontierEntry]:
         """The entries that were not out yet, and now are."""
         fresh = {each.url: each for each in entries if each.url not in self.out}
         for url, entry in fresh.items():
             self.out[url] = self._cache.setdefault(url, entry)
         return [self.out[url] for url in fresh]
 
-    def best(self, connection: Connection, count: int) -> list[Entry]:
+    def best(self, connection: Connection, count: int) -> list[FrontierEntry]:
         """The queued entries that are not out, by priority and then by age."""
         query = (
             sa.select(crawl_urls.c.number)
@@ -140,9 +144,9 @@ class Frontier:
         numbers = [number for number in connection.scalars(query).all() if number not in out]
         return self.numbered(connection, numbers[:count])
 
-    def numbered(self, connection: Connection, numbers: Sequence[int]) -> list[Entry]:
+    def numbered(self, connection: Connection, numbers: Sequence[int]) -> list[FrontierEntry]:
         found = {
-            row[0]: self._cache.get(row[1]) or Entry(*row)
+            row[0]: self._cache.get(row[1]) or FrontierEntry(*row)
             for chunk in in_chunks(numbers)
             for row in connection.execute(
                 _ENTRIES.where(self._ours, crawl_urls.c.number.in_(chunk))
@@ -150,7 +154,9 @@ class Frontier:
         }
         return [found[number] for number in numbers]
 
-    def unvisited_pages(self, connection: Connection, after: int, count: int) -> list[Entry]:
+    def unvisited_pages(
+        self, connection: Connection, after: int, count: int
+    ) -> list[FrontierEntry]:
         """Pages of earlier passes that this one has not asked for, by number."""
         query = (
             sa.select(crawl_urls.c.number)
@@ -175,7 +181,7 @@ class Frontier:
                 [{"visited": number, "more": more} for number, more in by_number.items()],
             )
 
-    def _row(self, entry: Entry) -> dict[str, Any]:
+    def _row(self, entry: FrontierEntry) -> dict[str, Any]:
         row = dict(zip(_FIELDS, _values_of(entry), strict=True))
         row.update(crawl_key=self._crawl_key, url_hash=fingerprint(entry.url), visits=0)
         return row

@@ -7,12 +7,12 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from nextpoll.websample.documents import Link
-from nextpoll.websample.outcomes import LIVE_OUTCOMES, Change, Outcome
-from nextpoll.websample.visits import StoredPage, Visit
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Change, Outcome
+from nextpoll.crawling.visits import StoredPage, Visit
+from nextpoll.webpages.documents import Link
 from warehouse.crawling.frontier import Frontier, in_chunks
 from warehouse.database import Connection, insert_rows, storable
-from warehouse.tables.crawls import crawl_urls, links, page_feeds, page_observations, pages
+from warehouse.tables.crawling import crawl_urls, links, page_feeds, page_observations, pages
 
 
 class PageStore:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoll.websample.outcomes import LIVE_OUTCOMES, CrawlKind, Outcome, UrlState
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, CrawlKind, Outcome, UrlState
 from warehouse.crawling.crawls import Crawl
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
-from warehouse.tables.crawls import crawl_urls, links, page_feeds, page_observations, pages
+from warehouse.tables.crawling import crawl_urls, links, page_feeds, page_observations, pages
 
 _ROWS_AT_ONCE = 5_000
 _PROBLEMS_SHOWN = 3

@@ -11,7 +11,7 @@ from nextpoll.errors import NextpollError
 from warehouse.database import Connection
 
 
-class Kind(Enum):
+class PartitionKind(Enum):
     TEXT = auto()
     INTEGER = auto()
     NUMBER = auto()
@@ -29,7 +29,7 @@ class Export:
 
     description: str
     subject: str
-    columns: Mapping[str, Kind]
+    columns: Mapping[str, PartitionKind]
     names: Callable[[Connection], Collection[str]]
     rows: Callable[[Connection, str], Iterable[Sequence[Any]] | Any]
     personal: Sequence[str] = ()

@@ -1,7 +1,7 @@
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.results import DiscoveredFeed, advertised_feeds
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 
 
 def _rows(connection: Connection, name: str) -> list[DiscoveredFeed]:
@@ -12,10 +12,10 @@ EXPORT = Export(
     description="One row per feed that the pages of a crawl, site or topic advertise.",
     subject="crawl, site or topic",
     columns={
-        "url": Kind.TEXT,
-        "title": Kind.TEXT,
-        "pages": Kind.INTEGER,
-        "first_page_url": Kind.TEXT,
+        "url": PartitionKind.TEXT,
+        "title": PartitionKind.TEXT,
+        "pages": PartitionKind.INTEGER,
+        "first_page_url": PartitionKind.TEXT,
     },
     names=crawl_names,
     rows=_rows,

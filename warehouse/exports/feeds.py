@@ -3,10 +3,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.polling.plan import DEFAULT_POLICY
+from nextpoll.scheduling.plan import DEFAULT_POLICY
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.polling.health import NEXT_POLL_AT
 from warehouse.study.plans import read_plan
 from warehouse.tables.polling import schedules
@@ -33,12 +33,12 @@ EXPORT = Export(
     description="One row per feed, with its policy and its next poll.",
     subject="dataset",
     columns={
-        **dict.fromkeys(("feed_id", "platform", "policy"), Kind.TEXT),
-        "next_poll_at": Kind.TIME,
-        **dict.fromkeys(("state", "title", "source"), Kind.TEXT),
-        "polled_at": Kind.TIME,
-        "failures": Kind.INTEGER,
-        "error": Kind.TEXT,
+        **dict.fromkeys(("feed_id", "platform", "policy"), PartitionKind.TEXT),
+        "next_poll_at": PartitionKind.TIME,
+        **dict.fromkeys(("state", "title", "source"), PartitionKind.TEXT),
+        "polled_at": PartitionKind.TIME,
+        "failures": PartitionKind.INTEGER,
+        "error": PartitionKind.TEXT,
     },
     names=dataset_names,
     rows=_rows,

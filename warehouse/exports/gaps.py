@@ -4,11 +4,14 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.polling import gaps
 from warehouse.tables.posts import feeds
 
-_COLUMNS = {**dict.fromkeys(("start_at", "end_at", "recorded_at"), Kind.TIME), "reason": Kind.TEXT}
+_COLUMNS = {
+    **dict.fromkeys(("start_at", "end_at", "recorded_at"), PartitionKind.TIME),
+    "reason": PartitionKind.TEXT,
+}
 
 
 def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
@@ -19,7 +22,7 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 EXPORT = Export(
     description="One row per span of time in which polling may have missed a feed's posts.",
     subject="dataset",
-    columns={"feed_id": Kind.TEXT, **_COLUMNS},
+    columns={"feed_id": PartitionKind.TEXT, **_COLUMNS},
     names=dataset_names,
     rows=_rows,
     personal=("feed_id",),

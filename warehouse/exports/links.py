@@ -4,7 +4,7 @@ from typing import Any
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.results import resolved_links
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 
 
 def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
@@ -16,10 +16,10 @@ EXPORT = Export(
     description="One row per directed link of a crawl, site or topic, leading past redirects.",
     subject="crawl, site or topic",
     columns={
-        "source_url": Kind.TEXT,
-        "target_url": Kind.TEXT,
-        "anchor": Kind.TEXT,
-        "nofollow": Kind.BOOLEAN,
+        "source_url": PartitionKind.TEXT,
+        "target_url": PartitionKind.TEXT,
+        "anchor": PartitionKind.TEXT,
+        "nofollow": PartitionKind.BOOLEAN,
     },
     names=crawl_names,
     rows=_rows,

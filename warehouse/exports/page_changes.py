@@ -4,14 +4,14 @@ import sqlalchemy as sa
 
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
-from warehouse.tables.crawls import crawl_urls, page_observations
+from warehouse.exports import Export, PartitionKind
+from warehouse.tables.crawling import crawl_urls, page_observations
 
 _OBSERVED = {
-    "pass_number": Kind.INTEGER,
-    "change": Kind.TEXT,
-    "status": Kind.INTEGER,
-    "observed_at": Kind.TIME,
+    "pass_number": PartitionKind.INTEGER,
+    "change": PartitionKind.TEXT,
+    "status": PartitionKind.INTEGER,
+    "observed_at": PartitionKind.TIME,
 }
 
 
@@ -28,7 +28,7 @@ def _rows(connection: Connection, name: str) -> sa.Select[Any]:
 EXPORT = Export(
     description="One row per page and pass: new, changed, unchanged, gone or unavailable.",
     subject="crawl, site or topic",
-    columns={"url": Kind.TEXT, **_OBSERVED},
+    columns={"url": PartitionKind.TEXT, **_OBSERVED},
     names=crawl_names,
     rows=_rows,
 )

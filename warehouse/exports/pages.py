@@ -4,26 +4,26 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from nextpoll.websample.documents import FEATURES
-from nextpoll.websample.outcomes import Outcome
+from nextpoll.crawling.outcomes import Outcome
+from nextpoll.webpages.documents import FEATURES
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.crawling.results import folded_outcomes
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
-from warehouse.tables.crawls import crawl_urls, pages
+from warehouse.exports import Export, PartitionKind
+from warehouse.tables.crawling import crawl_urls, pages
 
 _COLUMNS = {
-    "url": Kind.TEXT,
-    "status": Kind.INTEGER,
-    "depth": Kind.INTEGER,
-    "title": Kind.TEXT,
-    "description": Kind.TEXT,
-    "outcome": Kind.TEXT,
-    "visits": Kind.INTEGER,
-    "fetched_at": Kind.TIME,
-    "changed_at": Kind.TIME,
-    "metadata": Kind.TEXT,
+    "url": PartitionKind.TEXT,
+    "status": PartitionKind.INTEGER,
+    "depth": PartitionKind.INTEGER,
+    "title": PartitionKind.TEXT,
+    "description": PartitionKind.TEXT,
+    "outcome": PartitionKind.TEXT,
+    "visits": PartitionKind.INTEGER,
+    "fetched_at": PartitionKind.TIME,
+    "changed_at": PartitionKind.TIME,
+    "metadata": PartitionKind.TEXT,
 }
 
 
@@ -44,7 +44,7 @@ def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
 EXPORT = Export(
     description="One row per distinct page of a crawl, site or topic, and per HTTP error.",
     subject="crawl, site or topic",
-    columns=_COLUMNS | dict.fromkeys(FEATURES, Kind.INTEGER),
+    columns=_COLUMNS | dict.fromkeys(FEATURES, PartitionKind.INTEGER),
     names=crawl_names,
     rows=_rows,
 )

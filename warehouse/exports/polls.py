@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.polling import poll_log
 from warehouse.tables.posts import feeds
 
@@ -22,10 +22,10 @@ EXPORT = Export(
     description="One row per recent request of the poller, or push from a hub.",
     subject="dataset",
     columns={
-        "feed_id": Kind.TEXT,
-        "polled_at": Kind.TIME,
-        "outcome": Kind.TEXT,
-        "new_posts": Kind.INTEGER,
+        "feed_id": PartitionKind.TEXT,
+        "polled_at": PartitionKind.TIME,
+        "outcome": PartitionKind.TEXT,
+        "new_posts": PartitionKind.INTEGER,
     },
     names=dataset_names,
     rows=_rows,

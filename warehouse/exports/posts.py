@@ -4,15 +4,15 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.posts import TEXT_COLUMNS
 from warehouse.tables.posts import feeds, posts
 
 _POST_COLUMNS = {
-    "post_id": Kind.TEXT,
-    "published_at": Kind.TIME,
-    "first_seen_at": Kind.TIME,
-    **dict.fromkeys(TEXT_COLUMNS, Kind.TEXT),
+    "post_id": PartitionKind.TEXT,
+    "published_at": PartitionKind.TIME,
+    "first_seen_at": PartitionKind.TIME,
+    **dict.fromkeys(TEXT_COLUMNS, PartitionKind.TEXT),
 }
 
 
@@ -28,7 +28,7 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 EXPORT = Export(
     description="One row per post, imported, collected or polled.",
     subject="dataset",
-    columns={"feed_id": Kind.TEXT, **_POST_COLUMNS},
+    columns={"feed_id": PartitionKind.TEXT, **_POST_COLUMNS},
     names=dataset_names,
     rows=_rows,
     personal=("feed_id", "post_id", "url", "author", "reply_to", "repost_of"),

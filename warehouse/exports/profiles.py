@@ -4,15 +4,15 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import feeds, profiles
 
 _PERSONAL = ("profile_id", "handle", "display_name", "description", "url")
 _PROFILE_COLUMNS = {
-    **dict.fromkeys(("platform", *_PERSONAL), Kind.TEXT),
-    **dict.fromkeys(("follower_count", "post_count"), Kind.INTEGER),
-    **dict.fromkeys(("created_at", "observed_at"), Kind.TIME),
+    **dict.fromkeys(("platform", *_PERSONAL), PartitionKind.TEXT),
+    **dict.fromkeys(("follower_count", "post_count"), PartitionKind.INTEGER),
+    **dict.fromkeys(("created_at", "observed_at"), PartitionKind.TIME),
 }
 
 
@@ -33,7 +33,7 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 EXPORT = Export(
     description="One row per profile that was found or is watched; the latter have a feed_id.",
     subject="dataset",
-    columns={**_PROFILE_COLUMNS, "feed_id": Kind.TEXT},
+    columns={**_PROFILE_COLUMNS, "feed_id": PartitionKind.TEXT},
     names=dataset_names,
     rows=_rows,
     personal=(*_PERSONAL, "feed_id"),

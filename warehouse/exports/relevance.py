@@ -3,16 +3,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.focus.topics import decisions, topic_named, topic_names
 
 _COLUMNS = {
-    "url": Kind.TEXT,
-    "relevant": Kind.BOOLEAN,
-    "probability": Kind.NUMBER,
-    "decided_by": Kind.TEXT,
-    "title": Kind.TEXT,
-    "duplicate_of": Kind.TEXT,
+    "url": PartitionKind.TEXT,
+    "relevant": PartitionKind.BOOLEAN,
+    "probability": PartitionKind.NUMBER,
+    "decided_by": PartitionKind.TEXT,
+    "title": PartitionKind.TEXT,
+    "duplicate_of": PartitionKind.TEXT,
 }
 
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import profiles
 
@@ -24,10 +24,10 @@ EXPORT = Export(
     description="One row per keyword and profile that it found, with the rank from 1.",
     subject="dataset",
     columns={
-        **dict.fromkeys(("platform", "base_url", "keyword"), Kind.TEXT),
-        "rank": Kind.INTEGER,
-        **dict.fromkeys(("profile_id", "handle"), Kind.TEXT),
-        "found_at": Kind.TIME,
+        **dict.fromkeys(("platform", "base_url", "keyword"), PartitionKind.TEXT),
+        "rank": PartitionKind.INTEGER,
+        **dict.fromkeys(("profile_id", "handle"), PartitionKind.TEXT),
+        "found_at": PartitionKind.TIME,
     },
     names=dataset_names,
     rows=_rows,

@@ -4,10 +4,15 @@ import sqlalchemy as sa
 
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.imports import skipped_rows
 
-_COLUMNS = {"file": Kind.TEXT, "row": Kind.INTEGER, "reason": Kind.TEXT, "value": Kind.TEXT}
+_COLUMNS = {
+    "file": PartitionKind.TEXT,
+    "row": PartitionKind.INTEGER,
+    "reason": PartitionKind.TEXT,
+    "value": PartitionKind.TEXT,
+}
 
 
 def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:

@@ -2,10 +2,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.stories.forest import OBSERVED, Reason
+from nextpoll.stories.forest import OBSERVED, LinkReason
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
-from warehouse.exports import Export, Kind
+from warehouse.exports import Export, PartitionKind
 from warehouse.tables.posts import feeds
 from warehouse.tables.stories import groupings, story_posts
 
@@ -26,7 +26,7 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
         .outerjoin(parent_feed, parent_feed.c.key == parent.c.feed_key)
         .where(post.grouping_key == grouping_key.scalar_subquery())
         # A repeat has the id of its parent, which would read as a loop.
-        .where(post.reason.is_distinct_from(Reason.REPEAT.value))
+        .where(post.reason.is_distinct_from(LinkReason.REPEAT.value))
         .order_by(post.position)
     )
 
@@ -35,9 +35,9 @@ EXPORT = Export(
     description="One row per grouped post: its story, its parent, and why it hangs there.",
     subject="dataset",
     columns={
-        **dict.fromkeys(("post_id", "story_id", "parent_id", "edge", "reason"), Kind.TEXT),
-        **dict.fromkeys(("feed_id", "parent_feed_id"), Kind.TEXT),
-        "published_at": Kind.TIME,
+        **dict.fromkeys(("post_id", "story_id", "parent_id", "edge", "reason"), PartitionKind.TEXT),
+        **dict.fromkeys(("feed_id", "parent_feed_id"), PartitionKind.TEXT),
+        "published_at": PartitionKind.TIME,
     },
     names=dataset_names,
     rows=_rows,

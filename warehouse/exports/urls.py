@@ -1,11 +1,11 @@
 import sqlalchemy as sa
 
-from nextpoll.websample.outcomes import UrlState
+from nextpoll.crawling.outcomes import UrlState
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
-from warehouse.exports import Export, Kind
-from warehouse.tables.crawls import crawl_urls, pages
+from warehouse.exports import Export, PartitionKind
+from warehouse.tables.crawling import crawl_urls, pages
 
 
 def _rows(connection: Connection, name: str) -> sa.Executable:
@@ -43,10 +43,10 @@ EXPORT = Export(
     description="One row per URL that a crawl, site or topic knows: its fate, and the reason.",
     subject="crawl, site or topic",
     columns={
-        **dict.fromkeys(("url", "state", "reason", "detail"), Kind.TEXT),
-        **dict.fromkeys(("depth", "status"), Kind.INTEGER),
-        **dict.fromkeys(("outcome", "same_as_url", "parent_url"), Kind.TEXT),
-        "visits": Kind.INTEGER,
+        **dict.fromkeys(("url", "state", "reason", "detail"), PartitionKind.TEXT),
+        **dict.fromkeys(("depth", "status"), PartitionKind.INTEGER),
+        **dict.fromkeys(("outcome", "same_as_url", "parent_url"), PartitionKind.TEXT),
+        "visits": PartitionKind.INTEGER,
     },
     names=crawl_names,
     rows=_rows,

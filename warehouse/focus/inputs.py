@@ -5,14 +5,14 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from nextpoll.crawling.outcomes import Outcome
 from nextpoll.errors import NextpollError
-from nextpoll.relevance.seeds import KnownPage
-from nextpoll.websample.outcomes import Outcome
-from nextpoll.websample.urls import seed_url
+from nextpoll.focus.seeds import KnownPage
+from nextpoll.webpages.urls import seed_url
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
 from warehouse.reading import read_list, read_table
-from warehouse.tables.crawls import crawl_urls, pages
+from warehouse.tables.crawling import crawl_urls, pages
 
 _URL_NAMES = ["url", "urls", "link", "page", "address", "seed"]
 _LABEL_NAMES = ["is_relevant", "relevance", "label", "answer"]

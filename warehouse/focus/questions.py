@@ -6,12 +6,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from nextpoll.relevance.pages import Page
-from nextpoll.relevance.words import as_written
+from nextpoll.focus.pages import PageContent
+from nextpoll.focus.words import as_written
 from warehouse.database import Connection, insert
 from warehouse.focus.topics import decisions, same_page, stored_pages
-from warehouse.tables.crawls import crawl_urls
-from warehouse.tables.topics import topic_answers, topic_pages, topic_questions, topic_seeds, topics
+from warehouse.tables.crawling import crawl_urls
+from warehouse.tables.focus import topic_answers, topic_pages, topic_questions, topic_seeds, topics
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Card:
     """A page as it is put to the user, with the words that drive its score."""
 
     number: int
-    page: Page
+    page: PageContent
     probability: float
     is_seed: bool
     towards: list[str]

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from nextpoll.crawling.outcomes import CrawlKind, Outcome, Reason, UrlState
 from nextpoll.errors import NextpollError
-from nextpoll.relevance.learner import Question, Verdict
-from nextpoll.relevance.pages import Page, pack, unpack
-from nextpoll.websample.outcomes import CrawlKind, Outcome, Reason, UrlState
+from nextpoll.focus.learner import Question, Verdict
+from nextpoll.focus.pages import PageContent, pack, unpack
 from warehouse.artifacts import Artifacts
 from warehouse.crawling.crawls import Crawl, clear_crawl, find_crawl, list_crawls
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection, insert
-from warehouse.tables.crawls import crawl_urls, pages
-from warehouse.tables.topics import (
+from warehouse.tables.crawling import crawl_urls, pages
+from warehouse.tables.focus import (
     topic_answers,
     topic_pages,
     topic_questions,
@@ -33,7 +33,7 @@ _PASSING = (
 
 class TopicPage(NamedTuple):
     number: int
-    page: Page
+    page: PageContent
     verdict: Verdict | None
 
 
@@ -61,7 +61,7 @@ def clear_topic(connection: Connection, key: int) -> None:
         connection.execute(table.delete().where(table.c.crawl_key == key))
 
 
-def store_pages(connection: Connection, key: int, by_number: Mapping[int, Page]) -> None:
+def store_pages(connection: Connection, key: int, by_number: Mapping[int, PageContent]) -> None:
     ours = topic_pages.c.crawl_key == key
     last = connection.scalar(sa.select(sa.func.max(topic_pages.c.position)).where(ours))
     rows = [
@@ -193,7 +193,7 @@ def relevant_numbers(connection: Connection, key: int) -> list[int]:
     return list(connection.scalars(sa.select(decided.number).where(decided.relevant)))
 
 
-def labelled_pages(connection: Connection, key: int, *by: str) -> list[tuple[Page, bool]]:
+def labelled_pages(connection: Connection, key: int, *by: str) -> list[tuple[PageContent, bool]]:
     """The pages decided by ``seed`` or ``user``, as named, and their labels."""
     decided = decisions(key).c
     query = sa.select(decided.number, decided.relevant).where(decided.decided_by.in_(by))
@@ -202,14 +202,16 @@ def labelled_pages(connection: Connection, key: int, *by: str) -> list[tuple[Pag
     return [(stored.page, labels[stored.number]) for stored in found]
 
 
-def write_model(artifacts: Artifacts, name: str, examples: Sequence[tuple[Page, bool]]) -> None:
+def write_model(
+    artifacts: Artifacts, name: str, examples: Sequence[tuple[PageContent, bool]]
+) -> None:
     """A model is its labelled pages. Fitting them takes a moment, and outlasts any library."""
     relevant = [page for page, label in examples if label]
     irrelevant = [page for page, label in examples if not label]
     artifacts.write_bytes(_model_path(name), pack(relevant=relevant, irrelevant=irrelevant))
 
 
-def read_model(artifacts: Artifacts, name: str | None) -> list[tuple[Page, bool]]:
+def read_model(artifacts: Artifacts, name: str | None) -> list[tuple[PageContent, bool]]:
     if name is None:
         return []
     if not artifacts.exists(_model_path(name)):
@@ -220,19 +222,19 @@ def read_model(artifacts: Artifacts, name: str | None) -> list[tuple[Page, bool]
     return [(page, group == "relevant") for group, found in groups.items() for page in found]
 
 
-def write_known_pages(artifacts: Artifacts, name: str, found: list[Page]) -> None:
+def write_known_pages(artifacts: Artifacts, name: str, found: list[PageContent]) -> None:
     artifacts.write_bytes(_known_pages_path(name), pack(pages=found))
 
 
-def read_known_pages(artifacts: Artifacts, name: str) -> list[Page]:
+def read_known_pages(artifacts: Artifacts, name: str) -> list[PageContent]:
     """Pages that were fetched for an evaluation only, and are no part of the topic."""
     path = _known_pages_path(name)
     return unpack(artifacts.read_bytes(path))["pages"] if artifacts.exists(path) else []
 
 
 def _model_path(name: str) -> str:
-    return f"topics/{name}/model.json.zlib"
+    return f"focus/{name}/model.json.zlib"
 
 
 def _known_pages_path(name: str) -> str:
-    return f"topics/{name}/known_pages.json.zlib"
+    return f"focus/{name}/known_pages.json.zlib"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nextpoll.errors import NextpollError
-from nextpoll.phrases.glossary import Case, Entry
+from nextpoll.phrases.glossary import Case, GlossaryEntry
 from warehouse.reading import read_table
 from warehouse.reading.columns import Columns, plain
 from warehouse.reading.records import Record
@@ -39,7 +39,9 @@ _CASES = {
 }
 
 
-def read_glossary(path: Path, default_case: Case = Case.AUTO, warn: Warn = ignore) -> list[Entry]:
+def read_glossary(
+    path: Path, default_case: Case = Case.AUTO, warn: Warn = ignore
+) -> list[GlossaryEntry]:
     """Each phrase once, in the file's order. A repeated phrase adds to its first row."""
     table = read_table(path, _COLUMNS, _REQUIRED, reshape=_pairs, warn=warn)
     if table.height > MAX_ENTRIES:
@@ -48,7 +50,7 @@ def read_glossary(path: Path, default_case: Case = Case.AUTO, warn: Warn = ignor
         if rows := table.filter(table[column].is_null())["row"].to_list():
             listed = ", ".join(map(str, rows[:5])) + (" and more" if rows[5:] else "")
             warn(f"{path}: entries with no {column} are {effect}: row {listed}.")
-    entries: dict[str, Entry] = {}
+    entries: dict[str, GlossaryEntry] = {}
     for row in table.drop_nulls("phrase").iter_rows(named=True):
         try:
             entry = _entry(row, default_case)
@@ -76,7 +78,7 @@ def _pairs(record: Record) -> Iterable[Record] | None:
     return [{"phrase": phrase, "explanation": text} for phrase, text in record.items()]
 
 
-def _entry(row: Record, default_case: Case) -> Entry:
+def _entry(row: Record, default_case: Case) -> GlossaryEntry:
     phrase = " ".join(row["phrase"].split())
     separators = r"[;|\n]" if "," in phrase else r"[;|\n,]"
     forms = _distinct(" ".join(form.split()) for form in re.split(separators, row["forms"] or ""))
@@ -84,7 +86,7 @@ def _entry(row: Record, default_case: Case) -> Entry:
         raise ValueError(
             f"a phrase is over {MAX_PHRASE_LENGTH} characters long. Check the row's columns."
         )
-    return Entry(phrase, row["explanation"] or "", _case(row) or default_case, forms)
+    return GlossaryEntry(phrase, row["explanation"] or "", _case(row) or default_case, forms)
 
 
 def _case(row: Record) -> Case | None:

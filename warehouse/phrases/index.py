@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from nextpoll.crawling.outcomes import Change, CrawlKind, Ending, Outcome, Reason, UrlState
 from nextpoll.errors import NextpollError
 from nextpoll.phrases.delivery import page_id
 from nextpoll.phrases.lemmas import lemmatiser
 from nextpoll.phrases.matching import Matcher
-from nextpoll.websample.outcomes import Change, CrawlKind, Ending, Outcome, Reason, UrlState
-from nextpoll.websample.urls import origin_of
+from nextpoll.webpages.urls import origin_of
 from warehouse.crawling.crawls import Crawl, find_crawl
 from warehouse.crawling.frontier import PAGE_OF_URL, in_chunks
 from warehouse.database import Connection, Database, insert_rows
 from warehouse.phrases.sites import Site, site_named, stored_glossary, update_site
-from warehouse.tables.crawls import crawl_urls, page_observations, pages
+from warehouse.tables.crawling import crawl_urls, page_observations, pages
 from warehouse.tables.phrases import glossary_entries, indexed_pages, page_phrases
 
 

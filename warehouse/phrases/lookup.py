@@ -23,7 +23,7 @@ _OF_ENTRY = sa.and_(
 _MATCHES = indexed_pages.join(page_phrases, _OF_PAGE).join(glossary_entries, _OF_ENTRY)
 
 
-class Totals(NamedTuple):
+class IndexTotals(NamedTuple):
     pages: int
     pages_with_phrases: int
     entries: int
@@ -31,13 +31,13 @@ class Totals(NamedTuple):
     matches: int
 
 
-def totals(connection: Connection, site: Site) -> Totals:
+def totals(connection: Connection, site: Site) -> IndexTotals:
     def count(table: sa.Table, *columns: str, **where: int) -> int:
         counted = sa.func.count(*(table.c[name].distinct() for name in columns))
         query = sa.select(counted).select_from(table).filter_by(site_key=site.key, **where)
         return connection.execute(query).scalar_one()
 
-    return Totals(
+    return IndexTotals(
         count(indexed_pages),
         count(page_phrases, "page_number"),
         count(glossary_entries, revision=site.revision),

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
 from nextpoll.phrases import matching
-from nextpoll.phrases.glossary import Case, Entry
+from nextpoll.phrases.glossary import Case, GlossaryEntry
 from nextpoll.phrases.revisits import Hints
 from nextpoll.phrases.sitemaps import Listing
-from nextpoll.websample.documents import fingerprint
-from nextpoll.websample.urls import origin_of
+from nextpoll.webpages.documents import fingerprint
+from nextpoll.webpages.urls import origin_of
 from warehouse.database import Connection, insert, insert_rows
 from warehouse.tables.phrases import glossary_entries, page_hints, sites
 
@@ -78,7 +78,7 @@ def update_site(connection: Connection, site_key: int, **values: Any) -> None:
 
 
 def store_glossary(
-    connection: Connection, name: str, entries: Sequence[Entry], lemmas: str | None
+    connection: Connection, name: str, entries: Sequence[GlossaryEntry], lemmas: str | None
 ) -> bool:
     """Make these the site's entries, and say whether that changes anything."""
     site = site_named(connection, name, lock=True)
@@ -96,7 +96,7 @@ def store_glossary(
     return True
 
 
-def stored_glossary(connection: Connection, site: Site) -> list[Entry]:
+def stored_glossary(connection: Connection, site: Site) -> list[GlossaryEntry]:
     query = (
         sa.select(*ENTRY_COLUMNS)
         .filter_by(site_key=site.key, revision=site.revision)
@@ -105,8 +105,8 @@ def stored_glossary(connection: Connection, site: Site) -> list[Entry]:
     return [entry_of(*row) for row in connection.execute(query)]
 
 
-def entry_of(phrase: str, explanation: str, case_rule: str, forms: str) -> Entry:
-    return Entry(phrase, explanation, Case(case_rule), tuple(forms.splitlines()))
+def entry_of(phrase: str, explanation: str, case_rule: str, forms: str) -> GlossaryEntry:
+    return GlossaryEntry(phrase, explanation, Case(case_rule), tuple(forms.splitlines()))
 
 
 def store_hints(

@@ -7,13 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from nextpoll.live.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
+from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
 from warehouse.derived import read_derived
-from warehouse.polling.polls import Outcome, load_budgets, post_counts
+from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
 from warehouse.polling.schedules import POLLED_STATES, holds_at, poller_lives
 from warehouse.polling.subscriptions import subscription_of
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
@@ -98,8 +98,8 @@ def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[P
     sums = (
         sa.select(
             log.platform,
-            sa.func.count().filter(log.outcome != Outcome.PUSHED.value),
-            sa.func.count().filter(log.outcome == Outcome.FAILED.value),
+            sa.func.count().filter(log.outcome != PollOutcome.PUSHED.value),
+            sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
             *map(sa.func.sum, (log.new_posts, log.timed_posts, log.delay_seconds)),
         )
         .where(log.dataset == dataset, log.polled_at > now - DAY)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoll.live.budget import Budget
+from nextpoll.polling.budget import Budget
 from warehouse.database import Connection, insert, insert_rows
 from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log, server_holds
 from warehouse.tables.posts import posts
@@ -21,7 +21,7 @@ _HEADS = sa.select(
 )
 
 
-class Outcome(StrEnum):
+class PollOutcome(StrEnum):
     POLLED = "polled"
     PAGED = "paged"  # A further request of the same poll.
     FAILED = "failed"

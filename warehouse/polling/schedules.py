@@ -8,14 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.live.schedule import Schedule
+from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, MINUTE, WEEK
 from warehouse.database import Connection, insert, insert_rows
+from warehouse.feeds.web import WEB
 from warehouse.holders import is_dead
 from warehouse.tables.polling import pollers, schedules, server_holds
 from warehouse.tables.posts import feeds
-from warehouse.webfeeds import WEB
 
 # Locked for too long, or out of reach: it may work later.
 UnavailableError = sa.exc.OperationalError

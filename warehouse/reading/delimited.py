@@ -11,7 +11,7 @@ from typing import IO
 import polars as pl
 
 from nextpoll.errors import NextpollError
-from warehouse.formulas import restored
+from warehouse.formula_escaping import restored
 from warehouse.reading.columns import HEADER_SEARCH_ROWS, PROBLEM, ROW, Columns, empty_file
 
 MAX_ROW_CHARACTERS = 2**24

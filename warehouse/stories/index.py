@@ -19,8 +19,8 @@ from nextpoll.stories.queries import searchable
 from nextpoll.stories.tokens import HASHTAG, LINK_PATTERN, tokens
 from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
+from warehouse.stories.cycle_collector import collector_paused
 from warehouse.stories.groupings import POST_TEXT, Grouping, index_folder, require_grouping
-from warehouse.stories.pausing import collector_paused
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
 from warehouse.workspace import Workspace

@@ -35,16 +35,16 @@ class ShownPost(NamedTuple):
         return self.reason and ("observed" if self.reason in OBSERVED else "inferred")
 
 
-class Totals(NamedTuple):
+class StoryTotals(NamedTuple):
     stories: int
     live: int
     single_posts: int
 
 
-def totals(connection: Connection, grouping: Grouping) -> Totals:
+def totals(connection: Connection, grouping: Grouping) -> StoryTotals:
     count = sa.func.count()
     query = sa.select(count, count.filter(_story.live == 1), count.filter(_story.size == 1))
-    return Totals(*connection.execute(query.where(_story.grouping_key == grouping.key)).one())
+    return StoryTotals(*connection.execute(query.where(_story.grouping_key == grouping.key)).one())
 
 
 def largest_stories(connection: Connection, grouping: Grouping, limit: int) -> list[Story]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from nextpoll.stories.forest import Earlier, Namesake, Node, Reason, Story
+from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
 from warehouse.database import Connection, insert_rows, is_sqlite
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import stories, story_posts
@@ -51,18 +51,18 @@ class StoredTrees(Earlier):
 
     def namesakes(self, post_ids: Collection[str]) -> list[tuple[str, Namesake]]:
         query = sa.select(_post.post_id, _post.position, _post.feed_key, _post.digest).where(
-            _post.reason.is_distinct_from(Reason.REPEAT.value)
+            _post.reason.is_distinct_from(LinkReason.REPEAT.value)
         )
         rows = self._posts(query, _post.post_id, post_ids)
         return sorted((post_id, Namesake(*rest)) for post_id, *rest in rows)
 
-    def orphans(self, post_ids: Collection[str]) -> list[tuple[str, int, Reason]]:
+    def orphans(self, post_ids: Collection[str]) -> list[tuple[str, int, LinkReason]]:
         query = sa.select(_post.awaits, _post.position, posts.c.repost_of).join(
             posts, posts.c.key == _post.post_key
         )
         rows = self._posts(query.where(_post.awaits.is_not(None)), _post.awaits, post_ids)
         return sorted(
-            (awaits, position, Reason.REPOST if repost_of else Reason.REPLY)
+            (awaits, position, LinkReason.REPOST if repost_of else LinkReason.REPLY)
             for awaits, position, repost_of in rows
         )
 

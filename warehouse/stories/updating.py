@@ -15,8 +15,8 @@ from nextpoll.stories.stream import StreamPost, place
 from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision
 from warehouse.stories import groupings
+from warehouse.stories.cycle_collector import collector_paused
 from warehouse.stories.groupings import POST_TEXT, QUEUE_ORDER, Grouping
-from warehouse.stories.pausing import collector_paused
 from warehouse.stories.trees import StoredTrees, store_trees
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import checkpoints, queue

@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from nextpoll.polling.plan import Plan, from_records, to_records
+from nextpoll.scheduling.plan import PollingPlan, from_records, to_records
 from warehouse.artifacts import Artifacts
 from warehouse.derived import Derived, read_derived
 
 
-def plan_parts(plan: Plan) -> tuple[pl.DataFrame, dict[str, Any]]:
+def plan_parts(plan: PollingPlan) -> tuple[pl.DataFrame, dict[str, Any]]:
     """The table and the facts of the ``polling_plan`` asset."""
     rows = [(feed_id, name, plan.policies[name].price) for feed_id, name in plan.assigned.items()]
     table = pl.DataFrame(rows, ["feed_id", "policy", "price"], orient="row")
@@ -21,8 +21,8 @@ def plan_parts(plan: Plan) -> tuple[pl.DataFrame, dict[str, Any]]:
     return table, facts
 
 
-def plan_of(stored: Derived) -> Plan:
-    return Plan(
+def plan_of(stored: Derived) -> PollingPlan:
+    return PollingPlan(
         dict(stored.table.select("feed_id", "policy").iter_rows()),
         from_records(stored.facts["policies"]),
         stored.facts["budget"],
@@ -30,7 +30,7 @@ def plan_of(stored: Derived) -> Plan:
     )
 
 
-def read_plan(artifacts: Artifacts, dataset: str) -> Plan | None:
+def read_plan(artifacts: Artifacts, dataset: str) -> PollingPlan | None:
     """None until the study has run on the dataset."""
     stored = read_derived(artifacts, "polling_plan", dataset)
     return None if stored is None else plan_of(stored)

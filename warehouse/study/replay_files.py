@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from nextpoll.errors import NextpollError
-from nextpoll.misdated import without_strays
+from nextpoll.study.misdated import without_strays
 from warehouse.imports import read_posts
 from warehouse.imports.options import ImportOptions
 from warehouse.reading import read_table

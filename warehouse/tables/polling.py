@@ -60,7 +60,7 @@ schedules = sa.Table(
     sa.Index(None, "dataset", "platform", "next_poll_at", "server"),
 )
 
-# Apart from the schedules, whose rows stay small. See nextpoll.live.memory.
+# Apart from the schedules, whose rows stay small. See nextpoll.polling.memory.
 policy_memories = sa.Table(
     "policy_memories",
     metadata,

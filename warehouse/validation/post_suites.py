@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from nextpoll.quality import day_measures, feed_measures, post_measures
+from nextpoll.study.quality import day_measures, feed_measures, post_measures
 from nextpoll.times import HOUR
 from warehouse.validation.expectations import Finding, Rule, validate
 

@@ -8,7 +8,7 @@ import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.wording import counted
+from nextpoll.plurals import counted
 from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
 
 app = typer.Typer()
@@ -40,8 +40,8 @@ def keywords(
     allow_private: AllowPrivate = None,
 ) -> None:
     """Walk a web directory's categories into search keywords."""
-    from assets.discovery import DirectoryConfig, KeywordsConfig
-    from nextpoll.websample.urls import seed_url
+    from assets.collection.discovery import DirectoryConfig, KeywordsConfig
+    from nextpoll.webpages.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from warehouse.collection.keywords import load_keywords
     from warehouse.exporter import output_file
@@ -110,7 +110,7 @@ def discover(
     allow_private: AllowPrivate = None,
 ) -> None:
     """Search a platform for profiles, and add them or a random sample of them as feeds."""
-    from assets.discovery import KeywordsConfig, SampleConfig, SearchConfig, plan_search
+    from assets.collection.discovery import KeywordsConfig, SampleConfig, SearchConfig, plan_search
     from pipelines.launch import launch, metadata_of
     from scrapers.collection.searching import read_keywords
     from scrapers.platforms.registry import Adapters
@@ -182,7 +182,7 @@ def collect(
     allow_private: AllowPrivate = None,
 ) -> None:
     """Fetch the feeds' histories. Run again, it resumes, or fetches what is new."""
-    from assets.collection import HistoriesConfig
+    from assets.collection.histories import HistoriesConfig
     from pipelines.launch import launch, metadata_of
     from warehouse.collection.histories import feeds_by_state
     from warehouse.workspace import Workspace

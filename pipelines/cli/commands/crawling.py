@@ -9,8 +9,8 @@ import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.wording import counted
-from pipelines.cli.commands.web_report import web_report
+from nextpoll.plurals import counted
+from pipelines.cli.commands.crawling_analysis import web_report
 from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
 from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
 
@@ -69,9 +69,9 @@ def crawl(
     Run again after an interruption, it resumes. Run again after its end, it crawls again with
     conditional requests and says what changed. With no URL, it uses the options of its last run.
     """
-    from assets.crawling import ASSET_OF, SampleConfig, WalkConfig
-    from nextpoll.websample.outcomes import CrawlKind
-    from nextpoll.websample.urls import seed_url
+    from assets.crawling.samples import ASSET_OF, SampleCrawlConfig, WalkConfig
+    from nextpoll.crawling.outcomes import CrawlKind
+    from nextpoll.webpages.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from scrapers.crawling.arguments import Strategy
     from warehouse.crawling.crawls import find_crawl
@@ -87,7 +87,7 @@ def crawl(
     walk = {key: value for key, value in (("steps", steps), ("walkers", walkers)) if value}
     if walk and chosen is not Strategy.RANDOM_WALK:
         raise NextpollError(f"--{next(iter(walk))} is for walks. Add --strategy random-walk.")
-    config = (WalkConfig if chosen is Strategy.RANDOM_WALK else SampleConfig)(
+    config = (WalkConfig if chosen is Strategy.RANDOM_WALK else SampleCrawlConfig)(
         seeds=starts,
         scope=scope,
         max_pages=max_pages,
@@ -115,7 +115,7 @@ def _was_given(context: typer.Context, option: str) -> bool:
 
 
 def _read_seeds(path: Path) -> list[str]:
-    from nextpoll.websample.urls import seed_url
+    from nextpoll.webpages.urls import seed_url
     from warehouse.reading import read_list
 
     urls = []

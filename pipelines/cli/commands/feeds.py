@@ -61,9 +61,9 @@ def opml(
     ] = None,
 ) -> None:
     """Write the dataset's web feeds as OPML, for a feed reader."""
-    from nextpoll.webfeeds.opml import write_opml
+    from nextpoll.feeds.opml import write_opml
     from warehouse.exporter import output_file
-    from warehouse.webfeeds import watched_urls
+    from warehouse.feeds.web import watched_urls
     from warehouse.workspace import Workspace
 
     with Workspace.from_environment().database.read() as connection:

@@ -89,7 +89,7 @@ def focus(
     Give about eight pages of each kind. Run it again, with or without them, to go on.
     """
     from assets.focus import FocusConfig
-    from nextpoll.relevance.settings import Classifier, Method
+    from nextpoll.focus.settings import Classifier, Method
     from pipelines.cli.asking import asking
     from pipelines.launch import launch, metadata_of
     from warehouse.focus.inputs import read_seeds
@@ -146,7 +146,7 @@ def seeds(
     seed: Seed = 0,
 ) -> None:
     """Suggest seeds for a topic, by searching the pages crawled so far."""
-    from nextpoll.relevance.seeds import CLASS_NAMES, suggest_seeds
+    from nextpoll.focus.seeds import CLASS_NAMES, suggest_seeds
     from pipelines.cli.asking import printable
     from warehouse.focus.inputs import known_pages
     from warehouse.workspace import Workspace

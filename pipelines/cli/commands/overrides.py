@@ -45,7 +45,7 @@ def override(
     reset: Annotated[bool, typer.Option("--reset", help="Drop earlier overrides.")] = False,
 ) -> None:
     """Set the interval, policy or weight of feeds."""
-    from nextpoll.polling.registry import policy_named
+    from nextpoll.scheduling.registry import policy_named
 
     changes: dict[str, object] = {}
     if reset:

@@ -63,7 +63,7 @@ def index(
     it uses the options of its last run.
     """
     from assets.phrases import GlossaryConfig, PagesConfig, SiteConfig
-    from nextpoll.websample.urls import seed_url
+    from nextpoll.webpages.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from warehouse.phrases.files import export_site
     from warehouse.phrases.sites import site_named

@@ -26,7 +26,7 @@ def poll(
     allow_private: AllowPrivate = None,
 ) -> None:
     """Poll the feeds that are due, until stopped."""
-    from nextpoll.live.wording import summary
+    from nextpoll.polling.status_text import summary
     from pipelines.jobs.polling import PollConfig
     from pipelines.launch import launch
     from warehouse.workspace import Workspace
@@ -62,7 +62,7 @@ def status(
     ] = False,
 ) -> None:
     """Health, quota use and gaps; for one feed, when it is next polled and why."""
-    from nextpoll.live.wording import feed_text, health_text
+    from nextpoll.polling.status_text import feed_text, health_text
     from scrapers.polling.settings import PollSettings
     from warehouse.datasets import dataset_names
     from warehouse.polling.health import read_feed_status, read_health

@@ -7,8 +7,8 @@ import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
+from nextpoll.plurals import counted
 from nextpoll.times import DAY
-from nextpoll.wording import counted
 from pipelines.cli.options import Name
 
 app = typer.Typer()
@@ -25,7 +25,7 @@ def delete(
     ] = None,
 ) -> None:
     """Delete feeds with their posts, comments, profiles and raw responses, for good."""
-    from warehouse.collection.removal import delete_feeds
+    from warehouse.feeds.removal import delete_feeds
     from warehouse.workspace import Workspace
 
     # Not a job: the run's record would keep the names of those who asked to be forgotten.
@@ -51,7 +51,7 @@ def expire(
     """Blank old text and delete old raw responses. Ids, times and counts stay."""
     from scrapers.collection.retention import apply_retention
     from warehouse.collection.histories import dataset_platforms
-    from warehouse.collection.removal import expire_text
+    from warehouse.feeds.removal import expire_text
     from warehouse.workspace import Workspace
 
     workspace, platform = Workspace.from_environment(), platform and platform.lower()

@@ -42,9 +42,9 @@ def replay(
     """Replay one policy over all eligible feeds of a file, and print its metrics."""
     import nextpoll
     from nextpoll.errors import NextpollError
-    from nextpoll.polling.pricing import budget_per_feed
-    from nextpoll.polling.registry import policy_named
-    from nextpoll.reports.spending import missed_budget
+    from nextpoll.scheduling.pricing import budget_per_feed
+    from nextpoll.scheduling.registry import policy_named
+    from nextpoll.study.spending import missed_budget
     from warehouse.exporter import WRITERS, format_of, output_file
     from warehouse.study.replay_files import read_post_times, read_weights
 

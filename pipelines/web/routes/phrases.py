@@ -6,7 +6,7 @@ import xxhash
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from nextpoll.phrases.delivery import PAGE_ID, SCRIPT_NAME, marker_script, page_id
-from nextpoll.websample.urls import canonical_url
+from nextpoll.webpages.urls import canonical_url
 from pipelines.web.pages import Section, WorkspaceParam, render
 from warehouse.database import Connection, storable
 from warehouse.phrases.lookup import commonest_entries, page_indexes, pages_with, totals

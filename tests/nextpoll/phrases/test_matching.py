@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextpoll.errors import NextpollError
-from nextpoll.phrases.glossary import Case, Entry
+from nextpoll.phrases.glossary import Case, GlossaryEntry
 from nextpoll.phrases.lemmas import lemmatiser
 from nextpoll.phrases.matching import Matcher
 
 
 def found(phrases, text, case=Case.AUTO):
-    entries = [Entry(phrase, "", case) for phrase in phrases]
+    entries = [GlossaryEntry(phrase, "", case) for phrase in phrases]
     return {phrases[number] for number in Matcher(entries).find(text)}
 
 
@@ -75,7 +75,10 @@ def test_case_rule_overrides_the_capitals():
 
 
 def test_entries_that_share_a_form_are_both_found():
-    entries = [Entry("axe", "", forms=("axes",)), Entry("axis", "", forms=("axes",))]
+    entries = [
+        GlossaryEntry("axe", "", forms=("axes",)),
+        GlossaryEntry("axis", "", forms=("axes",)),
+    ]
 
     assert Matcher(entries).find("Axes") == {0: (), 1: ()}
 
@@ -116,7 +119,9 @@ def glossaries_and_texts(draw):
         st.sampled_from([str, str, str.upper, str.lower]),
     ).map(lambda phrase: phrase.strip(" \u00ad"))
     cases = st.sampled_from([Case.SENSITIVE, Case.INSENSITIVE])
-    entries = st.builds(Entry, cuts, st.just(""), cases, st.lists(cuts, max_size=1).map(tuple))
+    entries = st.builds(
+        GlossaryEntry, cuts, st.just(""), cases, st.lists(cuts, max_size=1).map(tuple)
+    )
     return draw(st.lists(entries, min_size=1, max_size=8)), "".join(pieces)
 
 
@@ -130,7 +135,9 @@ def test_matcher_equals_a_naive_search(example):
 
 
 def test_german_lemmas_find_inflections_and_keep_the_case_rule():
-    entries = [Entry(phrase, "") for phrase in ("schwarzes Loch", "Weg", "rotieren", "(Haus)")]
+    entries = [
+        GlossaryEntry(phrase, "") for phrase in ("schwarzes Loch", "Weg", "rotieren", "(Haus)")
+    ]
 
     matches = Matcher(entries, lemmatiser("de")).find("Schwarze Löcher rotierten weg. ((Häuser))")
 
@@ -138,7 +145,7 @@ def test_german_lemmas_find_inflections_and_keep_the_case_rule():
 
 
 def test_english_lemmas_stay_within_a_block():
-    matcher = Matcher([Entry("foreign key", ""), Entry("++", "")], lemmatiser("en"))
+    matcher = Matcher([GlossaryEntry("foreign key", ""), GlossaryEntry("++", "")], lemmatiser("en"))
 
     assert matcher.find("Foreign keys ++ a foreign key") == {0: ("Foreign keys",), 1: ()}
     assert matcher.find("foreign\nkeys") == {}

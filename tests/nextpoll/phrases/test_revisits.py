@@ -1,8 +1,8 @@
 import pytest
 
+from nextpoll.crawling.visits import StoredPage
 from nextpoll.phrases.revisits import Fetch, Hints, Revisits, RevisitSettings
 from nextpoll.times import DAY, HOUR
-from nextpoll.websample.visits import StoredPage
 
 FETCHED = 1000 * DAY
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from nextpoll.phrases.glossary import Case, Entry
+from nextpoll.phrases.glossary import Case, GlossaryEntry
 from tests.support.phrases import index
 from tests.support.sites import html, serve_folder, serve_pages
 from warehouse.phrases.files import export_site
@@ -13,15 +13,15 @@ from warehouse.phrases.sites import site_named
 
 MARKUP = "<b>bold</b> <img src=x onerror='document.title=1'>"
 ENTRIES = [
-    Entry("Büchse der Pandora", f"Quelle allen Übels. {MARKUP}"),
-    Entry("Pandora", "Eine Frau der Sage."),
-    Entry("straße", "Ein Weg.", Case.INSENSITIVE),
-    Entry("foreign key", "A reference."),
-    Entry("Weg", "Ein Pfad."),
-    Entry("Occam's razor", "Prefer the simple."),
-    Entry("数据库", "A database."),
-    Entry("unexplained", ""),
-    Entry("absent", "On no page."),
+    GlossaryEntry("Büchse der Pandora", f"Quelle allen Übels. {MARKUP}"),
+    GlossaryEntry("Pandora", "Eine Frau der Sage."),
+    GlossaryEntry("straße", "Ein Weg.", Case.INSENSITIVE),
+    GlossaryEntry("foreign key", "A reference."),
+    GlossaryEntry("Weg", "Ein Pfad."),
+    GlossaryEntry("Occam's razor", "Prefer the simple."),
+    GlossaryEntry("数据库", "A database."),
+    GlossaryEntry("unexplained", ""),
+    GlossaryEntry("absent", "On no page."),
 ]
 ARTICLE = """<meta charset=utf-8><h1>Article</h1>
 <p>Die Bu\u0308chse&nbsp;<b>der</b>

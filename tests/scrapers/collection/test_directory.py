@@ -1,7 +1,7 @@
 import pytest
 
+from nextpoll.collection.keywords import directory_keywords
 from nextpoll.errors import NextpollError
-from nextpoll.keywords import directory_keywords
 from scrapers.collection import directory as walking
 from scrapers.collection.settings import DirectoryArguments
 from scrapers.crawling import hosts

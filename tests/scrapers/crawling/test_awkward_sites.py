@@ -7,8 +7,8 @@ from datetime import date, timedelta
 
 import pytest
 
+from nextpoll.crawling.traps import BARREN_PAGES
 from nextpoll.errors import NextpollError
-from nextpoll.websample.traps import BARREN_PAGES
 from scrapers.crawling import hosts
 from tests.support.crawls import by_url, exported, sample
 from tests.support.http import Response

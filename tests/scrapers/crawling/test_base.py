@@ -5,7 +5,7 @@ import time
 import pytest
 import sqlalchemy as sa
 
-from nextpoll.websample.outcomes import CrawlKind, Ending
+from nextpoll.crawling.outcomes import CrawlKind, Ending
 from scrapers.crawling import spider as base
 from scrapers.crawling.arguments import CrawlArguments
 from scrapers.crawling.hosts import NotFetchedError
@@ -13,7 +13,7 @@ from tests.support.crawls import by_url, exported, sample
 from tests.support.sites import html, redirect, serve_pages
 from tests.support.spiders import run_here
 from warehouse.crawling.crawls import CrawlBusyError, crawl_names
-from warehouse.tables.crawls import crawls, pages
+from warehouse.tables.crawling import crawls, pages
 
 PAGES = {
     "/": html("Home", "/a", "/b", "/c"),

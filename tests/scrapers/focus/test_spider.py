@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from nextpoll.errors import NextpollError
-from nextpoll.relevance.settings import FocusSettings
-from nextpoll.relevance.simulation import simulate
+from nextpoll.focus.settings import FocusSettings
+from nextpoll.focus.simulation import simulate
 from tests.support import free_port
 from tests.support.crawls import by_url, exported
 from tests.support.http import Response

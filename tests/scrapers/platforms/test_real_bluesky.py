@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from nextpoll.accounts import Profile
+from nextpoll.collection.accounts import Profile
 from scrapers.platforms.adapter import Call, Kind, Request
 from tests.support import kill_group, wait_until
 from tests.support.collection import rows
 from tests.support.platforms.client import adapter_for, fetch, walk
-from warehouse.collection.profiles import watch_profile
+from warehouse.feeds.profiles import watch_profile
 
 INSTALLED = os.environ.get("NEXTPOLL_TEST_BLUESKY")
 APP_VIEW, PDS = "http://127.0.0.1:2584", "http://127.0.0.1:2583"

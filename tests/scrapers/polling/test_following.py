@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextpoll.polling.registry import POLICIES
+from nextpoll.scheduling.registry import POLICIES
 from nextpoll.times import DAY
 from tests.support.following import against_budget, against_replay
 from tests.support.histories import START, feed_times

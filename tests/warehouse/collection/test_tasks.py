@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 from warehouse.collection import tasks
-from warehouse.collection.tasks import Lane, NewTask
+from warehouse.collection.tasks import NewTask, TaskLane
 from warehouse.datasets import lock_dataset
 
 pytestmark = pytest.mark.postgres
-LANE = Lane("default", "collect", "web", "example.org")
+LANE = TaskLane("default", "collect", "web", "example.org")
 
 
 def fill(workspace, priorities):

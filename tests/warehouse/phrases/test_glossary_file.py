@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from nextpoll.errors import NextpollError
-from nextpoll.phrases.glossary import Case, Entry
+from nextpoll.phrases.glossary import Case, GlossaryEntry
 from warehouse.phrases.glossary_file import read_glossary
 
 ROWS = [["Büchse der Pandora", "Quelle des Übels", True, "Büchsen der Pandora; Pandorabüchse"]]
@@ -29,7 +29,7 @@ def test_csv_xlsx_and_json_give_the_same_entries(read, tmp_path):
     csv = "\n".join(";".join(f'"{cell}"' for cell in row) for row in [HEADER, *ROWS])
     record = dict(zip(HEADER, [*ROWS[0][:3], FORMS], strict=True))
 
-    expected = [Entry("Büchse der Pandora", "Quelle des Übels", Case.SENSITIVE, FORMS)]
+    expected = [GlossaryEntry("Büchse der Pandora", "Quelle des Übels", Case.SENSITIVE, FORMS)]
     assert read_glossary(tmp_path / "glossary.xlsx") == expected
     assert read(csv, "cp1252") == read(json.dumps([record])) == expected
 
@@ -38,13 +38,13 @@ def test_csv_xlsx_and_json_give_the_same_entries(read, tmp_path):
 def test_json_object_maps_phrases_to_explanations(read, first):
     entries = read(json.dumps({first: "A word.", "NULL": "No value."}))
 
-    assert entries == [Entry(first, "A word."), Entry("NULL", "No value.")]
+    assert entries == [GlossaryEntry(first, "A word."), GlossaryEntry("NULL", "No value.")]
 
 
 def test_incomplete_json_record_is_no_mapping(read):
     records = [{"term": "a", "definition": "b"}, {"definition": "c", "forms": "d"}, {"term": "e"}]
 
-    assert read(json.dumps(records)) == [Entry("a", "b"), Entry("e", "")]
+    assert read(json.dumps(records)) == [GlossaryEntry("a", "b"), GlossaryEntry("e", "")]
 
 
 def test_case_comes_from_the_row_and_else_from_the_default(read):
@@ -61,7 +61,7 @@ def test_case_comes_from_the_row_and_else_from_the_default(read):
 def test_repeated_phrase_is_one_entry_with_both_meanings(read):
     text = "phrase,explanation,forms\nbank,For money.,banks\nbank,Of a river.,\nbank,For money.,"
 
-    assert read(text) == [Entry("bank", "For money.\nOf a river.", forms=("banks",))]
+    assert read(text) == [GlossaryEntry("bank", "For money.\nOf a river.", forms=("banks",))]
 
 
 def test_incomplete_rows_are_named(read):
@@ -69,7 +69,7 @@ def test_incomplete_rows_are_named(read):
 
     entries = read("phrase,explanation\n,lost\nbare,\n", warn=warnings.append)
 
-    assert entries == [Entry("bare", "")]
+    assert entries == [GlossaryEntry("bare", "")]
     assert [warning[-6:] for warning in warnings] == ["row 2.", "row 3."]
 
 

@@ -1,0 +1,1 @@
+"""From keywords to feeds, and from feeds to their histories."""

@@ -1,0 +1,138 @@
+"""The feeds' histories, and the run of the queue that collects them."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from assets.fetching import FetchConfig, run_spider
+from assets.partitions import DATASETS
+from assets.progress import say, warn
+from assets.resources import WorkspaceParam
+from assets.sharing import run_shared_spider
+from nextpoll.errors import NextpollError
+from nextpoll.plurals import counted
+from nextpoll.quotas import dollars
+from scrapers.collection.plans import COLLECT, queue_histories
+from scrapers.collection.raw import reparse
+from scrapers.collection.retention import apply_retention
+from scrapers.collection.settings import QueueArguments
+from scrapers.platforms.registry import Adapters
+from warehouse.collection.histories import feeds_by_state, stored_counts
+from warehouse.collection.tasks import State, TaskLane, count_tasks
+from warehouse.datasets import dataset_revision
+from warehouse.workspace import Workspace
+
+
+class QueueConfig(FetchConfig):
+    wait: bool = Field(
+        default=True,
+        description="Wait for limits to reset. Otherwise stop there; the next run goes on.",
+    )
+    max_requests: int | None = Field(default=None, ge=0, description="A hard cap for this run.")
+    max_dollars: float | None = Field(default=None, ge=0, description="A hard cap for this run.")
+
+    def arguments(self, dataset: str, job: str, lane: TaskLane | None = None) -> QueueArguments:
+        given = self.model_dump(include=set(QueueConfig.model_fields))
+        return QueueArguments(dataset=dataset, job=job, lane=lane, **given)
+
+
+class HistoriesConfig(QueueConfig):
+    max_posts: int | None = Field(
+        default=None, ge=1, description="The newest so many of each feed. By default, all."
+    )
+    interactions: bool = Field(
+        default=False, description="Also collect comments, two levels deep, and reposts."
+    )
+    max_interactions: int = Field(
+        default=1000, ge=1, description="The most comments, and the most reposts, of one post."
+    )
+    rescan: bool = Field(
+        default=False,
+        description="Read whole histories again, for backdated posts, edits and later comments.",
+    )
+    reparse: bool = Field(
+        default=False, description="Fetch nothing, and parse the kept responses again."
+    )
+
+
+@dataclass(frozen=True)
+class QueueOutcome:
+    metadata: dict[str, Any]
+    pages: int
+    mistakes: list[str]
+
+    def raise_mistakes(self) -> None:
+        """Call it after reporting, since the other servers' work was done and stored."""
+        if self.mistakes:
+            raise NextpollError(" ".join(self.mistakes))
+
+
+def work_off(
+    context: dg.AssetExecutionContext, workspace: Workspace, arguments: QueueArguments
+) -> QueueOutcome:
+    def left() -> dict[State, int]:
+        with workspace.database.read() as connection:
+            return count_tasks(connection, arguments.dataset, arguments.job, arguments.lane)
+
+    apply_retention(workspace, time.time())
+    spider = "scrapers.collection.worker:QueueSpider"
+    # Each worker would count a run's own cap anew.
+    capped = arguments.max_requests is not None or arguments.max_dollars is not None
+    run = run_spider if capped else run_shared_spider
+    result = run(context, workspace, spider, arguments) if left()[State.WAITING] else {}
+    counts = left()
+    metadata = {
+        "requests": result.get("requests", 0),
+        "dollars": dollars(result.get("microdollars", 0)),
+        "tasks_waiting": counts[State.WAITING],
+        "tasks_failed": counts[State.FAILED],
+    }
+    if unfinished := counts[State.WAITING] + counts[State.FAILED]:
+        warn(context, f"{counted(unfinished, 'task')} left unfinished. Run it again to go on.")
+    return QueueOutcome(metadata, result.get("pages", 0), result.get("mistakes", []))
+
+
+@dg.asset(
+    group_name="collection",
+    partitions_def=DATASETS,
+    kinds={"scrapy", "sql"},
+    deps=["feed_sample", "discovered_feeds", "topic_feeds"],
+    output_required=False,
+)
+def feed_histories(
+    context: dg.AssetExecutionContext, workspace: WorkspaceParam, config: HistoriesConfig
+) -> Iterator[dg.MaterializeResult[None]]:
+    """The profile and past posts of each feed, with their counts, comments and reposts."""
+    dataset = context.partition_key
+    with workspace.database.read() as connection:
+        posts_before = stored_counts(connection, dataset)["posts"]
+    if config.reparse:
+        parsed = reparse(workspace, dataset, lambda message: say(context, message))
+        outcome = QueueOutcome(dict(parsed), pages=0, mistakes=[])
+    else:
+        interactions = config.max_interactions if config.interactions else 0
+        options = (config.max_posts, interactions, config.rescan)
+        with workspace.database.write() as connection:
+            queue_histories(connection, dataset, Adapters(workspace), *options)
+        outcome = work_off(context, workspace, config.arguments(dataset, COLLECT))
+    with workspace.database.read() as connection:
+        states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)
+        revision = dataset_revision(connection, dataset)
+    new_posts = max(0, counts["posts"] - posts_before)
+    if outcome.mistakes:
+        say(context, f"Stored {counted(new_posts, 'new post')}.")
+    yield dg.MaterializeResult(
+        data_version=dg.DataVersion(str(revision)),
+        metadata={
+            "feeds": sum(states.values()),
+            "feeds_by_state": states,
+            "new_posts": new_posts,
+            **counts,
+            **outcome.metadata,
+        },
+    )
+    outcome.raise_mistakes()

@@ -1,0 +1,1 @@
+"""Samples of the web, and their analysis."""

@@ -1,0 +1,1 @@
+"""The logic of collection: accounts, and the keywords that find them."""

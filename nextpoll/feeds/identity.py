@@ -1,0 +1,124 @@
+"""Decides which entries are the same post, though GUIDs may be absent, shared or regenerated."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nextpoll.feeds.feed import FeedEntry
+from nextpoll.posts import Post
+
+# Ids are indexed, and PostgreSQL's indexes take about 2,700 bytes a row.
+_LONGEST_ID = 600
+_URL_NOISE = re.compile(
+    r"^https?://(www\.)?|[?&;](utm_\w+|\w*sess\w*id|sid|fbclid)=[^&#]*|/$", re.IGNORECASE
+)
+
+
+def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
+    """One document's entries, under their GUID, else their link, else a digest of their content.
+
+    A GUID or link that several entries share identifies none of them.
+    """
+    entries = list({(entry.post_id, *_content(entry)): entry for entry in entries}.values())
+    guids = Counter(entry.post_id for entry in entries)
+    urls = Counter(entry.url for entry in entries)
+    headlines = Counter(_content(entry)[:3] for entry in entries)
+    named: dict[str, FeedEntry] = {}
+    for entry in entries:
+        if len(entry.post_id) > _LONGEST_ID and guids[entry.post_id] == 1:
+            entry = replace(entry, post_id=_digest(entry.post_id))
+        elif not entry.post_id or guids[entry.post_id] > 1:
+            if entry.url and urls[entry.url] == 1 and entry.url not in guids:
+                stand_in = entry.url if len(entry.url) <= _LONGEST_ID else _digest(entry.url)
+            elif entry.title and headlines[_content(entry)[:3]] == 1:
+                stand_in = _digest(*_content(entry)[:3])  # So that its text may be corrected.
+            else:
+                stand_in = _digest(*_content(entry))
+            entry = replace(entry, post_id=stand_in, has_guid=False)
+        if entry.has_guid or any(_content(entry)):
+            named.setdefault(entry.post_id, entry)
+    return list(named.values())
+
+
+def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
+    """The posts in order, each under the id of the stored post that it is, or under a free one.
+
+    ``stored`` must hold every post of the feed that shares an id, URL, title or time with one.
+    """
+    by_id = {post.post_id: post for post in stored}
+    final = {
+        post.post_id: post.post_id
+        for post in posts
+        if post.post_id in by_id and _content(post)[:3] == _content(by_id[post.post_id])[:3]
+    }
+    if not stored or len(final) == len(posts):
+        return list(posts)
+    final |= _renamed([post for post in posts if post.post_id not in final], posts, stored)
+    taken = set(final.values())
+    urls = Counter(known.url for known in stored)
+    for post in posts:
+        if post.post_id not in final and (old := by_id.get(post.post_id)):
+            is_edit = old.post_id not in taken and _is_edited(post, old, urls[post.url] > 1)
+            final[post.post_id] = old.post_id if is_edit else _digest(post.post_id, *_content(post))
+    return [replace(post, post_id=final.get(post.post_id, post.post_id)) for post in posts]
+
+
+def _renamed(
+    unmatched: Sequence[Post], posts: Sequence[Post], stored: Sequence[Post]
+) -> dict[str, str]:
+    """The stored ids of posts that came back with their link, title and time, but another id."""
+    matched = {post.post_id for post in posts} - {post.post_id for post in unmatched}
+    guids_hold = any(_has_guid(post) and post.post_id in matched for post in posts)
+    urls = Counter(post.url for post in posts)
+    twins = Counter(map(_likeness, posts))
+    lookalikes: dict[object, list[str]] = defaultdict(list)
+    for old in stored:
+        if old.post_id not in matched:
+            lookalikes[_likeness(old), None].append(old.post_id)
+            lookalikes[_likeness(old), old.text or ""].append(old.post_id)
+
+    renamed: dict[str, str] = {}
+    for post in unmatched:
+        likeness = _likeness(post)
+        evidence = sum(map(bool, likeness))
+        has_own_link = post.url and urls[post.url] == 1
+        if evidence < 3 and _has_guid(post) and guids_hold and not has_own_link:
+            continue
+        if evidence + bool(post.text) < (2 if _has_guid(post) else 1):
+            continue
+        text_decides = twins[likeness] > 1 or (evidence < 3 if _has_guid(post) else not post.title)
+        candidates = lookalikes[likeness, (post.text or "") if text_decides else None]
+        if candidates:
+            renamed[post.post_id] = candidates.pop()
+    return renamed
+
+
+def _is_edited(post: Post, old: Post, url_is_shared: bool) -> bool:
+    """Whether a post that has the id of a stored one, but differs from it, is still that one."""
+    pairs = list(zip(_content(post), _content(old), strict=True))
+    same_url, same_title, same_time, same_text = (bool(new) and new == was for new, was in pairs)
+    changes = sum(bool(new and was and new != was) for new, was in pairs)
+    if _has_guid(post):
+        return same_url or same_title or same_time or same_text or changes < 3
+    if url_is_shared and post.post_id == post.url:
+        return False
+    return changes < 2 or same_time
+
+
+def _has_guid(post: Post) -> bool:
+    return not isinstance(post, FeedEntry) or post.has_guid
+
+
+def _content(post: Post) -> tuple[str | None, str | None, int | None, str | None]:
+    return post.url, post.title, post.published_at, post.text
+
+
+def _likeness(post: Post) -> tuple[str, str | None, int | None]:
+    return _URL_NOISE.sub("", post.url or "").replace("?", "&"), post.title, post.published_at
+
+
+def _digest(*parts: object) -> str:
+    text = "\0".join("" if part is None else str(part) for part in parts)
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()

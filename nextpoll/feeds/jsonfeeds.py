@@ -1,0 +1,59 @@
+"""JSON Feed 1 and 1.1."""
+
+import json
+from typing import Any
+
+from nextpoll.feeds.dates import parse_date
+from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
+from nextpoll.feeds.markup import MAX_TAGS, UnreadableError, WrongKindError, html_text
+
+
+def parse_json_feed(text: str, url: str) -> Feed:
+    if text.count("{") + text.count("[") > MAX_TAGS:
+        raise UnreadableError(f"it has more than {MAX_TAGS:,} objects")
+    try:
+        document = json.loads(text, strict=False, parse_int=str, parse_float=str)
+    except RecursionError:
+        raise UnreadableError("its JSON is nested too deep") from None
+    except ValueError:
+        raise UnreadableError("its JSON is broken") from None
+    if not isinstance(document.get("items"), list):
+        raise WrongKindError("it is another kind of document")
+    items = _objects(document["items"])
+    if len(items) > MAX_ENTRIES:
+        raise UnreadableError(f"it has more than {MAX_ENTRIES:,} entries")
+    hubs = [hub for hub in _objects(document.get("hubs")) if _text(hub, "type").lower() == "websub"]
+    return Feed(
+        entries=[_entry(item, url) for item in items if item],
+        title=_text(document, "title") or None,
+        next_url=web_url(_text(document, "next_url"), url),
+        self_url=web_url(_text(document, "feed_url"), url),
+        hub_url=web_url(_text(hubs[0], "url"), url) if hubs else None,
+        finished=document.get("expired") is True,
+    )
+
+
+def _entry(item: dict[str, Any], base: str) -> FeedEntry:
+    dates = (parse_date(_text(item, name)) for name in ("date_published", "date_modified"))
+    text = _text(item, "content_text") or html_text(_text(item, "content_html"))
+    authors = _objects(item.get("authors")) or _objects([item.get("author")])
+    return FeedEntry(
+        post_id=_text(item, "id"),
+        published_at=next(filter(None, dates), None),
+        title=_text(item, "title") or None,
+        text=text or _text(item, "summary") or None,
+        url=web_url(_text(item, "url") or _text(item, "external_url"), base),
+        author=(_text(authors[0], "name") or None) if authors else None,
+    )
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(item: dict[str, Any], name: str) -> str:
+    """Without the NUL and lone surrogates that JSON can spell, so it equals what is stored."""
+    value = item.get(name)
+    if not isinstance(value, str):
+        return ""
+    return value.replace("\0", "").encode("utf-8", "replace").decode().strip()

@@ -1,0 +1,181 @@
+"""RSS 0.9 to 2.0 and Atom. Feeds mix their elements freely, so one reader takes both."""
+
+import re
+from functools import lru_cache
+
+from lxml import etree
+
+from nextpoll.feeds.dates import parse_date
+from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
+from nextpoll.feeds.markup import Element, UnreadableError, html_text, parse_xml, title_text
+from nextpoll.times import DAY, HOUR, MINUTE, WEEK
+
+Children = dict[str, list[Element]]
+
+# By a part of the namespace's URL, since publishers vary the rest.
+_PREFIXES = {
+    "/atom": "",
+    "rss/1.0/modules/content": "content:",
+    "rss/1.0/modules/slash": "slash:",
+    "rss/1.0/modules/syndication": "sy:",
+    "purl.org/dc/": "dc:",
+    "yahoo.com/mrss": "media:",
+    "wellformedweb.org/commentapi": "wfw:",
+    "syndication/thread": "thr:",
+    "itunes.com": "itunes:",
+}
+_RSS_NAMESPACE = re.compile(r"purl.org/rss/1.0/?$|netscape.com|userland.com|harvard.edu|rssboard")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+_RDF_ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
+_DATES = (
+    *("pubdate", "published", "issued", "dc:date", "dc:issued", "dc:created", "created", "date"),
+    *("updated", "modified", "dc:modified"),
+)
+_TEXTS = ("content:encoded", "content", "description", "summary", "dc:description")
+_PERIODS = {"hourly": HOUR, "daily": DAY, "weekly": WEEK, "monthly": 30 * DAY, "yearly": 365 * DAY}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def parse_xml_feed(text: str, url: str) -> Feed:
+    root = parse_xml(text, "rss|feed|RDF")
+    top = _children(root)
+    channel = top.get("channel", [root])[0]
+    head = _children(channel)
+    base = _base(channel, _base(root, url)) if channel is not root else _base(root, url)
+    # At any depth: after a repair, entries can sit inside an element that was left open.
+    items = list(root.iter("{*}entry" if _name(root.tag) == "feed" else "{*}item"))
+    if len(items) > MAX_ENTRIES:
+        raise UnreadableError(f"it has more than {MAX_ENTRIES:,} entries")
+    links = _links(head, base)
+    generator = head.get("generator", [])
+    return Feed(
+        entries=[_entry(item, base) for item in items if len(item)],
+        title=_title(head),
+        next_url=links.get("next") or links.get("prev-archive"),
+        self_url=links.get("self"),
+        hub_url=links.get("hub"),
+        generator=" ".join(f"{found.text} {found.get('uri')}" for found in generator).lower(),
+        ttl_seconds=_ttl_seconds(head),
+        skipped_hours=_skipped_hours(head),
+    )
+
+
+def _entry(item: Element, base: str) -> FeedEntry:
+    fields = _children(item)
+    for group in fields.get("media:group", ()):
+        fields = _children(group) | fields
+    base = _base(item, base)
+    links = _links(fields, base)
+    guid = _text(fields, "guid", "id") or item.get(_RDF_ABOUT) or ""
+    is_permalink = "guid" in fields and fields["guid"][0].get("isPermaLink") != "false"
+    url = links.get("alternate") or (web_url(guid, "") if is_permalink else None)
+    dates = (parse_date(fields[name][0].text or "") for name in _DATES if name in fields)
+    comments = _number(_text(fields, "slash:comments", "thr:total"))
+    parents = fields.get("thr:in-reply-to")
+    return FeedEntry(
+        post_id=guid,
+        published_at=next(filter(None, dates), None),
+        title=_title(fields),
+        text=_body(fields),
+        url=url or links.get("enclosure"),
+        author=_author(fields),
+        reply_to=parents[0].get("ref") if parents else None,
+        reactions={} if comments is None else {"comments": comments},
+        comments_url=web_url(_text(fields, "wfw:commentrss"), base) or links.get("replies"),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _name(tag: str) -> str:
+    """Lower case, with the customary prefix; RSS's and Atom's own elements have none."""
+    namespace, _, local = tag.lower().rpartition("}")
+    if not namespace or _RSS_NAMESPACE.search(namespace):
+        return local.removeprefix("atom:")  # A prefix that was never declared stays in the name.
+    return next((short for part, short in _PREFIXES.items() if part in namespace), "?:") + local
+
+
+def _children(parent: Element) -> Children:
+    children: Children = {}
+    for child in parent.iterchildren(etree.Element):
+        children.setdefault(_name(child.tag), []).append(child)
+    return children
+
+
+def _base(element: Element, outer: str) -> str:
+    own = element.get(_XML_BASE)
+    return (web_url(own, outer) or outer) if own else outer
+
+
+def _text(fields: Children, *names: str) -> str | None:
+    for name in names:
+        for element in fields.get(name, ()):
+            if text := (element.text or "").strip():
+                return text
+    return None
+
+
+def _number(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() and len(text) < 10 else None
+
+
+def _markup(element: Element) -> str:
+    if not len(element):
+        return element.text or ""
+    return re.sub(r"(</?)\w+:", r"\1", etree.tostring(element, encoding="unicode", with_tail=False))
+
+
+def _is_plain(element: Element) -> bool:
+    return element.get("type") in ("text", "text/plain") and not len(element)
+
+
+def _title(fields: Children) -> str | None:
+    for element in fields.get("title") or fields.get("dc:title") or fields.get("media:title") or ():
+        markup = _markup(element)
+        if _is_plain(element):
+            return " ".join(markup.split()) or None
+        return title_text(markup) or None
+    return None
+
+
+def _body(fields: Children) -> str | None:
+    for name in _TEXTS:
+        for element in fields.get(name, ()):
+            markup = _markup(element)
+            if text := markup.strip() if _is_plain(element) else html_text(markup):
+                return text
+    return _text(fields, "media:description", "itunes:summary")
+
+
+def _author(fields: Children) -> str | None:
+    people = (_text(_children(person), "name") for person in fields.get("author", ()))
+    return next(filter(None, people), None) or _text(fields, "dc:creator", "author")
+
+
+def _links(fields: Children, base: str) -> dict[str, str]:
+    """The first URL of each relation."""
+    links: dict[str, str] = {}
+    for link in (*fields.get("link", ()), *fields.get("enclosure", ())):
+        relation = "enclosure" if link.get("url") else link.get("rel", "alternate")
+        if relation in links or (relation == "replies" and "html" in link.get("type", "")):
+            continue
+        if url := web_url(link.get("href") or link.get("url") or link.text, _base(link, base)):
+            links[relation] = url
+    return links
+
+
+def _ttl_seconds(head: Children) -> int:
+    period = _PERIODS.get((_text(head, "sy:updateperiod") or "").lower(), 0)
+    frequency = _number(_text(head, "sy:updatefrequency")) or 1
+    return (_number(_text(head, "ttl")) or 0) * MINUTE or period // frequency
+
+
+def _skipped_hours(head: Children) -> int:
+    def listed(name: str) -> set[str]:
+        return {(item.text or "").strip().lower() for items in head.get(name, ()) for item in items}
+
+    hours = {hour % 24 for hour in map(_number, listed("skiphours")) if hour is not None}
+    days = listed("skipdays")
+    if not hours and not days:
+        return 0
+    week = range(WEEK // HOUR)
+    return sum(1 << hour for hour in week if hour % 24 in hours or _WEEKDAYS[hour // 24] in days)

@@ -1,0 +1,73 @@
+"""Carries a policy's state and a feed's recent post times from one live step to the next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpoll.arrays import Ints
+from nextpoll.scheduling.policy import LOOK_BACK, Policy
+from nextpoll.times import DAY
+
+_FEWEST_POSTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """``state`` and ``times`` are little-endian doubles and 64-bit integers.
+
+    ``post_count`` is how many posts the feed had; with any other number, ``times`` are stale.
+    """
+
+    policy: str
+    state: bytes
+    times: bytes
+    post_count: int
+
+    @property
+    def recent(self) -> Ints:
+        return np.frombuffer(self.times, "<i8")
+
+    def suits(self, policy: Policy) -> bool:
+        return self.policy == policy.name and len(self.state) == 8 * policy.state_size
+
+
+def activity_times(posts: Iterable[tuple[int | None, int]], first_look: int | None) -> Ints:
+    """When posts appeared, rising, from their stated times and when each was first seen.
+
+    One that is undated or dated in the future appeared when it was seen, unless that was at the
+    ``first_look`` at its feed, which says nothing.
+    """
+    times = [
+        stated if stated is not None and stated < seen else seen - 1
+        for stated, seen in posts
+        if seen != first_look or (stated is not None and stated <= seen)
+    ]
+    return np.sort(np.array(times, np.int64))
+
+
+def step(
+    policy: Policy, memory: Memory | None, times: Ints, post_count: int, now: int, weight: float
+) -> tuple[int, Memory]:
+    """The seconds to wait, and what to remember. Without a memory, pass all the feed's times."""
+    times = np.minimum(times, now - 1)  # Another worker's clock may be ahead.
+    state, fresh = policy.new_state(), len(times)
+    if memory:
+        state[:] = np.frombuffer(memory.state, "<f8")
+        if len(before := memory.recent):
+            # A post that turns up late, behind newer ones, is history and not news.
+            fresh = max(0, _count_since(times, before[-1]) - _count_since(before, before[-1]))
+    seconds = policy.advance(state, now, times, fresh, weight)
+    kept = max(_count_since(times, now - LOOK_BACK), policy.window, _FEWEST_POSTS)
+    stored = (state.astype("<f8").tobytes(), times[-kept:].astype("<i8").tobytes())
+    return seconds, Memory(policy.name, *stored, post_count)
+
+
+def posts_per_day(times: Ints, now: int) -> float:
+    """Over the last 30 days; never zero, so that a silent feed's turn comes too."""
+    watched = min(LOOK_BACK, now - int(times[0])) if len(times) else LOOK_BACK
+    return (_count_since(times, now - LOOK_BACK) + 0.5) / (watched / DAY + 0.5)
+
+
+def _count_since(times: Ints, start: int) -> int:
+    return len(times) - int(times.searchsorted(start))

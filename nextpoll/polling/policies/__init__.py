@@ -1,1 +1,0 @@
-"""One module per polling rule. `nextpoll.polling.registry` gives each its names."""

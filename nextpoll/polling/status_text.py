@@ -1,0 +1,115 @@
+"""The state of polling as text, for the terminal and the UI."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nextpoll.polling.health import FeedStatus, Gap, Health
+from nextpoll.times import duration, iso
+
+
+def summary(counts: Mapping[str, int]) -> str:
+    """One line on a run of the poller."""
+    names = ["requests", "new_posts", *(name for name in ("failed", "gaps") if counts[name])]
+    parts = "".join(f", {name.replace('_', ' ')}: {counts[name]:,}" for name in names)
+    return f"Feeds polled: {counts['polled']:,}{parts}."
+
+
+def health_text(health: Health, stoppage: str | None) -> str:
+    now = health.checked_at
+    states = ", ".join(f"{count:,} {state}" for state, count in health.feeds_by_state.items())
+    running = f"{health.pollers} running" if health.pollers else "none running"
+    measured, predicted = health.measured_delay_seconds, health.predicted_delay_seconds
+    facts: list[Sequence[object]] = [
+        ("Dataset", health.dataset),
+        ("Health", f"stopped. {stoppage}" if stoppage else "ok"),
+        ("Feeds", states + (f"; {health.pushed:,} pushed by a hub" if health.pushed else "")),
+        ("Pollers", f"{running}; {health.due:,} feeds due"),
+        ("Last poll", _when(health.succeeded_at, now)),
+        ("Next poll", _when(health.next_poll_at, now)),
+        ("Measured delay", "none yet" if measured is None else f"{duration(measured)} (24 hours)"),
+        ("Predicted delay", "no plan yet" if predicted is None else duration(predicted)),
+        ("Failing feeds", f"{health.failing_count:,}"),
+        ("Gaps", f"{health.gap_count:,} (7 days)"),
+    ]
+    return "\n\n".join(_table(rows) for rows in (facts, *_health_tables(health)) if len(rows) > 1)
+
+
+def _health_tables(health: Health) -> Iterator[list[Sequence[object]]]:
+    yield [
+        ("Last 24 hours", "feeds", "requests", "budget", "failed", "new posts", "price of a poll"),
+        *(
+            (
+                *(day.platform, day.feeds, day.requests),
+                day.budget and round(day.budget * day.feeds),
+                *(day.failed, day.new_posts),
+                day.price_seconds and duration(day.price_seconds),
+            )
+            for day in health.platforms
+        ),
+    ]
+    yield [
+        ("Quota", "used", "allowed", "left", "resets"),
+        *(
+            (
+                f"{q.scope} {q.bucket}",
+                q.used,
+                q.allowed,
+                q.remaining,
+                q.resets_at and iso(q.resets_at),
+            )
+            for q in health.quotas
+        ),
+    ]
+    yield [
+        ("Server left alone", "until", "why"),
+        *((held.server, iso(held.resumes_at), held.reason) for held in health.held_servers),
+    ]
+    yield [
+        ("Failing feed", "times", "next try", "error"),
+        *((f.feed_id, f.failures, iso(f.next_poll_at), f.error) for f in health.failing),
+    ]
+    yield _gap_rows(health.gaps)
+
+
+def feed_text(feed: FeedStatus, now: int) -> str:
+    facts = [
+        ("Feed", feed.feed_id),
+        ("Title", feed.title),
+        ("Source", feed.source if feed.source != feed.feed_id else None),
+        ("Platform", feed.platform),
+        ("State", feed.state),
+        ("Next poll", _when(feed.next_poll_at, now)),
+        ("Why", feed.reason),
+        ("Last poll", _when(feed.polled_at, now)),
+        ("Policy", feed.policy),
+        ("Weight", f"{feed.weight:g}" if feed.weight != 1 else None),
+        ("Posts", f"{feed.posts:,}"),
+        ("Posts a day", feed.posts_per_day and f"about {feed.posts_per_day:,.2f}"),
+        ("Push", feed.push),
+        ("Error", feed.error),
+    ]
+    tables = ([fact for fact in facts if fact[1]], _gap_rows(feed.gaps))
+    return "\n\n".join(_table(rows) for rows in tables if len(rows) > 1)
+
+
+def _gap_rows(gaps: Sequence[Gap]) -> list[Sequence[object]]:
+    rows = ((gap.feed_id, iso(gap.start_at), iso(gap.end_at), gap.reason) for gap in gaps)
+    return [("Gap in", "from", "to", "why"), *rows]
+
+
+def _when(time: int | None, now: int) -> str:
+    if time is None:
+        return "none"
+    distance = duration(abs(time - now))
+    return f"{iso(time)} (in {distance})" if time > now else f"{iso(time)} ({distance} ago)"
+
+
+def _table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _cell(value: object) -> str:
+    """Fetched text must not reach a terminal with its control characters."""
+    text = f"{value:,}" if isinstance(value, int) else "-" if value is None else str(value)
+    return "".join(filter(str.isprintable, text))

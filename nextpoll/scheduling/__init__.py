@@ -1,0 +1,1 @@
+"""When to poll a feed: policies, their replay over histories, and its metrics."""

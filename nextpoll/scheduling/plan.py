@@ -1,0 +1,59 @@
+"""Which policy, with which constants and price, the live poller uses for each feed."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.registry import POLICIES
+
+DEFAULT_POLICY = "forecast"
+
+
+@dataclass(frozen=True, eq=False)
+class PollingPlan:
+    """``budget`` is in polls per feed per day, and the predicted delay is the mean at it."""
+
+    assigned: Mapping[str, str]
+    policies: Mapping[str, Policy]
+    budget: float
+    predicted_delay_seconds: float
+
+    def policy_for(self, feed_id: str) -> Policy:
+        """A feed that is newer than the plan gets the default policy, as fitted for the plan."""
+        return self.policies[self.assigned.get(feed_id, DEFAULT_POLICY)]
+
+    @cached_property
+    def version(self) -> str:
+        content = [sorted(self.assigned.items()), to_records(self.policies.values()), self.budget]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+def to_records(policies: Iterable[Policy]) -> list[dict[str, Any]]:
+    """All that fitting and pricing may change, as plain values."""
+    return [
+        {
+            "policy": policy.name,
+            "price": float(policy.price),
+            "window": policy.window,
+            "constants": policy.constants.tolist(),
+        }
+        for policy in policies
+    ]
+
+
+def from_records(records: Iterable[Mapping[str, Any]]) -> dict[str, Policy]:
+    return {
+        record["policy"]: replace(
+            POLICIES[record["policy"]],
+            price=record["price"],
+            window=record["window"],
+            constants=np.array(record["constants"], np.float64),
+        )
+        for record in records
+    }

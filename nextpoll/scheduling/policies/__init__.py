@@ -1,0 +1,1 @@
+"""One module per polling rule. `nextpoll.scheduling.registry` gives each its names."""

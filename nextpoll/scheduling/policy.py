@@ -1,0 +1,114 @@
+"""What a polling policy is: one compiled step, which serves replay and live polling alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from nextpoll.arrays import Floats, Ints
+from nextpoll.compiled import compiled_in_place
+from nextpoll.scheduling.histories import Histories
+from nextpoll.times import DAY, HOUR, MINUTE, WEEK
+
+SHORTEST_INTERVAL = 10 * MINUTE
+LONGEST_INTERVAL = WEEK
+# For a live feed with too few posts for its policy's rule. Replay always has enough.
+UNINFORMED_INTERVAL = float(HOUR)
+DEFAULT_WINDOW = 50
+DEFAULT_PRICE = 1000.0
+
+# A step may look this far back, or at the newest `window` posts if that is further.
+LOOK_BACK = 30 * DAY
+
+# Positions in a step's parameters. The policy's own constants start at CONSTANTS.
+PRICE = 0
+WINDOW = 1
+CONSTANTS = 2
+
+Step = Callable[[Floats, Floats, int, Ints, int, int], float]
+"""``step(parameters, state, now, posts, known, fresh)`` gives the seconds until the next poll.
+
+``posts[:known]`` are the visible post times, rising, and the last ``fresh`` of them are new
+since the previous step. Nothing beyond ``known`` may be read. ``state`` starts as zeros and is
+the step's to change. It must hold no index into ``posts``, since live polling passes only the
+recent ones, and there may be none at all.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """A rule with its constants.
+
+    A ``priced`` policy trades delay against polls: ``price`` is the seconds of delay that one
+    poll is worth. ``window`` is the source's page size. ``fit`` maps base feeds and the present
+    constants to new constants.
+    """
+
+    name: str
+    description: str
+    step: Step
+    constants: Floats = field(default_factory=lambda: np.empty(0))
+    state_size: int = 0
+    priced: bool = False
+    fit: Callable[[Histories, Floats], Floats] | None = None
+    price: float = DEFAULT_PRICE
+    window: int = DEFAULT_WINDOW
+
+    def fitted(self, base: Histories) -> "Policy":
+        if self.fit is None or not len(base):
+            return self
+        return replace(self, constants=self.fit(base, self.constants))
+
+    def parameters(self, weight: float = 1.0) -> Floats:
+        """Weighting a feed's delay by w is the same as dividing its price by w."""
+        return np.concatenate([[self.price / weight, float(self.window)], self.constants])
+
+    def new_state(self) -> Floats:
+        return np.zeros(self.state_size)
+
+    def advance(
+        self,
+        state: Floats,
+        now: int,
+        posts: Ints,
+        fresh: int,
+        weight: float = 1.0,
+        longest: int = LONGEST_INTERVAL,
+    ) -> int:
+        """One live step: change ``state`` in place and return the seconds until the next poll.
+
+        ``posts`` rise, lie before ``now`` and end with the ``fresh`` new ones. They must cover
+        ``LOOK_BACK`` and the newest ``window`` (at least 10) posts. At the first step, pass all
+        known posts, all of them fresh.
+        """
+        posts = np.array(posts, dtype=np.int64)
+        if len(state) != self.state_size or not 0 <= fresh <= len(posts):
+            raise ValueError(f"The state or the posts do not fit the policy {self.name}.")
+        return bounded(
+            self.step(self.parameters(weight), state, now, posts, len(posts), fresh), longest
+        )
+
+
+@compiled_in_place
+def bounded(interval: float, longest: int) -> int:
+    if not interval < longest:  # NaN too.
+        return longest
+    return SHORTEST_INTERVAL if interval < SHORTEST_INTERVAL else int(interval + 0.5)
+
+
+@compiled_in_place
+def first_since(posts: Ints, known: int, time: int) -> int:
+    """The index of the first known post at or after ``time``; ``known`` if there is none."""
+    reach = 1
+    high = known
+    while reach <= known and posts[known - reach] >= time:  # Most answers are near the end.
+        high = known - reach
+        reach *= 2
+    low = max(0, known - reach + 1)
+    while low < high:
+        middle = (low + high) // 2
+        if posts[middle] < time:
+            low = middle + 1
+        else:
+            high = middle
+    return low

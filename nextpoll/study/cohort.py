@@ -1,0 +1,150 @@
+"""A study's settings, the feeds that take part, and their replay under one policy."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from nextpoll.errors import NextpollError
+from nextpoll.scheduling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS, Histories, shuffled
+from nextpoll.scheduling.metrics import PROTOCOLS, feed_sums, score, summarise, totals
+from nextpoll.scheduling.policy import DEFAULT_WINDOW, Policy
+from nextpoll.scheduling.pricing import DEFAULT_BUDGET, LARGEST_BUDGET, SMALLEST_BUDGET, priced
+from nextpoll.scheduling.registry import POLICIES, TWELVE
+from nextpoll.scheduling.replay import Overflow, replay
+from nextpoll.times import DAY
+
+_VALIDATION_SHARE = 1 / 3
+# Fitting and pricing see a sample of at most this many feed-days, whatever the dataset's size.
+_FITTING_DAYS = 150_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``budget`` is in polls per feed per day. Posts count from ``start`` until before ``end``."""
+
+    window: int = DEFAULT_WINDOW
+    budget: float = DEFAULT_BUDGET
+    seed: int = 0
+    overflow: Overflow = "none"
+    start: int | None = None
+    end: int | None = None
+    sample_size: int | None = None
+
+    def within_period(self, posts: pl.DataFrame) -> pl.DataFrame:
+        if self.start is not None:
+            posts = posts.filter(pl.col("time") >= self.start)
+        return posts if self.end is None else posts.filter(pl.col("time") < self.end)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    settings: Settings
+    base: Histories
+    holdout: Histories
+
+    @classmethod
+    def of(cls, posts: pl.DataFrame, settings: Settings) -> "Study":
+        feeds = eligible_feeds(settings.within_period(posts.select("feed_id", "time")))
+        if settings.sample_size is not None:
+            feeds = feeds.sample(settings.sample_size, settings.seed)
+        return cls(settings, *feeds.split(settings.seed))
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, settings: Settings) -> "Study":
+        def part(name: str) -> Histories:
+            return Histories.from_lists(frame.filter(pl.col("set") == name))
+
+        return cls(settings, part("base"), part("holdout"))
+
+    def frame(self) -> pl.DataFrame:
+        """One row per feed: ``feed_id``, its ``times`` and its ``set``."""
+        return pl.concat(
+            feeds.lists().with_columns(set=pl.lit(name)) for name, feeds in self.sets.items()
+        )
+
+    @property
+    def sets(self) -> dict[str, Histories]:
+        """The sets that have feeds. A study of one feed has no holdout."""
+        both = {"base": self.base, "holdout": self.holdout}
+        return {name: feeds for name, feeds in both.items() if len(feeds)}
+
+    @property
+    def reported_set(self) -> str:
+        return "holdout" if len(self.holdout) else "base"
+
+    @property
+    def reported(self) -> Histories:
+        return self.sets[self.reported_set]
+
+    @property
+    def twelve(self) -> list[Policy]:
+        return [self.prepared(policy) for policy in TWELVE]
+
+    @cached_property
+    def validation_ids(self) -> list[str]:
+        """Base feeds that no policy is fitted on, so that they can judge between strategies."""
+        ordered = shuffled(self.base.feed_ids, f"validation:{self.settings.seed}")
+        return sorted(ordered[: int(_VALIDATION_SHARE * len(ordered))])
+
+    @cached_property
+    def fitting(self) -> Histories:
+        return self.base.only(set(self.base.feed_ids) - set(self.validation_ids))
+
+    def prepared(self, policy: Policy, *, fit: bool = True) -> Policy:
+        """The policy fitted on a sample of the base feeds, and priced for the budget on one."""
+        settings = self.settings
+        policy = replace(policy, window=settings.window)
+        if fit and policy.fit:
+            policy = policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, settings.seed))
+        if policy.priced:
+            sample, budget = self._pricing
+            policy = priced(policy, sample, budget, overflow=settings.overflow)
+        return policy
+
+    @cached_property
+    def _pricing(self) -> tuple[Histories, float]:
+        """A sample of the base feeds, and what it spends when all of them spend the budget."""
+        sample = bounded_sample(self.base, _FITTING_DAYS, self.settings.seed)
+        busier = 1 if sample is self.base else _appetite(sample) / _appetite(self.base)
+        return sample, min(max(busier * self.settings.budget, SMALLEST_BUDGET), LARGEST_BUDGET)
+
+    def replayed(self, policy: Policy) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The scores per feed and protocol, and their summaries per set and protocol."""
+        feeds, summaries = [], []
+        for set_name, histories in self.sets.items():
+            outcome = replay(policy, histories, overflow=self.settings.overflow)
+            for protocol in PROTOCOLS:
+                labels = {"policy": policy.name, "set": set_name, "protocol": protocol}
+                scores = score(outcome, protocol)
+                summaries.append({**labels, **summarise(scores)})
+                literals = {name: pl.lit(value) for name, value in labels.items()}
+                feeds.append(scores.feeds.with_columns(**literals))
+        return pl.concat(feeds), pl.DataFrame(summaries)
+
+
+def eligible_feeds(posts: pl.DataFrame, source: str = "the data") -> Histories:
+    """Those with enough posts to replay; it is an error if there are none."""
+    feeds = Histories.from_frame(posts)
+    eligible = feeds.eligible()
+    if not len(eligible):
+        raise NextpollError(
+            f"No feed in {source} can be replayed: that takes {WARM_UP_POSTS + MIN_SCORED_POSTS} "
+            f"posts, {MIN_SCORED_POSTS} of them later than the {WARM_UP_POSTS}th, and the longest "
+            f"of {len(feeds):,} feeds has {feeds.post_counts.max(initial=0):,}. "
+            "Bring longer histories, or widen the period."
+        )
+    return eligible
+
+
+def bounded_sample(feeds: Histories, most_days: float, seed: int) -> Histories:
+    """A random sample that spans about ``most_days`` in all. Replay's cost goes with the days."""
+    days = sum(int(times[-1] - times[0]) for times in feeds) / DAY
+    if days <= most_days:
+        return feeds
+    return feeds.sample(max(1, round(len(feeds) * most_days / days)), seed)
+
+
+def _appetite(feeds: Histories) -> float:
+    """What the cheapest of the priced policies spends, as a measure of how busy feeds are."""
+    return totals(feed_sums(replay(POLICIES["sqrt"], feeds)))["polls_per_feed_day"]

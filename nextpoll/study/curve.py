@@ -1,0 +1,108 @@
+"""The budget curve: what delay a quota buys, and what quota a delay needs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from nextpoll.arrays import Floats
+from nextpoll.scheduling.bootstrap import interval, intervals, resampled_totals
+from nextpoll.scheduling.metrics import score, summarise, totals
+from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.pricing import LARGEST_BUDGET, SMALLEST_BUDGET
+from nextpoll.scheduling.replay import replay
+from nextpoll.study.cohort import Study, bounded_sample
+from nextpoll.times import DAY, HOUR, MINUTE
+
+_MOST_DAYS = 350_000  # Larger holdouts are sampled down to this many feed-days.
+
+_BUDGET_FACTORS = (1 / 6, 1 / 3, 1, 2, 4)
+_QUOTAS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 18, 24, 48, 96)
+_DELAYS = (
+    *(minutes * MINUTE for minutes in (5, 10, 15, 20, 30, 45)),
+    *(hours * HOUR for hours in (1, 1.5, 2, 3, 4, 6, 8, 12, 24, 48)),
+)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """``points`` has a summary per policy and price, and ``feeds`` the scores behind them.
+
+    Those may cover a sample. ``at_budget`` has one summary per policy, of all reported feeds.
+    """
+
+    feeds: pl.DataFrame
+    points: pl.DataFrame
+    at_budget: pl.DataFrame
+
+
+def budget_curve(
+    study: Study, policies: Sequence[Policy], replays: pl.DataFrame, summaries: pl.DataFrame
+) -> Curve:
+    """Adds cheaper and dearer prices to the study's replays, which are at the budget."""
+    settings = study.settings
+    sample = bounded_sample(study.reported, _MOST_DAYS, settings.seed)
+    replays, summaries = (
+        frame.filter(set=study.reported_set, protocol="published").drop("set", "protocol")
+        for frame in (replays, summaries)
+    )
+    per_feed, points, at_budget = [], [], []
+    for policy in policies:
+        own, summary = replays.filter(policy=policy.name), summaries.filter(policy=policy.name)
+        at_budget.append({**summary.row(0, named=True), **intervals(own), "priced": policy.priced})
+        for variant in _variants(policy, settings.budget):
+            if variant.price == policy.price and sample is study.reported:
+                feeds, point = own, at_budget[-1]
+            else:
+                scores = score(replay(variant, sample, overflow=settings.overflow))
+                feeds = scores.feeds.with_columns(policy=pl.lit(policy.name))
+                point = {**at_budget[-1], **summarise(scores), **intervals(feeds)}
+            per_feed.append(feeds.with_columns(price=pl.lit(float(variant.price))))
+            points.append(point)
+    return Curve(pl.concat(per_feed), pl.DataFrame(points), pl.DataFrame(at_budget))
+
+
+def delay_for_quotas(per_feed: pl.DataFrame) -> pl.DataFrame:
+    """The mean delay of one policy at round quotas within the measured range."""
+    table = _read_off(per_feed, "polls_per_feed_day", "mean_delay_seconds", _QUOTAS)
+    return table.with_columns(timer=DAY / pl.col("given") / 2)
+
+
+def quota_for_delays(per_feed: pl.DataFrame) -> pl.DataFrame:
+    """The polls per feed per day that one policy needs for round mean delays."""
+    table = _read_off(per_feed, "mean_delay_seconds", "polls_per_feed_day", _DELAYS)
+    return table.with_columns(timer=DAY / pl.col("given") / 2)
+
+
+def _variants(policy: Policy, budget: float) -> Iterator[Policy]:
+    if not policy.priced:
+        yield policy
+        return
+    for factor in _BUDGET_FACTORS:
+        if factor == 1 or SMALLEST_BUDGET <= factor * budget <= LARGEST_BUDGET:
+            # Near enough without a search: the curve shows what each point really spent.
+            yield replace(policy, price=policy.price / factor**2)
+
+
+def _read_off(per_feed: pl.DataFrame, x: str, y: str, wanted: Sequence[float]) -> pl.DataFrame:
+    points = per_feed.partition_by("price")
+    measured = [totals(point) for point in points]
+    xs, ys = (np.array([point[name] for point in measured]) for name in (x, y))
+    given = np.array(
+        [value for value in wanted if xs.min() / 1.2 <= value <= xs.max() * 1.2], float
+    )
+    resampled = [resampled_totals(point) for point in points]
+    drawn_xs, drawn_ys = (np.array([point[name] for point in resampled]).T for name in (x, y))
+    draws = np.array([_interpolate(given, *draw) for draw in zip(drawn_xs, drawn_ys, strict=True)])
+    low, high = np.array([interval(column) for column in draws.T]).reshape(-1, 2).T
+    return pl.DataFrame(
+        {"given": given, "answer": _interpolate(given, xs, ys), "low": low, "high": high}
+    )
+
+
+def _interpolate(given: Floats, xs: Floats, ys: Floats) -> Floats:
+    """Delay times polls changes slowly, so interpolate that, and hold it just past the ends."""
+    order = np.argsort(xs)
+    product = np.interp(np.log(given), np.log(xs[order]), np.log(xs * ys)[order])
+    return np.asarray(np.exp(product) / given)

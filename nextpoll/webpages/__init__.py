@@ -1,0 +1,1 @@
+"""What every feature that reads the web shares: URLs, robots rules and the content of pages."""

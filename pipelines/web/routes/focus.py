@@ -1,0 +1,148 @@
+"""The labelling pages: a topic's questions one at a time, and the verdicts so far."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from nextpoll.crawling.outcomes import CrawlKind
+from nextpoll.errors import NextpollError
+from nextpoll.focus.words import WORD, stem
+from pipelines.web.pages import Section, WorkspaceParam, render
+from warehouse.crawling.crawls import Crawl, list_crawls
+from warehouse.database import Connection
+from warehouse.focus import questions
+from warehouse.focus.questions import Card
+from warehouse.focus.topics import topic_named
+
+router = APIRouter(prefix="/topics")
+section = Section(
+    "Topics", "/topics", "Answer a focused crawl's questions, and check its verdicts."
+)
+
+_ANSWERS = {"yes": True, "no": False, "skip": None}
+_PREVIEW_CHARACTERS = 6000
+_ROWS_PER_PAGE = 100
+_LARGEST_NUMBER = 2**31 - 1
+
+
+def _topic(name: str, workspace: WorkspaceParam) -> Crawl:
+    with workspace.database.read() as connection:
+        try:
+            return topic_named(connection, name)
+        except NextpollError as error:
+            raise HTTPException(404, str(error)) from None
+
+
+Topic = Annotated[Crawl, Depends(_topic)]
+PageNumber = Annotated[int, Form(ge=0, le=_LARGEST_NUMBER)]
+
+
+@router.get("")
+def overview(request: Request, workspace: WorkspaceParam) -> Response:
+    with workspace.database.read() as connection:
+        topics = list_crawls(connection, CrawlKind.TOPIC)
+        statuses = {topic.name: _status(connection, topic) for topic in topics}
+    return render(request, "focus/overview.html", statuses=statuses)
+
+
+@router.get("/{name}")
+def question(
+    request: Request,
+    workspace: WorkspaceParam,
+    topic: Topic,
+    page: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
+) -> Response:
+    """The most useful question; or any page that has been judged, to correct its verdict."""
+    with workspace.database.read() as connection:
+        waiting = questions.waiting_questions(connection, topic.key)
+        number = next(iter(waiting), None) if page is None else page
+        card = None if number is None else questions.card_of(connection, topic.key, number)
+        if page is not None and card is None:
+            raise HTTPException(404, f"The topic {topic.name!r} has not judged a page {page}.")
+        return render(
+            request,
+            "focus/question.html",
+            name=topic.name,
+            progress=_status(connection, topic),
+            card=card,
+            blocks=_preview(card) if card else [],
+            last=questions.last_answered(connection, topic.key),
+        )
+
+
+@router.get("/{name}/progress")
+def progress(workspace: WorkspaceParam, topic: Topic) -> dict[str, Any]:
+    with workspace.database.read() as connection:
+        return _status(connection, topic)
+
+
+@router.post("/{name}/answer")
+def answer(
+    workspace: WorkspaceParam,
+    topic: Topic,
+    page: PageNumber,
+    answer: Annotated[Literal["yes", "no", "skip"], Form()],
+) -> Response:
+    with workspace.database.write() as connection:
+        questions.store_answer(connection, topic.key, page, _ANSWERS[answer], int(time.time()))
+    return RedirectResponse(f"/topics/{quote(topic.name)}", 303)
+
+
+@router.post("/{name}/undo")
+def undo(workspace: WorkspaceParam, topic: Topic, page: PageNumber) -> Response:
+    """Names the page, so that a form sent twice takes back one answer."""
+    with workspace.database.write() as connection:
+        questions.take_back(connection, topic.key, page)
+    return RedirectResponse(f"/topics/{quote(topic.name)}?page={page}", 303)
+
+
+@router.get("/{name}/pages")
+def verdicts(
+    request: Request,
+    workspace: WorkspaceParam,
+    topic: Topic,
+    relevant: bool = True,
+    start: Annotated[int, Query(ge=0, le=_LARGEST_NUMBER)] = 0,
+) -> Response:
+    with workspace.database.read() as connection:
+        rows = questions.decided_pages(connection, topic.key, relevant, start, _ROWS_PER_PAGE + 1)
+    return render(
+        request,
+        "focus/verdicts.html",
+        name=topic.name,
+        relevant=relevant,
+        rows=rows[:_ROWS_PER_PAGE],
+        next_start=start + _ROWS_PER_PAGE if rows[_ROWS_PER_PAGE:] else None,
+    )
+
+
+def _status(connection: Connection, topic: Crawl) -> dict[str, Any]:
+    counts = questions.progress_of(connection, topic.key)
+    behind = topic.checkpoint.get("learnt") != questions.answers_revision(connection, topic.key)
+    if topic.is_running(time.time()):
+        state = "waiting for you" if topic.checkpoint.get("waiting") and not behind else "crawling"
+    else:
+        state = "paused" if behind or counts.waiting or not topic.ending else "finished"
+    return {**asdict(counts), "state": state}
+
+
+def _preview(card: Card) -> list[list[tuple[str, str | None]]]:
+    """Blocks of plain text, in pieces: each driving word comes with the side that it is on."""
+    sides = {stem(word): "good" for word in card.towards}
+    sides |= {stem(word): "bad" for word in card.against}
+
+    def pieces(block: str) -> Iterator[tuple[str, str | None]]:
+        done = 0
+        for word in WORD.finditer(block):
+            if side := sides.get(stem(word[0].lower())):
+                yield block[done : word.start()], None
+                yield word[0], side
+                done = word.end()
+        yield block[done:], None
+
+    return [list(pieces(block)) for block in card.page.text[:_PREVIEW_CHARACTERS].splitlines()]

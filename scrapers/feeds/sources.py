@@ -1,0 +1,92 @@
+"""Reads the sources that the user names: URLs, handles, OPML files and lists."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel
+
+from nextpoll.errors import NextpollError
+from nextpoll.feeds.feed import MAX_URL_LENGTH
+from nextpoll.feeds.markup import UnreadableError, decoded
+from nextpoll.feeds.opml import is_opml, read_opml
+from scrapers.fetching.guard import allowance
+from scrapers.fetching.settings import MEGABYTE, FetchArguments
+from warehouse.reading import read_list
+from warehouse.reading.sources import Warn, open_unpacked
+
+MAX_OPML_BYTES = 64 * MEGABYTE
+
+_COLUMNS = ("source", "url", "feed", "feed_url", "xml_url", "rss", "link", "handle", "feed_id")
+_FILE_NAME = re.compile(
+    r"([./~].*|[^@:]*\.(opml|txt|csv|tsv|xlsx|jsonl|list|gz)|[^/@:]*\.(xml|json))"
+)
+_BARE_ADDRESS = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?([/?]\S*)?")
+
+
+class Source(BaseModel):
+    text: str
+    title: str | None = None
+    # Where in a file it was listed; None if it was named directly.
+    place: str | None = None
+    # OPML says that its addresses are feeds, so they need not be fetched to find out.
+    is_feed: bool = False
+
+
+class AddArguments(FetchArguments):
+    dataset: str
+    sources: list[Source]
+    check: bool = True
+
+
+def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]:
+    """Each source once. The names of files are relative to ``folder``."""
+    sources: dict[str, Source] = {}
+    for text in map(str.strip, named):
+        path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
+        is_file = "://" not in text and (_FILE_NAME.fullmatch(text) or path.exists())
+        for source in _listed(path, warn) if text and is_file else [Source(text=text)]:
+            sources.setdefault(source.text, source)
+    return list(sources.values())
+
+
+def address_of(text: str) -> str:
+    """The URL meant by an address as people copy it."""
+    url = re.sub(r"^(feed|itpc|pcast):(?=http)", "", text.strip("<>"), flags=re.IGNORECASE)
+    url = re.sub(r"^(feed|itpc|pcast)://", "http://", url, flags=re.IGNORECASE).partition("#")[0]
+    if _BARE_ADDRESS.fullmatch(url):
+        url = f"{'http' if re.match(r'(localhost|[0-9.]+)([:/]|$)', url) else 'https'}://{url}"
+    try:
+        parts = urlsplit(url)
+        is_web = parts.scheme in ("http", "https") and allowance(url) and parts.port != 0
+    except (ValueError, NextpollError):
+        is_web = False
+    if not is_web or len(url) > MAX_URL_LENGTH or not url.isprintable():
+        raise NextpollError(
+            "it is not a web address, a handle or a file. "
+            "Write it like https://example.org/feed, @name@mastodon.social or bluesky:NAME"
+        )
+    if parts.password is not None:
+        raise NextpollError("its password would be stored. Use an address without one")
+    return url.replace(" ", "%20")
+
+
+def _listed(path: Path, warn: Warn) -> Iterator[Source]:
+    with open_unpacked(path) as file:
+        content = file.read(MAX_OPML_BYTES + 1)
+    if is_opml(text := decoded(content)):
+        if len(content) > MAX_OPML_BYTES:
+            raise NextpollError(f"{path} is over {MAX_OPML_BYTES // MEGABYTE} MB. Split it.")
+        try:
+            titles = read_opml(text)
+        except UnreadableError as error:
+            raise NextpollError(f"{path} was refused: {error}. Export it again.") from None
+        for url, title in titles.items():
+            yield Source(text=url, title=title, place=path.name, is_feed=True)
+    elif re.match(r"\s*<(?!http)", text):
+        raise NextpollError(f"{path} is neither OPML nor a list. For a feed, name its address.")
+    else:
+        for item in read_list(path, _COLUMNS, warn):
+            text = re.sub(r"^([-*•]|\d+[.)])\s+|\s+#\s.*", "", item.text)
+            yield Source(text=text, place=f"{path.name}, line {item.row}")

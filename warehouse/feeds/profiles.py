@@ -1,0 +1,74 @@
+"""Profiles, and what fetching learns of a feed."""
+
+from dataclasses import asdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.collection.accounts import Profile
+from nextpoll.posts import FeedState
+from warehouse.database import Connection, insert, storable
+from warehouse.datasets import add_feed, lock_dataset
+from warehouse.tables.posts import feeds, profiles
+
+
+def store_profile(connection: Connection, platform: str, profile: Profile, now: int) -> int:
+    """Return its key. What a brief view, such as a search result, leaves out is kept."""
+    values: dict[str, Any] = {
+        name: storable(value) if isinstance(value, str) else value
+        for name, value in asdict(profile).items()
+        if value is not None and name != "source"
+    }
+    connection.execute(
+        insert(connection, profiles)
+        .values(platform=platform, observed_at=now, **values)
+        .on_conflict_do_update(
+            index_elements=["platform", "profile_id"],
+            set_={**values, "observed_at": now},
+            where=profiles.c.observed_at <= now,
+        )
+    )
+    found = sa.select(profiles.c.key).where(
+        profiles.c.platform == platform, profiles.c.profile_id == values["profile_id"]
+    )
+    return int(connection.execute(found).scalar_one())
+
+
+def feed_id_of(platform: str, profile_id: str) -> str:
+    return f"{platform}:{storable(profile_id)}"
+
+
+def watch_profile(
+    connection: Connection, dataset: str, platform: str, base_url: str, profile: Profile, now: int
+) -> int:
+    """Add the profile's feed to the dataset, and return the feed's key."""
+    lock_dataset(connection, dataset)  # Before the profile, as every writer does.
+    return add_feed(
+        connection,
+        dataset,
+        feed_id_of(platform, profile.profile_id),
+        platform=platform,
+        source=profile.source,
+        base_url=base_url,
+        title=profile.display_name or profile.handle,
+        profile_key=store_profile(connection, platform, profile, now),
+        now=now,
+    )
+
+
+def update_feed(
+    connection: Connection,
+    feed_key: int,
+    state: FeedState | None,
+    source: str | None,
+    title: str | None,
+) -> None:
+    """None leaves a value as it is. A feed that the user paused stays paused."""
+    values: dict[str, Any] = {
+        name: storable(text) for name, text in (("source", source), ("title", title)) if text
+    }
+    if state:
+        paused = feeds.c.state == FeedState.PAUSED.value
+        values["state"] = sa.case((paused, feeds.c.state), else_=state.value)
+    if values:
+        connection.execute(feeds.update().where(feeds.c.key == feed_key).values(values))
