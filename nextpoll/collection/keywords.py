@@ -6,7 +6,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeVar
-from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
+from urllib.parse import unquote
+
+from nextpoll.webpages.urls import authority_of, path_segments
 
 Item = TypeVar("Item")
 
@@ -19,8 +21,8 @@ _INDEX_PAGE = re.compile(r"index\.\w{2,5}")
 
 
 def category_path(url: str, start: str) -> str | None:
-    """The part of a URL's path below the directory's start; None if it is not below it."""
-    if urlsplit(url).netloc != urlsplit(start).netloc or len(url) > _MAX_URL_LENGTH:
+    """Return the part of a canonical URL's path below the directory's start, if it is below."""
+    if authority_of(url) != authority_of(start) or len(url) > _MAX_URL_LENGTH:
         return None
     above, segments = _segments(start), _segments(url)
     below = segments[len(above) :]
@@ -30,7 +32,7 @@ def category_path(url: str, start: str) -> str | None:
 
 
 def directory_keywords(paths: Iterable[str], seed: int) -> list[str]:
-    """The terms that occur more than once in the paths, each in its commonest spelling.
+    """List the terms that occur more than once in the paths, each in its commonest spelling.
 
     Their order is random and does not depend on the other terms, so any prefix is a fair sample.
     """
@@ -49,7 +51,7 @@ def directory_keywords(paths: Iterable[str], seed: int) -> list[str]:
 
 
 def distinct_keywords(lines: Iterable[str]) -> list[str]:
-    """A user's own keywords, in their order, each once whatever its case."""
+    """List a user's own keywords, in their order, each once whatever its case."""
     first: dict[str, str] = {}
     for line in lines:
         if keyword := " ".join(line.split()):
@@ -63,8 +65,7 @@ def seeded_order(items: Iterable[Item], seed: int, name: Callable[[Item], str]) 
 
 
 def _segments(url: str) -> list[str]:
-    # In one spelling, or links to Q&A and Q%26A would make a lone term occur twice.
-    segments = [quote(unquote_to_bytes(each), "") for each in urlsplit(url).path.split("/") if each]
+    segments = [each for each in path_segments(url) if each]
     return segments[:-1] if segments and _INDEX_PAGE.fullmatch(segments[-1]) else segments
 
 

@@ -8,13 +8,13 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from nextpoll.phrases import matching
 from nextpoll.phrases.glossary import GlossaryEntry
+from nextpoll.webpages.urls import NOISE
 from nextpoll.webpages.visible_text import BLOCKS, UNSEEN
 
 SCRIPT_NAME = "marker.js"
 FORMAT_VERSION = 1
 PAGE_ID = "[0-9a-f]{16}"
 
-_TRACKING = r"^(utm_\w+|fbclid|gclid|msclkid|mc_[ce]id)="
 _FNV_START, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 
@@ -31,7 +31,9 @@ def page_id(url: str, site_url: str) -> str:
     parts = urlsplit(url)
     host = "" if bare_host(url) == bare_host(site_url) else parts.netloc
     path = re.sub(rb"(/index\.html?|/)$", b"", unquote_to_bytes(parts.path))
-    pairs = [pair for pair in parts.query.split("&") if pair and not re.match(_TRACKING, pair)]
+    pairs = [
+        pair for pair in parts.query.split("&") if pair and not re.fullmatch(NOISE, pair, re.I)
+    ]
     query = sorted(unquote_to_bytes(pair.replace("+", " ")).removesuffix(b"=") for pair in pairs)
     digest = _FNV_START
     for byte in host.encode() + path + b"?" + b"&".join(query):
@@ -59,7 +61,7 @@ def marker_script(site_url: str, origins: Iterable[str]) -> bytes:
     others = {urlsplit(each).netloc for each in origins if bare_host(each) != bare_host(site_url)}
     settings = {
         "otherHosts": sorted(others),
-        "tracking": _TRACKING,
+        "tracking": f"^{NOISE}$",
         "unseen": UNSEEN,
         "blocks": BLOCKS,
         "letter": matching.LETTER,

@@ -5,7 +5,7 @@
   const EDGE = "\x01";
   const LETTER = new RegExp(`^(?!${settings.unspaced})${settings.letter}`, "u");
   const INVISIBLE = new RegExp(settings.invisible, "gu");
-  const TRACKING = new RegExp(settings.tracking);
+  const TRACKING = new RegExp(settings.tracking, "i");
   const LEFT_ALONE = "textarea,select,svg,math,[contenteditable],[data-nextpoll-skip]";
   const CONTROLS = "a[href],button,summary";
   const STYLE = `

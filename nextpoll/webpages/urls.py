@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from functools import lru_cache
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 from nextpoll.errors import NextpollError
 
@@ -26,19 +26,23 @@ _TRACKING = (
 )
 _SESSION = r"phpsessid|jsessionid|aspsessionid\w*|sessionid|sessid|oscsid|zenid|cfid|cftoken"
 # These names also number stories and conference sessions, so the value must look like a token.
-_TOKEN = r"(?=[a-z]*+\d)[0-9a-z]{12,}|(?=[\d-]*+[a-f])[0-9a-f-]{8,}"
+_TOKEN = r"(?=[a-z]*\d)[0-9a-z]{12,}|(?=[\d-]*[a-f])[0-9a-f-]{8,}"
 _MAYBE_SESSION = rf"(?:sid|sess|session|session_id)=(?:{_TOKEN})|s=[0-9a-f]{{32}}"
-_NOISE = rf"(?:(?:{_TRACKING}|{_SESSION})(?:=[^&#\s]*)?|{_MAYBE_SESSION})"
-_NOISE_PARAMETER = re.compile(_NOISE, re.IGNORECASE)
+# The script that marks phrases is given this pattern, so it must be valid in JavaScript too.
+NOISE = rf"(?:(?:{_TRACKING}|{_SESSION})(?:=[^&#\s]*)?|{_MAYBE_SESSION})"
+_NOISE_PARAMETER = re.compile(NOISE, re.IGNORECASE)
 _NOISE_IN_PATH = re.compile(
     rf";(?:{_SESSION}|sid)=[^/;?#\s]*|/\((?:[a-z]\([\w-]+\))+\)(?=/)", re.IGNORECASE
 )
-_NOISE_IN_QUERY = re.compile(rf"[?&]{_NOISE}(?![^&#\s])", re.IGNORECASE)
+_NOISE_IN_QUERY = re.compile(rf"[?&]{NOISE}(?![^&#\s])", re.IGNORECASE)
+_TRACKING_PARAMETER = re.compile(_TRACKING, re.IGNORECASE)
+_NAMED_LIKE_A_SESSION = re.compile(r"(?:;|(?<=[?&]))(?:\w*sess\w*id|sid)=[^&?]*", re.IGNORECASE)
+_PLAIN_LINK = re.compile(r"https?://(?:www\.)?((?:[a-z0-9-]+\.)+[a-z]+(?:/[\w-]+)*)/?", re.ASCII)
 _ANY_TOKEN = re.compile(r"=(?=[a-zA-Z_-]*+\d)[\w-]{8,}")
 
 
 def canonical_url(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
-    """The URL that ``reference`` means on the page at ``base``; None unless it is HTTP(S).
+    """Return the URL that ``reference`` means on the page at ``base``, if it is HTTP(S).
 
     Fragments, credentials, session ids and tracking parameters go. Other parameters stay,
     sorted by name. ``base`` must be canonical; ``encoding`` is the page's, which browsers
@@ -54,7 +58,7 @@ def canonical_url(reference: str, base: str | None = None, encoding: str = "utf-
 
 
 def seed_url(text: str) -> str:
-    """A URL as a user typed it, where the scheme may be left out."""
+    """Return the canonical form of a URL that a user typed, perhaps without its scheme."""
     typed = text.strip()
     bare = re.match(r"[^/:?#\s]+\.[^/:?#\s]+(:\d+)?([/?#]|$)|localhost\b", typed)
     url = canonical_url(f"https://{typed}" if bare else typed)
@@ -64,8 +68,54 @@ def seed_url(text: str) -> str:
     return url
 
 
+def address_key(url: str) -> str:
+    """Return a key that all spellings of one feed's address share. It is not for requests.
+
+    The case of scheme and host, a default port, percent-encoding, the order of parameters, those
+    for tracking and the fragment make no difference. What looks like a session id does: it may
+    be all that tells two private feeds apart. Text that is no web address is its own key.
+    """
+    canonical = canonical_url(url)
+    if canonical is None:
+        return url
+    query = url.partition("#")[0].strip(_PADDING).partition("?")[2].replace("+", " ")
+    pairs = (parameter.partition("=") for parameter in query.split("&") if parameter)
+    kept = [
+        (_one_spelling(name), _one_spelling(value))
+        for name, _, value in pairs
+        if not _TRACKING_PARAMETER.fullmatch(name)
+    ]
+    parameters = "&".join(map("=".join, sorted(kept, key=lambda pair: pair[0])))
+    return f"{origin_of(canonical)}/{'/'.join(path_segments(canonical))}?{parameters}"
+
+
+def link_key(url: str) -> str | None:
+    """Return the canonical URL without scheme, ``www.`` and last slash, which people vary freely.
+
+    Stories store these keys as terms, so they must stay as they are.
+    """
+    if plain := _PLAIN_LINK.fullmatch(url):
+        return plain[1]
+    canonical = canonical_url(url if "://" in url else f"https://{url}")
+    if canonical is None:
+        return None
+    path, mark, query = canonical.partition("://")[2].removeprefix("www.").partition("?")
+    return f"{path.removesuffix('/')}{mark}{query}"
+
+
+def permalink_key(url: str) -> str:
+    """Return a key that a post's link keeps from one fetch of its feed to the next.
+
+    The fragment counts, since the posts of one page differ in nothing else. No parameter that
+    is named like a session id does, whatever its value.
+    """
+    address, mark, fragment = url.partition("#")
+    key = link_key(_NAMED_LIKE_A_SESSION.sub("", address)) if "://" in address else None
+    return f"{key}{mark}{fragment}" if key else url
+
+
 def without_noise(references: str) -> str:
-    """Links as written, one a line, without what may differ from one visitor to the next.
+    """Strip links as written, one a line, of what may differ from one visitor to the next.
 
     It is for comparing pages, so it also drops tokens whose names it does not know.
     """
@@ -75,17 +125,17 @@ def without_noise(references: str) -> str:
 
 
 def origin_of(url: str) -> str:
-    """``scheme://host[:port]`` of a canonical URL."""
+    """Return ``scheme://host[:port]`` of a canonical URL."""
     return url[: url.index("/", 8)]
 
 
 def authority_of(url: str) -> str:
-    """``host[:port]`` of a canonical URL."""
+    """Return ``host[:port]`` of a canonical URL."""
     return url.split("/", 3)[2]
 
 
 def host_of(url: str) -> str:
-    """The host of a canonical URL, without its port, or the brackets of an IPv6 address."""
+    """Return the host of a canonical URL, without its port or an IPv6 address's brackets."""
     authority = authority_of(url)
     return authority[1 : authority.index("]")] if "[" in authority else authority.partition(":")[0]
 
@@ -93,6 +143,15 @@ def host_of(url: str) -> str:
 def path_and_query(url: str) -> tuple[str, str]:
     path, _, query = url[url.index("/", 8) :].partition("?")
     return path, query
+
+
+def path_segments(url: str) -> list[str]:
+    """Split a canonical URL's path into segments, in which ``Q&A`` and ``Q%26A`` are the same."""
+    return [_one_spelling(segment) for segment in path_and_query(url)[0][1:].split("/")]
+
+
+def _one_spelling(text: str) -> str:
+    return quote(unquote_to_bytes(text.encode(errors="backslashreplace")), safe="")
 
 
 @lru_cache(maxsize=8192)

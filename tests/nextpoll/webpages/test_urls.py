@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from nextpoll.crawling.scope import Scope, checked_scope
 from nextpoll.crawling.traps import looks_endless, names_a_file
 from nextpoll.errors import NextpollError
-from nextpoll.webpages.urls import canonical_url, host_of, seed_url
+from nextpoll.webpages.urls import address_key, canonical_url, host_of, permalink_key, seed_url
 
 BASE = "https://example.org/a/b/page.html?x=1"
 
@@ -127,3 +127,45 @@ def test_a_scope_must_be_a_public_suffix(rule):
 def test_what_a_url_alone_gives_away(path, endless, file):
     url = f"https://example.org{path}"
     assert (bool(looks_endless(url)), names_a_file(url)) == (endless, file)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("HTTP://Example.ORG:80/feed#top", "http://example.org/feed", True),
+        ("https://example.org:443?b=2&a=1", "https://example.org/?a=1&b=2&", True),
+        ("https://bücher.example/%7ea/caf%c3%a9", "https://xn--bcher-kva.example/~a/café", True),
+        ("http://a.example/a,b?q=x+y,z&rss", "http://a.example/a%2Cb?rss=&q=x%20y%2cz", True),
+        ("http://a.example/feed?utm_source=mail", "http://a.example/feed", True),
+        ("http://a.example/feed", "https://a.example/feed", False),
+        ("http://a.example/Feed", "http://a.example/feed", False),
+        ("http://a.example/a%2Fb", "http://a.example/a/b", False),
+        ("http://a.example/?q=a%26b=c", "http://a.example/?q=a&b=c", False),
+        ("http://a.example/?q=a%2Bb", "http://a.example/?q=a+b", False),
+        ("http://a.example/?sessionid=1", "http://a.example/?sessionid=2", False),
+        ("mastodon:a@b", "mastodon:A@b", False),
+    ],
+)
+def test_spellings_of_one_address_share_a_key(one, other, same):
+    assert (address_key(one) == address_key(other)) is same
+
+
+@given(st.text("aB/?&=%2Cé +,~#.", max_size=20))
+def test_an_address_has_the_key_of_the_form_in_which_a_crawl_finds_it(rest):
+    url = f"http://a.example/{rest}"
+
+    assert address_key(url) == address_key(canonical_url(url))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("http://www.a.example/post/?gclid=1", "https://a.example/post", True),
+        ("http://a.example/?sid=1&p=7", "http://a.example/?p=7&my_session_id=x", True),
+        ("http://a.example/p;jsessionid=1?p=7", "http://a.example/p?p=7", True),
+        ("http://a.example/log#1", "http://a.example/log#2", False),
+        ("urn:a", "urn:b", False),
+    ],
+)
+def test_a_posts_link_keeps_its_key_from_fetch_to_fetch(one, other, same):
+    assert (permalink_key(one) == permalink_key(other)) is same

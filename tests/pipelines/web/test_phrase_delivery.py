@@ -81,7 +81,7 @@ def test_index_is_cacheable_json_for_the_registered_origin(site, web):
 
 @pytest.mark.browser
 def test_phrases_are_marked_and_explained_by_keyboard_and_pointer(site, page):
-    page.goto(f"{site}{PATH}&utm_source=mail#top")
+    page.goto(f"{site}{PATH}&utm_source=mail&YCLID=1&_ga=2#top")
 
     assert marks(page) == [
         *("Bu\u0308chse\u00a0", "der", "\n   Pan\u00addora"),
