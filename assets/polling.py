@@ -11,7 +11,7 @@ from assets.resources import WorkspaceParam
 from nextpoll.polling.status_text import health_text
 from nextpoll.times import MINUTE
 from scrapers.fetching.process import run_spider
-from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments, PollSettings
+from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments
 from warehouse.polling.health import read_health
 
 polled_posts = dg.AssetSpec(
@@ -43,7 +43,7 @@ def polling_health(
     """Measured against predicted delay, quota use, failing feeds and gaps."""
     dataset = context.partition_key
     health = read_health(workspace, dataset, int(time.time()))
-    stoppage = health.stoppage(workspace.settings("polling", PollSettings).stall_minutes * MINUTE)
+    stoppage = health.stoppage(workspace.config.polling.stall_minutes * MINUTE)
     if stoppage and os.environ.get(WEBHOOK_VARIABLE):
         alert = AlertArguments(dataset=dataset, text=f"nextpoll has stopped collecting. {stoppage}")
         sent = run_spider(workspace, "scrapers.polling.webhook:WebhookSpider", alert)

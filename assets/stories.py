@@ -8,7 +8,6 @@ from pydantic import Field
 from assets.partitions import DATASETS
 from assets.progress import say
 from assets.resources import WorkspaceParam
-from nextpoll.stories.settings import StorySettings
 from warehouse.stories.groupings import require_grouping
 
 
@@ -47,7 +46,7 @@ def stories(
     grouped = update_stories(
         workspace.database,
         context.partition_key,
-        workspace.settings("stories", StorySettings),
+        workspace.config.stories,
         config.model_dump(exclude={"rebuild"}, exclude_none=True),
         rebuild=config.rebuild,
         say=partial(say, context),

@@ -16,11 +16,11 @@ import polars as pl
 import psutil
 
 from benchmarks.story_streams import TILE_POSTS, long_stream, read_stream, stream_posts, varied
+from nextpoll.settings import GroupingSettings, PublishedSettings, StorySettings
 from nextpoll.stories.forest import Earlier
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.queries import parse_query
-from nextpoll.stories.settings import GroupingSettings, PublishedSettings, StorySettings
 from nextpoll.stories.stream import group_posts, place
 from nextpoll.times import DAY, iso
 from warehouse.imports.options import ImportOptions

@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-
 from nextpoll.errors import NextpollError
 from nextpoll.times import WEEK
 from warehouse.postgres import is_postgres
@@ -18,15 +16,6 @@ from warehouse.workspace import Workspace
 
 _PREFIX = "nextpoll"
 _SIGNS_PER_SILENCE = 6
-
-
-class WorkerSettings(BaseModel):
-    """The ``[workers]`` section of ``nextpoll.toml``."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    silence_seconds: int = Field(default=30, ge=1)
-    attempts: int = Field(default=3, ge=1)
 
 
 def broker_url() -> str | None:
@@ -39,7 +28,7 @@ class Broker:
     def __init__(self, workspace: Workspace) -> None:
         self.url = broker_url() or ""
         self._workspace = workspace
-        self.settings = workspace.settings("workers", WorkerSettings)
+        self.settings = workspace.config.workers
         if not self.url.startswith(("redis://", "rediss://")):
             raise NextpollError(
                 "Workers need Redis. Set NEXTPOLL_BROKER_URL to redis://HOST:PORT/0."

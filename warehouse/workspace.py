@@ -1,15 +1,15 @@
 """The folder that holds all of a user's state, and the way to each store in it."""
 
 import os
-import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from nextpoll.errors import NextpollError
+from nextpoll.settings import Settings, parse_settings
 from warehouse.artifacts import Artifacts
 from warehouse.database import Database
 
@@ -56,18 +56,22 @@ class Workspace:
         Artifacts(str(path.parent)).write_bytes(page, html.encode())
         return path
 
-    def settings(self, section: str, model: type[Section]) -> Section:
-        """One section of the optional ``nextpoll.toml``, with the model's defaults."""
+    @property
+    def config(self) -> Settings:
+        """The optional ``nextpoll.toml``, as it is at this moment."""
         path = self.home / "nextpoll.toml"
         try:
-            document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-            return model.model_validate(document.get(section, {}))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise NextpollError(f"{path} is not valid TOML: {error}. Correct it.") from error
-        except ValidationError as error:
-            first = error.errors()[0]
-            key = ".".join(map(str, (section, *first["loc"])))
-            raise NextpollError(f"{path}: {key}: {first['msg']}. Correct or remove it.") from error
+            return parse_settings(path.read_bytes(), str(path))
+        except FileNotFoundError:
+            return parse_settings(b"", str(path))
+        except OSError as error:
+            raise NextpollError(
+                f"Cannot read {path}: {error.strerror}. Make it a readable file, or remove it."
+            ) from error
+
+    def settings(self, section: str, model: type[Section]) -> Section:
+        """Return one section as another model. Use ``config`` instead."""
+        return model.model_validate(getattr(self.config, section).model_dump(exclude_unset=True))
 
     def child_environment(self) -> dict[str, str]:
         """For child processes, which start with ``-P`` and ``home`` as their directory."""

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from nextpoll.arrays import Ints
+from nextpoll.settings import GroupingSettings
 from nextpoll.stories import adaptive, published
 from nextpoll.stories.pool import BUCKETS, DTYPES, Pool, Records
-from nextpoll.stories.settings import GroupingSettings
 from nextpoll.stories.steps import SPARE_ENTRIES, Bounds, new_batch
 from nextpoll.stories.terms import Terms
 

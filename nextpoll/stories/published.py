@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpoll.arrays import Floats
 from nextpoll.compiled import compiled
+from nextpoll.settings import PublishedSettings, Weights
 from nextpoll.stories import tokens
 from nextpoll.stories.pool import (
     Pool,
@@ -16,7 +17,6 @@ from nextpoll.stories.pool import (
     step,
     touch_entry,
 )
-from nextpoll.stories.settings import PublishedSettings, Weights
 from nextpoll.stories.steps import (
     Batch,
     Bounds,

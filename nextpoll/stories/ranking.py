@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nextpoll.settings import Ranking
 from nextpoll.stories.forest import Story
-from nextpoll.stories.settings import Ranking
 from nextpoll.times import HOUR
 
 

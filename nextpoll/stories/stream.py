@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from nextpoll.settings import GroupingSettings
 from nextpoll.stories.forest import Earlier, Forest, LinkReason, Namesake, Node
 from nextpoll.stories.grouper import Grouper
-from nextpoll.stories.settings import GroupingSettings
 from nextpoll.stories.steps import Event
 from nextpoll.stories.terms import post_terms
 

@@ -17,7 +17,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.scheduling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
 from nextpoll.times import MINUTE
 from pipelines.runs import waiting_partitions
-from scrapers.polling.settings import PollArguments, PollSettings
+from scrapers.polling.settings import PollArguments
 from warehouse.datasets import dataset_names, dataset_revision
 from warehouse.feeds.web import feed_count
 from warehouse.polling import schedules
@@ -74,7 +74,7 @@ def poll_feeds() -> None:
 
 @dg.op(description="Deletes the finished runs of poll_feeds that are older than keep_run_days.")
 def delete_old_runs(context: dg.OpExecutionContext, workspace: WorkspaceParam) -> int:
-    days = workspace.settings("polling", PollSettings).keep_run_days
+    days = workspace.config.polling.keep_run_days
     old = dg.RunsFilter(
         job_name=poll_feeds.name,
         statuses=_FINISHED,
@@ -108,7 +108,7 @@ refresh_snapshot = dg.define_asset_job(
 )
 def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) -> dg.SensorResult:
     now, waiting = int(time.time()), waiting_partitions(context.instance, poll_feeds.name)
-    pushes = bool(workspace.settings("polling", PollSettings).callback_url)
+    pushes = bool(workspace.config.polling.callback_url)
     with workspace.database.read() as connection:
         due = [
             dataset
@@ -138,7 +138,7 @@ def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) ->
 def collection_stopped(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> dg.SensorResult:
-    stall = workspace.settings("polling", PollSettings).stall_minutes * MINUTE
+    stall = workspace.config.polling.stall_minutes * MINUTE
     now, polled = int(time.time()), _polled(workspace)
     stopped = {name for name in polled if read_health(workspace, name, now).stoppage(stall)}
     changed = sorted((stopped ^ set(json.loads(context.cursor or "[]"))) & set(polled))

@@ -9,7 +9,7 @@ import dagster as dg
 import pytest
 from playwright.sync_api import expect
 
-from nextpoll.stories.settings import StorySettings
+from nextpoll.settings import StorySettings
 from nextpoll.stories.stream import StreamPost
 from pipelines.definitions import defs
 from pipelines.instance import open_instance

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from nextpoll.errors import NextpollError
 from nextpoll.posts import Post
+from nextpoll.settings import StorySettings
 from nextpoll.stories.queries import parse_query
-from nextpoll.stories.settings import StorySettings
 from nextpoll.stories.stream import StreamPost
 from nextpoll.times import DAY, iso
 from tests.support.stories import START, import_posts, made_up_stream, stored_trees

@@ -11,7 +11,6 @@ from nextpoll.errors import NextpollError
 from nextpoll.stories.forest import Story
 from nextpoll.stories.queries import Part, Query, inflections
 from nextpoll.stories.ranking import Candidate, rank
-from nextpoll.stories.settings import StorySettings
 from nextpoll.stories.summaries import Summary
 from nextpoll.times import DAY
 from warehouse.database import Connection
@@ -61,7 +60,7 @@ class Growth:
 def search(
     workspace: Workspace, dataset: str, query: Query, limit: int = 10, offset: int = 0
 ) -> Results:
-    weights = workspace.settings("stories", StorySettings).search
+    weights = workspace.config.stories.search
     searcher = current_index(workspace, dataset, wait=False).searcher()
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)

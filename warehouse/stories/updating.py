@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from nextpoll.errors import NextpollError
+from nextpoll.settings import GroupingSettings, StorySettings
 from nextpoll.stories.grouper import FORMAT, Grouper
-from nextpoll.stories.settings import GroupingSettings, StorySettings
 from nextpoll.stories.stream import StreamPost, place
 from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision

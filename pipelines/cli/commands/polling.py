@@ -63,7 +63,6 @@ def status(
 ) -> None:
     """Health, quota use and gaps; for one feed, when it is next polled and why."""
     from nextpoll.polling.status_text import feed_text, health_text
-    from scrapers.polling.settings import PollSettings
     from warehouse.datasets import dataset_names
     from warehouse.polling.health import read_feed_status, read_health
     from warehouse.polling.overrides import find_feed
@@ -81,7 +80,7 @@ def status(
         print(json.dumps(_plain(found)) if as_json else feed_text(found, now))
         return
     health = read_health(workspace, name, now)
-    stoppage = health.stoppage(workspace.settings("polling", PollSettings).stall_minutes * MINUTE)
+    stoppage = health.stoppage(workspace.config.polling.stall_minutes * MINUTE)
     derived = {"measured_delay_seconds": health.measured_delay_seconds, "stoppage": stoppage}
     print(json.dumps(_plain(health) | derived) if as_json else health_text(health, stoppage))
     if check:

@@ -4,12 +4,12 @@ from collections import Counter
 import pytest
 from pydantic import ValidationError
 
+from nextpoll.settings import GroupingSettings, PublishedSettings, Weights
 from nextpoll.stories.forest import Earlier
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.outline import Outline
 from nextpoll.stories.pool import MAX_SUMMARY
-from nextpoll.stories.settings import GroupingSettings, PublishedSettings, Weights
 from nextpoll.stories.stream import StreamPost, group_posts, place
 from nextpoll.times import DAY, HOUR
 from tests.support.stories import made_up_stream

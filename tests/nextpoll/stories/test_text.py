@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextpoll.errors import NextpollError
+from nextpoll.settings import Ranking
 from nextpoll.stories.forest import Story
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.queries import Part, parse_query
 from nextpoll.stories.ranking import Candidate, rank
-from nextpoll.stories.settings import Ranking
 from nextpoll.stories.terms import post_terms
 from nextpoll.stories.tokens import tokens
 from nextpoll.times import DAY, WEEK
