@@ -1,21 +1,26 @@
-"""Datasets and their feeds."""
+"""Lists, locks and marks datasets, and adds feeds to them."""
 
 import sqlalchemy as sa
 
 from nextpoll.names import checked_name
 from nextpoll.posts import FeedState
-from warehouse.database import Connection, insert, storable
+from warehouse.database import Connection, insert, is_sqlite, storable
+from warehouse.tables.imports import unfinished_import
 from warehouse.tables.posts import datasets, feeds
 
 SAMPLE_PLATFORM = "sample"
+# It holds the new feeds of an unfinished import. No user's dataset can have this name.
+HIDDEN_DATASET = "(importing)"
+_POSTGRES_LOCKS = 0x64617461
 
 
 def dataset_names(connection: Connection) -> list[str]:
-    return list(connection.scalars(sa.select(datasets.c.name).order_by(datasets.c.name)))
+    names = sa.select(datasets.c.name).where(datasets.c.name != HIDDEN_DATASET)
+    return list(connection.scalars(names.order_by(datasets.c.name)))
 
 
 def dataset_revision(connection: Connection, dataset: str) -> int:
-    """A number that rises whenever the dataset's posts change; 0 before it has any."""
+    """Give a number that rises whenever the dataset's posts change, and is 0 before it has any."""
     return connection.scalar(sa.select(datasets.c.revision).where(datasets.c.name == dataset)) or 0
 
 
@@ -26,10 +31,15 @@ def lock_dataset(connection: Connection, dataset: str) -> None:
     follows them as a cursor misses none.
     """
     name = checked_name(dataset)
+    keep_writers_out(connection, name)
     connection.execute(insert(connection, datasets).values(name=name).on_conflict_do_nothing())
-    connection.execute(
-        sa.select(datasets.c.name).where(datasets.c.name == name).with_for_update(key_share=True)
-    )
+
+
+def keep_writers_out(connection: Connection, dataset: str) -> None:
+    """Take the lock of ``lock_dataset``, without creating the dataset."""
+    if not is_sqlite(connection):
+        lock = sa.func.pg_advisory_xact_lock(_POSTGRES_LOCKS, sa.func.hashtext(dataset))
+        connection.execute(sa.select(lock))
 
 
 def mark_changed(connection: Connection, dataset: str) -> None:
@@ -65,6 +75,7 @@ def add_feed(
     """Watch a feed and return its key. One that was only imported so far becomes active."""
     lock_dataset(connection, dataset)
     drop_sample(connection, dataset)
+    _adopt_hidden_feed(connection, dataset, feed_id)
     values = {
         "platform": platform,
         "state": FeedState.ACTIVE.value,
@@ -84,3 +95,10 @@ def add_feed(
     )
     found = sa.select(feeds.c.key).where(feeds.c.dataset == dataset, feeds.c.feed_id == feed_id)
     return int(connection.execute(found).scalar_one())
+
+
+def _adopt_hidden_feed(connection: Connection, dataset: str, feed_id: str) -> None:
+    """Take the feed from an unfinished import that brings it too. Its posts there stay hidden."""
+    importing = sa.exists().where(unfinished_import.c.dataset == dataset)
+    hidden = feeds.update().filter_by(dataset=HIDDEN_DATASET, feed_id=feed_id).where(importing)
+    connection.execute(hidden.where(feeds.c.platform != SAMPLE_PLATFORM).values(dataset=dataset))

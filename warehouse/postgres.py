@@ -10,6 +10,8 @@ from nextpoll.errors import NextpollError
 from warehouse.bulk import insert_frame
 from warehouse.database import Connection, Database
 from warehouse.tables import declared_schema
+from warehouse.tables.imports import unfinished_import
+from warehouse.tables.posts import posts
 
 _DAGSTER_SCHEMA = "dagster"
 _SETUP_LOCK = 0x64616773
@@ -83,6 +85,8 @@ def _continue_keys(source: Connection, target: Connection, table: sa.Table) -> N
         return
     given = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name")
     highest = source.scalar(given, {"name": table.name}) or source.scalar(sa.func.max(key).select())
+    if table is posts and (unfinished := source.execute(unfinished_import.select()).first()):
+        highest = unfinished.last_given_key  # The hidden keys above it do not count.
     if highest:
         sequence = sa.func.pg_get_serial_sequence(table.name, key.name)
         target.execute(sa.select(sa.func.setval(sequence, highest)))

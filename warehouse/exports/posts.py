@@ -6,6 +6,7 @@ from warehouse.database import Connection
 from warehouse.datasets import dataset_names
 from warehouse.exports import Export, PartitionKind
 from warehouse.posts import TEXT_COLUMNS
+from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import feeds, posts
 
 _POST_COLUMNS = {
@@ -20,7 +21,7 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
     return (
         sa.select(feeds.c.feed_id, *(posts.c[name] for name in _POST_COLUMNS))
         .join_from(feeds, posts)
-        .where(feeds.c.dataset == dataset)
+        .where(feeds.c.dataset == dataset, IS_STORED)
         .order_by(feeds.c.feed_id, posts.c.published_at.nulls_last(), posts.c.post_id)
     )
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
 from warehouse.exports import Export, PartitionKind
-from warehouse.tables.imports import skipped_rows
+from warehouse.tables.imports import imported_files, skipped_rows
 
 _COLUMNS = {
     "file": PartitionKind.TEXT,
@@ -17,9 +17,10 @@ _COLUMNS = {
 
 def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
     return (
-        sa.select(*(skipped_rows.c[name] for name in _COLUMNS))
-        .where(skipped_rows.c.dataset == dataset)
-        .order_by(skipped_rows.c.file, skipped_rows.c.key)
+        sa.select(imported_files.c.file, skipped_rows.c["row", "reason", "value"])
+        .join_from(imported_files, skipped_rows)
+        .where(imported_files.c.dataset == dataset)
+        .order_by(imported_files.c.file, skipped_rows.c.key)
     )
 
 

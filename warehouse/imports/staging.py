@@ -33,6 +33,8 @@ class StagedFile:
     path: Path
     parts: list[Path]
     repeats: pl.DataFrame
+    row_count: int
+    feeds: pl.DataFrame  # Each ``feed_id`` that has a post, with its ``platform``.
 
     def _rows(self) -> Iterator[pl.DataFrame]:
         for part in self.parts:
@@ -76,10 +78,9 @@ def staged(
         for source, part in zip(written, parts, strict=True):
             rows = _with_ids(_load(source), path, options, warn)
             _save(_with_verdicts(rows, times), part)
-        file = StagedFile(path, parts, _repeats(parts))
-        _report_skipped(file, count, warn)
-        feeds = pl.concat(_load(part, ["feed_id"])["feed_id"].unique() for part in parts)
-        if alike := ids.look_alikes(feeds):
+        file = StagedFile(path, parts, _repeats(parts), count, _feeds(parts))
+        _report_skipped(file, warn)
+        if alike := ids.look_alikes(file.feeds["feed_id"]):
             warn(
                 f"{path}: the feeds {' and '.join(map(repr, alike[0][:3]))} are kept apart, as are "
                 "any others that differ only in case or punctuation. If they are one, spell it so."
@@ -155,6 +156,13 @@ def _with_verdicts(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
     )
 
 
+def _feeds(parts: list[Path]) -> pl.DataFrame:
+    named = (_load(part, ["problem", "feed_id", "platform"]) for part in parts)
+    usable = (rows.filter(_PROBLEM.is_null()).drop("problem") for rows in named)
+    firsts = pl.concat(rows.unique("feed_id", keep="first") for rows in usable)
+    return firsts.unique("feed_id", keep="first")
+
+
 def _repeats(parts: list[Path]) -> pl.DataFrame:
     """A repeated id of the file's is skipped. A derived one is a separate post, and is numbered."""
     fingerprint = pl.struct(_KEY).hash()
@@ -188,7 +196,7 @@ def _repeats(parts: list[Path]) -> pl.DataFrame:
     )
 
 
-def _report_skipped(file: StagedFile, row_count: int, warn: Warn) -> None:
+def _report_skipped(file: StagedFile, warn: Warn) -> None:
     first = pl.col("row", "value").first()
     counts = pl.concat(
         rows.group_by("reason", maintain_order=True).agg(pl.len(), first) for rows in file.skipped()
@@ -196,7 +204,7 @@ def _report_skipped(file: StagedFile, row_count: int, warn: Warn) -> None:
     counts = counts.group_by("reason", maintain_order=True).agg(pl.col("len").sum(), first)
     for reason, count, row, value in counts.iter_rows():
         example = f"row {row}" + (f" ({value!r})" if value else "")
-        if counts["len"].sum() == row_count:
+        if counts["len"].sum() == file.row_count:
             raise NextpollError(
                 f"{file.path} has no usable row. For {example}, {reason}. Correct the file, or "
                 "describe it with --date-format, --time-column, --feed-column or --feed."

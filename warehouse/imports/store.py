@@ -10,24 +10,27 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from nextpoll.names import DEFAULT_NAME
+from nextpoll.names import DEFAULT_NAME, checked_name
 from nextpoll.posts import FeedState
 from warehouse.bulk import insert_frame, select_frame
 from warehouse.database import Connection, Database
 from warehouse.datasets import (
+    HIDDEN_DATASET,
     SAMPLE_PLATFORM,
     dataset_names,
     drop_sample,
     lock_dataset,
     mark_changed,
 )
+from warehouse.imports.hidden import ROWS_AT_A_TIME, HiddenImport, hidden_import
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.staging import StagedFile, staged
 from warehouse.reading.sources import Warn, ignore
-from warehouse.tables.imports import skipped_rows
+from warehouse.tables.imports import imported_files, skipped_rows
 from warehouse.tables.posts import feeds, posts
 
 UNKNOWN_PLATFORM = "file"
+_POSTS_BETWEEN_MESSAGES = 1_000_000
 
 
 @dataclass
@@ -47,82 +50,120 @@ def import_files(
     say: Warn = ignore,
     platform: str = UNKNOWN_PLATFORM,
 ) -> ImportCounts:
-    """``platform`` is that of new feeds whose file names none."""
-    counts = ImportCounts()
+    """Store the files' posts together. ``platform`` is that of new feeds whose file names none."""
     if not files:
-        return counts
+        return ImportCounts()
+    checked_name(dataset)
     with ExitStack() as stack:
-        # Everything is read first, so that other writers wait only for the inserts.
         checked = []
         for path, options in files.items():
             say(f"Reading {path.name}")
             checked.append(stack.enter_context(staged(path, options, warn, say)))
-        with database.write() as connection:
-            lock_dataset(connection, dataset)
-            if platform == SAMPLE_PLATFORM:
-                _check_room_for_sample(connection, dataset)
-            elif drop_sample(connection, dataset):
-                say(f"Your posts replace the built-in sample in {dataset!r}.")
-            for file in checked:
-                say(f"Storing {file.path.name}")
-                _store_posts(connection, dataset, file, platform, now, counts)
-                counts.skipped_rows += _store_skipped(connection, dataset, file)
-            if counts.new_posts:
-                mark_changed(connection, dataset)
-    return counts
+        try:
+            with hidden_import(database, dataset, say) as hidden:
+                storing = _Storing(hidden, dataset, platform, now, say, ImportCounts())
+                for file in checked:
+                    say(f"Storing {file.path.name}")
+                    storing.store(file)
+                storing.finish()
+        except sa.exc.IntegrityError:
+            raise NextpollError(
+                f"A feed of {dataset!r} was deleted or renamed during the import, so nothing was "
+                "imported. Repeat the import."
+            ) from None
+    return storing.counts
 
 
 def wants_sample(connection: Connection, dataset: str) -> bool:
-    """Only a newcomer's empty dataset does; an unknown name elsewhere is a typing mistake."""
+    """Tell whether this is a newcomer's empty dataset. Elsewhere, an unknown name is a mistake."""
     has_feeds = connection.scalar(sa.select(sa.exists().where(feeds.c.dataset == dataset)))
     return not has_feeds and (dataset == DEFAULT_NAME or not dataset_names(connection))
+
+
+@dataclass(frozen=True)
+class _Storing:
+    """The writing of checked files into a hidden import."""
+
+    hidden: HiddenImport
+    dataset: str
+    platform: str
+    now: int
+    say: Warn
+    counts: ImportCounts
+
+    def store(self, file: StagedFile) -> None:
+        keys = self._store_feeds(file.feeds)
+        done = 0
+        for batch in file.posts():
+            rows = batch.join(keys, "feed_id", maintain_order="left").drop("feed_id", "platform")
+            rows = rows.with_columns(
+                pl.col("first_seen_at").fill_null(self.now),
+                key=pl.int_range(pl.len()) + self.hidden.take_keys(rows.height),
+            )
+            inserted = self._insert(posts, rows)
+            self.counts.new_posts += inserted
+            self.counts.known_posts += batch.height - inserted
+            done += batch.height
+            if done % _POSTS_BETWEEN_MESSAGES < batch.height:
+                self.say(f"Stored {done:,} of {file.row_count:,} rows of {file.path.name}")
+        self._store_skipped(file)
+
+    def finish(self) -> None:
+        connection = self.hidden.turn()
+        lock_dataset(connection, self.dataset)
+        replaced = False
+        if self.platform == SAMPLE_PLATFORM:
+            _check_room_for_sample(connection, self.dataset)
+        else:
+            replaced = drop_sample(connection, self.dataset)
+        if self.counts.new_posts:
+            mark_changed(connection, self.dataset)
+        self.hidden.reveal(connection)
+        if replaced:
+            self.say(f"Your posts replace the built-in sample in {self.dataset!r}.")
+
+    def _store_feeds(self, named: pl.DataFrame) -> pl.DataFrame:
+        """Add the feeds that the dataset lacks, and return ``feed_id, feed_key`` of them all."""
+        # No file may pass its feeds off as the sample's, which get deleted.
+        platform = pl.col("platform").str.to_lowercase().replace(SAMPLE_PLATFORM, None)
+        rows = named.sort("feed_id").with_columns(
+            platform.fill_null(self.platform),
+            dataset=pl.lit(HIDDEN_DATASET),
+            state=pl.lit(FeedState.IMPORTED.value),
+            added_at=self.now,
+        )
+        keys = []
+        for some in rows.iter_slices(ROWS_AT_A_TIME):
+            # Both in one turn, since 'add' may bring one of these feeds between two turns.
+            connection = self.hidden.turn()
+            fresh = some.join(self._feed_keys(connection, some), "feed_id", "anti")
+            self.counts.new_feeds += insert_frame(connection, feeds, fresh.sort("feed_id"))
+            keys.append(self._feed_keys(connection, some))
+        return pl.concat(keys)
+
+    def _feed_keys(self, connection: Connection, named: pl.DataFrame) -> pl.DataFrame:
+        query = sa.select(feeds.c.feed_id, feeds.c.key.label("feed_key")).where(
+            feeds.c.dataset.in_([self.dataset, HIDDEN_DATASET]),
+            feeds.c.feed_id.in_(named["feed_id"].to_list()),
+        )
+        if self.platform != SAMPLE_PLATFORM:
+            query = query.where(feeds.c.platform != SAMPLE_PLATFORM)
+        return select_frame(connection, query)
+
+    def _store_skipped(self, file: StagedFile) -> None:
+        name = os.fsencode(file.path).decode(errors="replace")
+        record = {"dataset": HIDDEN_DATASET, "file": name, "row_count": file.row_count}
+        inserted = self.hidden.turn().execute(imported_files.insert().values(record))
+        (key,) = inserted.inserted_primary_key or ()
+        for rows in file.skipped():
+            self.counts.skipped_rows += self._insert(skipped_rows, rows.with_columns(file_key=key))
+
+    def _insert(self, table: sa.Table, rows: pl.DataFrame) -> int:
+        slices = rows.iter_slices(ROWS_AT_A_TIME)
+        return sum(insert_frame(self.hidden.turn(), table, some) for some in slices)
 
 
 def _check_room_for_sample(connection: Connection, dataset: str) -> None:
     own = sa.exists().where(feeds.c.dataset == dataset, feeds.c.platform != SAMPLE_PLATFORM)
     if connection.scalar(sa.select(own)):
         raise NextpollError(f"{dataset!r} has feeds of yours. Give the sample a --name of its own.")
-
-
-def _store_posts(
-    connection: Connection,
-    dataset: str,
-    file: StagedFile,
-    platform: str,
-    now: int,
-    counts: ImportCounts,
-) -> None:
-    known = sa.select(feeds.c.feed_id, feeds.c.key.label("feed_key"))
-    known = known.where(feeds.c.dataset == dataset)
-    keys = select_frame(connection, known)
-    for batch in file.posts():
-        named = batch.select("feed_id", "platform").unique("feed_id", keep="first")
-        fresh = named.join(keys, "feed_id", "anti").with_columns(
-            # No file may pass its feeds off as the sample's, which get deleted.
-            pl.col("platform")
-            .str.to_lowercase()
-            .replace(SAMPLE_PLATFORM, None)
-            .fill_null(platform),
-            dataset=pl.lit(dataset),
-            state=pl.lit(FeedState.IMPORTED.value),
-            added_at=now,
-        )
-        if fresh.height:
-            counts.new_feeds += insert_frame(connection, feeds, fresh.sort("feed_id"))
-            keys = select_frame(connection, known)
-        rows = batch.join(keys, "feed_id", maintain_order="left").drop("feed_id", "platform")
-        rows = rows.with_columns(pl.col("first_seen_at").fill_null(now))
-        inserted = insert_frame(connection, posts, rows)
-        counts.new_posts += inserted
-        counts.known_posts += batch.height - inserted
-
-
-def _store_skipped(connection: Connection, dataset: str, file: StagedFile) -> int:
-    name = os.fsencode(file.path).decode(errors="replace")
-    earlier = (skipped_rows.c.dataset == dataset) & (skipped_rows.c.file == name)
-    connection.execute(skipped_rows.delete().where(earlier))
-    origin = {"dataset": pl.lit(dataset), "file": pl.lit(name)}
-    return sum(
-        insert_frame(connection, skipped_rows, rows.with_columns(**origin))
-        for rows in file.skipped()
-    )

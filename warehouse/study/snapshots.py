@@ -6,6 +6,7 @@ from xxhash import xxh3_128
 
 from warehouse.bulk import select_frame
 from warehouse.database import Connection
+from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import feeds, posts
 
 _COLUMNS = ("post_id", "published_at", "first_seen_at", "text")
@@ -18,15 +19,17 @@ def read_snapshot(connection: Connection, dataset: str) -> pl.DataFrame:
     names = sa.select(feeds.c.key.label("feed_key"), feeds.c.feed_id).where(in_dataset)
     keys = sa.select(feeds.c.key).where(in_dataset)
     span = sa.select(sa.func.min(posts.c.key), sa.func.max(posts.c.key))
-    first, last = connection.execute(span.where(posts.c.feed_key.in_(keys))).one()
+    first, last = connection.execute(span.where(posts.c.feed_key.in_(keys), IS_STORED)).one()
     # "+ 0" keeps the planner on the primary key, which reads the table in the order it lies in.
     rows = sa.select(posts.c.feed_key, *(posts.c[name] for name in _COLUMNS)).where(
         (posts.c.feed_key + 0).in_(keys)
     )
-    stored = pl.concat(
-        select_frame(connection, rows.where(posts.c.key.between(start, start + _BATCH_ROWS - 1)))
-        for start in range(first or 0, (last or 0) + 1, _BATCH_ROWS)
-    )
+    batches = [select_frame(connection, rows.limit(0))]
+    while first is not None and first <= last:
+        end = min(first + _BATCH_ROWS - 1, last)
+        batches.append(select_frame(connection, rows.where(posts.c.key.between(first, end))))
+        first = connection.scalar(sa.select(sa.func.min(posts.c.key)).where(posts.c.key > end))
+    stored = pl.concat(batches)
     return _in_order(stored.join(select_frame(connection, names), "feed_key"))
 
 
