@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from nextpoll.errors import NextpollError
+from nextpoll.errors import users_mistake
+from nextpoll.terminal import say
 from pipelines.cli import commands
 
 
@@ -44,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
     try:
         app(arguments, prog_name="nextpoll")
-    except NextpollError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        if not (mistake := users_mistake(error)):
+            raise
+        say(f"Error: {mistake}")
         sys.exit(1)

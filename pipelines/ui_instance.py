@@ -1,0 +1,83 @@
+"""Makes what Dagster records fit for the person who reads it in the UI.
+
+Every process of a workspace writes through this class, so no asset or op has to remember to.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+from dagster._core.errors import DagsterUserCodeProcessError
+from dagster._core.events import JobFailureData
+from dagster._core.execution.plan.objects import ErrorSource, StepFailureData
+from dagster._core.instance.ref import InstanceRef
+from dagster_shared.error import SerializableErrorInfo
+
+from nextpoll.errors import NextpollError, users_mistake
+from nextpoll.names import checked_name
+from pipelines.ui_language import in_ui_words
+
+_NO_PARTITION = (
+    "This run has no partition, so there is nothing for it to work on. Pick a dataset, crawl, site "
+    "or topic under Partition, at the top of the launchpad, and launch it again."
+)
+
+
+class UiInstance(dg.DagsterInstance):
+    """Records a user's mistake as its cause and remedy alone, and refuses unusable names."""
+
+    config_defaults = staticmethod(InstanceRef.config_defaults)
+
+    @classmethod
+    def config_schema(cls) -> dict[str, Any]:
+        return {}
+
+    def add_dynamic_partitions(
+        self, partitions_def_name: str, partition_keys: Sequence[str]
+    ) -> None:
+        try:
+            names = [checked_name(key) for key in partition_keys]
+        except NextpollError as error:  # The UI shows only this kind of error without its stack.
+            raise DagsterUserCodeProcessError(
+                error, user_code_process_error_infos=[_plain(str(error))]
+            ) from error
+        super().add_dynamic_partitions(partitions_def_name, names)
+
+    def handle_new_event(self, event: dg.EventLogEntry, **batching: Any) -> None:
+        if event.dagster_event is None:
+            event = event._replace(user_message=in_ui_words(event.user_message))
+        elif explained := self._explained(event.run_id, event.dagster_event):
+            event = event._replace(dagster_event=explained, user_message=explained.message or "")
+        super().handle_new_event(event, **batching)
+
+    def _explained(self, run_id: str, event: dg.DagsterEvent) -> dg.DagsterEvent | None:
+        """Return a failure without its stack trace, unless a bug caused it."""
+        data = event.event_specific_data
+        if isinstance(data, JobFailureData) and data.first_step_failure_event:
+            # A run's page opens at its last event, so that one repeats the cause.
+            entries = self.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+            first = entries[0].get_dagster_event() if entries else data.first_step_failure_event
+            error = first.step_failure_data.error
+            if error is None or error.stack:
+                return None
+            data = data._replace(first_step_failure_event=first)
+            return event._replace(event_specific_data=data, message=error.message)
+        # Dagster records a failure while it handles the exception, which is therefore at hand.
+        if not getattr(data, "error", None) or not (message := _cause_and_remedy(sys.exception())):
+            return None
+        if isinstance(data, StepFailureData):  # Of other sources, the UI expects a nested error.
+            data = data._replace(error_source=ErrorSource.FRAMEWORK_ERROR)
+        data = data._replace(error=_plain(message))  # type: ignore[union-attr, call-arg]
+        return event._replace(event_specific_data=data, message=message)
+
+
+def _cause_and_remedy(error: BaseException | None) -> str | None:
+    if isinstance(error, dg.DagsterError) and "non-partitioned run" in str(error):
+        return _NO_PARTITION
+    mistake = error and users_mistake(error)
+    return in_ui_words(str(mistake)) if mistake else None
+
+
+def _plain(message: str) -> SerializableErrorInfo:
+    return SerializableErrorInfo(message, stack=[], cls_name=NextpollError.__name__)
