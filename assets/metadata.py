@@ -1,9 +1,19 @@
-"""Shows a report's tables and charts in Dagster's UI."""
+"""Shows reports, and their tables and charts, in Dagster's UI."""
+
+from pathlib import Path
+from urllib.parse import quote
 
 import dagster as dg
 
 from nextpoll.reports.page import Chart, Table
 
+REPORTS_ROUTE = "/reports"
+
 
 def shown(block: Table | Chart) -> dg.MarkdownMetadataValue:
     return dg.MetadataValue.md(block.markdown())
+
+
+def link(report: Path) -> dg.UrlMetadataValue:
+    """Return the address at which the UI serves a file that ``write_report`` wrote."""
+    return dg.MetadataValue.url(quote(f"{REPORTS_ROUTE}/{report.parent.name}/{report.name}"))

@@ -16,6 +16,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from pipelines.instance import open_instance
 from pipelines.killed_runs import fail_killed_runs
+from warehouse.paths import FOLDER_VARIABLE, users_folder
 from warehouse.workspace import Workspace
 
 _LOCATION = """\
@@ -46,11 +47,10 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> None:
     # A shell starts background jobs with SIGINT ignored, and the children would inherit that.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    shared = ["--workspace", str(location), "--log-level", "warning"]
-    shared += ["--code-server-log-level", "warning", "--instance-ref", reference]
+    daemon = ["dagster._daemon", "run", "--workspace", str(location), "--instance-ref", reference]
     commands = (
-        ["dagster_webserver", "--host", host, "--port", str(port), *shared],
-        ["dagster._daemon", "run", *shared],
+        ["pipelines.webserver", host, str(port), str(location)],
+        [*daemon, "--log-level", "warning", "--code-server-log-level", "warning"],
     )
     with ExitStack() as running, suppress(KeyboardInterrupt):
         # Every run's debug log would otherwise scroll through the terminal; the UI shows it.
@@ -77,7 +77,7 @@ def _start(
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", *command],
         cwd=workspace.dagster_home,
-        env=workspace.child_environment(),
+        env={**workspace.child_environment(), FOLDER_VARIABLE: str(users_folder())},
         stdout=log,
         stderr=log,
         preexec_fn=_end_with_parent if sys.platform == "linux" else None,

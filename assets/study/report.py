@@ -3,6 +3,7 @@
 import dagster as dg
 import polars as pl
 
+from assets.metadata import link
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from assets.study.split import study_asset, study_of
@@ -66,9 +67,11 @@ def report(
     )
     path = workspace.write_report(name, page.report(results).html())
     per_feed = page.feed_table(results).with_columns(defused(pl.col(pl.String)))
-    workspace.write_report(name, per_feed.write_csv(float_precision=3), "feeds.csv")
+    table = workspace.write_report(name, per_feed.write_csv(float_precision=3), "feeds.csv")
     answer = "\n".join(page.answer(results))
-    return dg.MaterializeResult(metadata={"answer": answer, "path": dg.MetadataValue.path(path)})
+    return dg.MaterializeResult(
+        metadata={"open": link(path), "answer": answer, "feeds": link(table), "path": path}
+    )
 
 
 def _warnings(workspace: Workspace, dataset: str, split: Derived) -> list[str]:
