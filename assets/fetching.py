@@ -4,25 +4,15 @@ import warnings
 from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
+from nextpoll.options import FetchOptions
 from scrapers.fetching import process
 from scrapers.fetching.settings import FetchArguments
 from warehouse.workspace import Workspace
 
 
-class FetchConfig(dg.Config):
-    delay: float | None = Field(
-        default=None,
-        ge=0,
-        description="Seconds between requests to one host; 0 also turns adaptive throttling off. "
-        "By default 1, or delay_seconds under [fetching] in nextpoll.toml.",
-    )
-    allow_private: list[str] = Field(
-        default=[],
-        description="Hosts or networks (CIDR) with private addresses that may be fetched, "
-        "beyond the hosts that you named.",
-    )
+class FetchConfig(dg.Config, FetchOptions):
+    """The settings of an asset that fetches and has none of its own."""
 
 
 def run_spider(

@@ -6,26 +6,19 @@ from functools import partial
 from pathlib import Path
 
 import dagster as dg
-from pydantic import Field
 
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
 from nextpoll.errors import NextpollError
 from warehouse.datasets import SAMPLE_PLATFORM, dataset_revision
-from warehouse.imports.options import ImportOptions
+from warehouse.imports.options import ImportOptions, SourceOptions
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
 from warehouse.imports.store import UNKNOWN_PLATFORM, import_files, wants_sample
 
 
-class ImportConfig(dg.Config, ImportOptions):
-    files: list[str] = Field(
-        default=[],
-        description="Absolute paths. With none, an empty 'default' gets the built-in sample.",
-    )
-    sample: bool = Field(
-        default=False, description="Import the built-in sample of real message times."
-    )
+class ImportConfig(dg.Config, SourceOptions):
+    """The settings of an import."""
 
 
 @dg.asset(partitions_def=DATASETS, group_name="posts", kinds={"polars", "sql"})
@@ -37,7 +30,7 @@ def imported_posts(
     Start here: add a dataset partition and materialize it. Without files you get a real sample.
     """
     dataset = context.partition_key
-    files: dict[Path, ImportOptions] = {Path(file).expanduser(): config for file in config.files}
+    files: dict[Path, ImportOptions] = {Path(file): config for file in config.files}
     if config.sample and files:
         raise NextpollError("The sample is never mixed with files. Import it under its own --name.")
     with workspace.database.read() as connection:

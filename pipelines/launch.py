@@ -2,15 +2,16 @@
 
 import logging
 import re
-import sys
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 import dagster as dg
-from pydantic import ValidationError
+from pydantic import BaseModel
 
-from nextpoll.errors import NextpollError
+from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import checked_name
+from nextpoll.terminal import warn
 from pipelines.cluster.executor import needs_workers
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
@@ -26,13 +27,13 @@ def launch(
     workspace: Workspace,
     job_name: str,
     name: str | None = None,
-    config: Mapping[str, dg.Config] | None = None,
+    config: Mapping[str, BaseModel] | None = None,
     tags: Mapping[str, str] | None = None,
 ) -> Result:
     """Run a job to its end, here or with the workers, and raise what it raised.
 
     ``name`` is the dataset, crawl, site or topic; it becomes a partition if it is not one yet.
-    ``config`` is keyed by asset name.
+    ``config`` holds the options of each asset or op, by its name.
     """
     job = job_named(job_name)
     on_workers = needs_workers(job.graph.node_names())
@@ -55,7 +56,7 @@ def launch(
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:
-            raise _users_mistake(error) or error from None
+            raise users_mistake(error) or error from None
 
 
 def job_named(name: str) -> dg.JobDefinition:
@@ -79,7 +80,7 @@ def _execute_on_workers(
     result = dg.execute_job(recipe, instance, run_config, tags)
     for entry in instance.all_logs(result.run_id):
         if entry.level == logging.WARNING and entry.step_key and not entry.is_dagster_event:
-            print(f"Warning: {entry.user_message}", file=sys.stderr)
+            warn(entry.user_message)
     if not result.success:
         raise _failure_of(result)
     return result
@@ -91,8 +92,9 @@ def _failure_of(result: Result) -> BaseException:
     told = "".join(error.to_string() for error in errors if error)
     if dg.DagsterExecutionInterruptedError.__name__ in told:
         return KeyboardInterrupt()
-    mistake = re.search(rf"{NextpollError.__module__}\.{NextpollError.__name__}: (.*)", told)
-    return NextpollError(mistake[1]) if mistake else RuntimeError(f"The run failed. {told}")
+    if mistake := re.search(rf"{NextpollError.__module__}\.{NextpollError.__name__}: (.*)", told):
+        return NextpollError(mistake[1])
+    return RuntimeError(f"The run failed. {told}")
 
 
 def metadata_of(result: Result, asset: str) -> dict[str, Any]:
@@ -103,19 +105,13 @@ def metadata_of(result: Result, asset: str) -> dict[str, Any]:
     return {}
 
 
-def _run_config(config: Mapping[str, dg.Config]) -> dict[str, Any]:
+def _run_config(config: Mapping[str, BaseModel]) -> dict[str, Any]:
+    ops = {op: {"config": _settings(options)} for op, options in config.items()}
     # Dagster's own log goes to the UI; the terminal gets progress and one line per error.
-    quiet = {"console": {"config": {"log_level": "CRITICAL"}}}
-    run_config = dg.RunConfig(ops=dict(config), loggers=quiet)
-    return dict(run_config.to_config_dict())  # type: ignore[no-untyped-call]
+    return {"ops": ops, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def _users_mistake(error: BaseException | None) -> NextpollError | None:
-    while error is not None:
-        if isinstance(error, NextpollError):
-            return error
-        if isinstance(error, ValidationError):
-            first = error.errors()[0]
-            return NextpollError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
-        error = error.__cause__
-    return None
+def _settings(options: BaseModel) -> dict[str, Any]:
+    """Return options as the launchpad spells them, where a member of an enum goes by its name."""
+    values = options.model_dump(exclude_none=True).items()
+    return {key: value.name if isinstance(value, Enum) else value for key, value in values}

@@ -1,56 +1,27 @@
 """What the commands that read post files share."""
 
-import functools
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
-
-from warehouse.import_help import IMPORT_HELP
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from warehouse.workspace import Workspace
 
-
-def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the fields of ``ImportOptions``; it receives those given as ``reading``."""
-
-    @functools.wraps(command)
-    def extended(**arguments: Any) -> None:
-        given = {name: value for name in IMPORT_HELP if (value := arguments.pop(name)) is not None}
-        command(**arguments, reading=given)
-
-    own = dict(inspect.signature(command).parameters)
-    del own["reading"]
-    for name, text in IMPORT_HELP.items():
-        metavar = name.rpartition("_")[2].upper()
-        option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-        own[name] = inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[str | None, option],
-        )
-    vars(extended)["__signature__"] = inspect.Signature(list(own.values()))
-    extended.__annotations__ = {name: parameter.annotation for name, parameter in own.items()}
-    return extended
+READING = "warehouse.imports.options:ImportOptions"
 
 
 def import_files(
     workspace: "Workspace",
     name: str,
     files: Sequence[Path],
-    reading: dict[str, str],
+    reading: Mapping[str, Any],
     sample: bool = False,
 ) -> str:
     """Run the import job, and say in a line what it did. No files: see ``ImportConfig``."""
-    from assets.imports import ImportConfig
     from pipelines.launch import launch, metadata_of
+    from warehouse.imports.options import SourceOptions
 
-    paths = [str(file.expanduser().absolute()) for file in files]
-    config = ImportConfig(files=paths, sample=sample, **reading)
+    config = SourceOptions(files=list(map(str, files)), sample=sample, **reading)
     result = launch(workspace, "import_posts", name, {"imported_posts": config})
     counts = metadata_of(result, "imported_posts")
     line = (

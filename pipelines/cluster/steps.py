@@ -5,7 +5,6 @@ visibility timeout, must outlast the longest step, so here workers are watched i
 """
 
 import math
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -22,6 +21,7 @@ from dagster_celery.executor import CeleryExecutor
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
+from nextpoll import terminal
 from nextpoll.errors import NextpollError
 from warehouse.broker import Broker, broker_url, unique_name
 from warehouse.workspace import Workspace
@@ -99,7 +99,7 @@ class _WatchedStep:
             if self._worker is None:
                 self._offer()
                 return False
-            print(f"{self._key} runs on {self._worker}.", file=sys.stderr, flush=True)
+            terminal.say(f"{self._key} runs on {self._worker}.")
         # In this order, or a worker that finished and then left would seem to have died at work.
         alive = self._broker.is_present("worker", self._worker)
         if self._result.ready():
@@ -129,4 +129,4 @@ class _WatchedStep:
 
     def _tell(self, message: str) -> None:
         self._warn(message)
-        print(f"Warning: {message}", file=sys.stderr, flush=True)
+        terminal.warn(message)

@@ -10,6 +10,7 @@ from assets.resources import WorkspaceParam
 from assets.study.selection import SweepConfig
 from assets.study.split import StudyConfig
 from nextpoll.scheduling.registry import POLICIES
+from nextpoll.study.options import StudyOptions
 from warehouse.derived import read_derived
 from warehouse.workspace import Workspace
 
@@ -43,7 +44,7 @@ tune_forecast = dg.define_asset_job(
 
 
 def run_study(
-    workspace: Workspace, dataset: str, config: StudyConfig, *, tune: bool = False
+    workspace: Workspace, dataset: str, config: StudyOptions, *, tune: bool = False
 ) -> dict[str, Any]:
     """Run every stage, and return what the report asset said: the ``answer`` and its ``path``."""
     from pipelines.launch import launch, metadata_of  # It imports this module.

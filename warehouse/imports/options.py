@@ -1,19 +1,55 @@
-"""How to read a post file where its content does not say. Each field is also a command option."""
+"""The options of an import."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated
 
-from warehouse.import_help import IMPORT_HELP
+from pydantic import Field
+
+from nextpoll.options import LAUNCHPAD_ONLY, Flag, Options
+from warehouse.paths import InputFile
+
+_Column = Annotated[str | None, Flag(metavar="COLUMN")]
 
 
-class ImportOptions(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class ImportOptions(Options):
+    """How to read a post file where its content does not say."""
 
-    timezone: str | None = Field(default=None, description=IMPORT_HELP["timezone"])
-    date_format: str | None = Field(default=None, description=IMPORT_HELP["date_format"])
-    repeated_hour: str | None = Field(default=None, description=IMPORT_HELP["repeated_hour"])
-    feed: str | None = Field(default=None, description=IMPORT_HELP["feed"])
-    feed_column: str | None = Field(default=None, description=IMPORT_HELP["feed_column"])
-    time_column: str | None = Field(default=None, description=IMPORT_HELP["time_column"])
-    id_column: str | None = Field(default=None, description=IMPORT_HELP["id_column"])
-    text_column: str | None = Field(default=None, description=IMPORT_HELP["text_column"])
-    encoding: str | None = Field(default=None, description=IMPORT_HELP["encoding"])
+    timezone: str | None = Field(
+        default=None,
+        description="The zone of times that state none: Europe/Berlin, +05:30. Default: UTC.",
+    )
+    date_format: str | None = Field(
+        default=None,
+        description="day-first, month-first, epoch, excel, or a pattern such as '%d/%m/%Y %H:%M'.",
+    )
+    repeated_hour: str | None = Field(
+        default=None, description="first or second: which is meant in the hour when clocks go back."
+    )
+    feed: str | None = Field(default=None, description="Put every row in this one feed.")
+    feed_column: _Column = Field(default=None, description="The column that names the feed.")
+    time_column: _Column = Field(
+        default=None, description="The column with the time of publication."
+    )
+    id_column: _Column = Field(
+        default=None,
+        description="The column with the post's id; 'none' derives ids from time and text.",
+    )
+    text_column: _Column = Field(default=None, description="The column with the post's text.")
+    encoding: str | None = Field(default=None, description="Such as cp1252. Default: recognise it.")
+
+
+class FileOptions(ImportOptions):
+    """The files to import, and how to read them."""
+
+    files: Annotated[list[InputFile], LAUNCHPAD_ONLY] = Field(
+        default=[],
+        description="Files of posts, on the machine that runs nextpoll. A relative path starts "
+        "from the folder where 'nextpoll ui' was started.",
+    )
+
+
+class SourceOptions(FileOptions):
+    """What to import: files, or the built-in sample."""
+
+    sample: bool = Field(
+        default=False, description="Import the built-in sample of real message times."
+    )

@@ -1,36 +1,36 @@
 """Replays one policy over a file. It needs no workspace and stores nothing."""
 
 import json
-import sys
 from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipelines.cli.importing import with_import_options
-from pipelines.cli.replaying import Budget, Overflow, OverflowOption, TotalBudget, Window
+from nextpoll.terminal import say, warn
+from pipelines.cli.derived import command
+from pipelines.cli.importing import READING
+
+if TYPE_CHECKING:
+    from nextpoll.study.options import ReplayOptions
+    from warehouse.imports.options import ImportOptions
 
 app = typer.Typer()
 
 
-@app.command()
-@with_import_options
+@command(app, options="nextpoll.study.options:ReplayOptions", reading=READING)
 def replay(
-    reading: dict[str, str],
+    options: "ReplayOptions",
+    reading: "ImportOptions",
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Post histories.")],
     policy: Annotated[str, typer.Option(metavar="P", help="See 'nextpoll policies'.")],
-    window: Window = 50,
-    budget: Budget = None,
-    total_budget: TotalBudget = None,
     train: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fit and price on this file alone.")
     ] = None,
     polls: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write every poll's time there.")
     ] = None,
-    overflow: OverflowOption = Overflow.NONE,
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of feed_id and weight.")
     ] = None,
@@ -49,8 +49,8 @@ def replay(
     from warehouse.study.replay_files import read_post_times, read_weights
 
     chosen = policy_named(policy)
-    if not chosen.priced and (budget or total_budget or weights):
-        _warn(f"{chosen.name} has no price per poll, so it ignores budgets and weights.")
+    if not chosen.priced and (options.budget or options.total_budget or weights):
+        warn(f"{chosen.name} has no price per poll, so it ignores budgets and weights.")
     inputs = [path.resolve() for path in (file, train, weights) if path]
     if polls and polls.resolve() in inputs:
         raise NextpollError(f"--polls would overwrite the input {polls}. Choose another file.")
@@ -59,25 +59,22 @@ def replay(
     # Opened first, so that a path that cannot be written fails before the work and not after.
     with output_file(polls) if polls else nullcontext() as output:
         result = nextpoll.replay(
-            read_post_times(file, reading, _warn),
+            read_post_times(file, dict(reading), warn),
             chosen.name,
-            window=window,
-            budget=budget,
-            total_budget=total_budget,
-            train=read_post_times(train, reading, _warn) if train else None,
-            overflow=overflow.value,
+            **options.model_dump(),
+            train=read_post_times(train, dict(reading), warn) if train else None,
             weights=by_feed,
             longest=timedelta(hours=longest_hours) if longest_hours else None,
-            progress=_tell,
+            progress=say,
         )
         if output:
             write(result.polls_by_feed(), output)
     if unknown := sorted(by_feed.keys() - set(result.feeds["feed_id"])):
-        _warn(f"Weights for feeds that were not replayed: {len(unknown):,}, e.g. {unknown[0]!r}.")
-    wanted = budget_per_feed(budget, total_budget, len(result.feeds))
+        warn(f"Weights for feeds that were not replayed: {len(unknown):,}, e.g. {unknown[0]!r}.")
+    wanted = budget_per_feed(options.budget, options.total_budget, len(result.feeds))
     if chosen.priced and (missed := missed_budget(result.metrics["polls_per_feed_day"], wanted)):
         cause = f"The price comes from {train}" if train else "No price comes closer"
-        _warn(f"{missed} {cause}.")
+        warn(f"{missed} {cause}.")
     metrics = {"policy": chosen.name, **{k: round(v, 4) for k, v in result.metrics.items()}}
     lines = "\n".join(f"{name:<31} {value}" for name, value in metrics.items())
     print(json.dumps(metrics) if as_json else lines)
@@ -90,11 +87,3 @@ def policies() -> None:
 
     for name, description in nextpoll.policies().items():
         print(f"{name:<21} {description}")
-
-
-def _warn(message: str) -> None:
-    _tell(f"Warning: {message}")
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

@@ -1,60 +1,44 @@
 """The main job, and the two longer jobs that refine it."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nextpoll.names import DEFAULT_NAME
-from pipelines.cli.importing import import_files, with_import_options
-from pipelines.cli.options import Name, Seed
-from pipelines.cli.replaying import Budget, Overflow, OverflowOption, TotalBudget, Window
+from nextpoll.terminal import say
+from pipelines.cli.derived import command
+from pipelines.cli.importing import READING, import_files
+from pipelines.cli.options import Name
+
+if TYPE_CHECKING:
+    from nextpoll.study.options import StudyOptions
+    from warehouse.imports.options import ImportOptions
 
 app = typer.Typer()
 
 
-@app.command()
-@with_import_options
+@command(app, options="nextpoll.study.options:StudyOptions", reading=READING)
 def run(
-    reading: dict[str, str],
+    options: "StudyOptions",
+    reading: "ImportOptions",
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[FILE]...", help="Post histories to import.")
     ] = None,
     name: Name = DEFAULT_NAME,
-    window: Window = 50,
-    budget: Budget = None,
-    total_budget: TotalBudget = None,
-    overflow: OverflowOption = Overflow.NONE,
-    start: Annotated[str | None, typer.Option(metavar="TIME", help="Posts from then on.")] = None,
-    end: Annotated[str | None, typer.Option(metavar="TIME", help="Posts before then.")] = None,
-    sample: Annotated[int | None, typer.Option(min=1, help="Study at most N feeds.")] = None,
-    seed: Seed = 0,
 ) -> None:
     """Find the best way to poll a dataset, and write the report.
 
     With no file it studies the dataset's posts, or in a new workspace the built-in sample.
     """
-    from assets.study.split import StudyConfig
     from pipelines.jobs.study import run_study
     from warehouse.workspace import Workspace
 
-    config = StudyConfig(
-        window=window,
-        budget=budget,
-        total_budget=total_budget,
-        seed=seed,
-        overflow=overflow.value,
-        start=start,
-        end=end,
-        sample_size=sample,
-    )
-    config.check()
     workspace = Workspace.from_environment()
-    imported = import_files(workspace, name, files or [], reading)
+    imported = import_files(workspace, name, files or [], dict(reading))
     if files:
-        print(imported, file=sys.stderr)
-    _print(run_study(workspace, name, config))
+        say(imported)
+    _print(run_study(workspace, name, options))
 
 
 @app.command()
