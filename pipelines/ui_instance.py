@@ -39,7 +39,7 @@ class UiInstance(dg.DagsterInstance):
         try:
             names = [checked_name(key) for key in partition_keys]
         except NextpollError as error:  # The UI shows only this kind of error without its stack.
-            raise DagsterUserCodeProcessError(
+            raise DagsterUserCodeProcessError(  # type: ignore[no-untyped-call]
                 error, user_code_process_error_infos=[_plain(str(error))]
             ) from error
         super().add_dynamic_partitions(partitions_def_name, names)
