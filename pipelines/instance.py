@@ -22,6 +22,7 @@ _NO_CAPTURE = {
 def open_instance(workspace: Workspace, *, captures_output: bool = True) -> dg.DagsterInstance:
     """Capturing relays output through helper processes, which answer Ctrl-C with tracebacks."""
     overrides: dict[str, Any] = {} if captures_output else {"compute_logs": _NO_CAPTURE}
+    overrides["instance_class"] = {"module": "pipelines.ui_instance", "class": "UiInstance"}
     home = workspace.dagster_home
     home.mkdir(parents=True, exist_ok=True)
     # Two processes that set up Dagster's storage at once trip over each other's tables.

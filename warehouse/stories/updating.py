@@ -109,7 +109,7 @@ def _prepare(
     if not dataset_revision(connection, dataset):
         raise NextpollError(
             f"The dataset {dataset!r} has no posts. Add some with 'nextpoll import', "
-            "'collect' or 'poll', or choose another with --name."
+            "'nextpoll collect' or 'nextpoll poll', or choose another with --name."
         )
     grouping = groupings.open_grouping(connection, dataset)
     choices = {**({} if rebuild else json.loads(grouping.choices)), **choices}
