@@ -17,7 +17,7 @@ _COLUMNS = {
 
 def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
     return (
-        sa.select(imported_files.c.file, skipped_rows.c["row", "reason", "value"])
+        sa.select(imported_files.c.file, *skipped_rows.c["row", "reason", "value"])
         .join_from(imported_files, skipped_rows)
         .where(imported_files.c.dataset == dataset)
         .order_by(imported_files.c.file, skipped_rows.c.key)

@@ -41,8 +41,7 @@ class HiddenImport:
         self._database = database
         self._dataset: str = row.dataset
         self._token: str = row.token
-        self._first_key: int = row.first_hidden_key
-        self._next_key = self._first_key
+        self._next_key: int = row.first_hidden_key
         self._transaction = ExitStack()
         self._connection: Connection | None = None
         self._turn_ends = 0.0

@@ -153,8 +153,9 @@ class _Storing:
     def _store_skipped(self, file: StagedFile) -> None:
         name = os.fsencode(file.path).decode(errors="replace")
         record = {"dataset": HIDDEN_DATASET, "file": name, "row_count": file.row_count}
-        inserted = self.hidden.turn().execute(imported_files.insert().values(record))
-        (key,) = inserted.inserted_primary_key or ()
+        connection = self.hidden.turn()
+        connection.execute(imported_files.insert().values(record))
+        key = connection.scalar(sa.select(sa.func.max(imported_files.c.key)))
         for rows in file.skipped():
             self.counts.skipped_rows += self._insert(skipped_rows, rows.with_columns(file_key=key))
 
