@@ -11,6 +11,7 @@ from nextpoll.scheduling.forecast.layout import (
     FEATURES,
     HIDDEN,
     HOUR_TICKS,
+    INPUTS,
     MEMORIES,
     OUTPUTS,
     Record,
@@ -23,9 +24,15 @@ from nextpoll.times import DAY
 _MEMORY_DAYS = np.array([0.003, 0.015, 0.06, 0.06, 0.2, 0.6, 2.0, 7.0, 150.0, 30.0])
 _WALL_MEMORIES = 3
 _USUAL = MEMORIES - 1
+# Every feed starts as if it had been seen to post this much in this time.
 _PRIOR_POSTS = 0.5
 _PRIOR_DAYS = 0.25
+# Clustering is a mean over about this many posts, in which no single surge counts for more.
 _CLUSTERING_POSTS = 150.0
+_LARGEST_SURGE = 8.0
+# The spans, ahead and behind, over which the network is told the rhythm's pace.
+_PACE_TICKS = (HOUR_TICKS, 6 * HOUR_TICKS, -2 * HOUR_TICKS, -9 * HOUR_TICKS)
+# The network gives logarithms of rates, which are cut off at this size.
 OUTPUT_LIMIT = 12.0
 # The upper half of a float's bits is its logarithm, scaled and shifted, to within 6%. That is
 # close enough here, and several times as fast as log and exp.
@@ -56,11 +63,11 @@ def advance(feed: Record, time: int) -> None:
 
 @kernel
 def count_post(activity: Record, time: int) -> None:
-    """``clustering`` is the mean surge just before a post: above 1 if bursty, below if regular."""
+    """Count a post, and update the mean surge before posts: above 1 if bursty, else below."""
     activity.posts += 1
     rate, step = _usual_rate(activity), 1 / min(activity.posts + 3, _CLUSTERING_POSTS)
     for memory in range(MEMORIES):
-        excess = min(_surge(activity, memory, rate), 8.0) - 1
+        excess = min(_surge(activity, memory, rate), _LARGEST_SURGE) - 1
         activity.clustering[memory] += step * (excess - activity.clustering[memory])
         activity.counts[memory] += 1
     activity.last_post = max(activity.last_post, time)
@@ -101,7 +108,7 @@ def _usual_rate(activity: Record) -> float:
 
 @kernel
 def _surge(activity: Record, memory: int, rate: float) -> float:
-    """Recent posts over what the usual rate would have brought."""
+    """Return the recent posts over what the usual rate would have brought."""
     return float(
         (activity.counts[memory] + _PRIOR_POSTS) / (rate * activity.exposure[memory] + _PRIOR_POSTS)
     )
@@ -109,27 +116,32 @@ def _surge(activity: Record, memory: int, rate: float) -> float:
 
 @kernel
 def _describe(feed: Record, now: int) -> None:
-    """The network's inputs: logarithms of ratios, none of which knows the time zone."""
+    """Set the network's inputs, none of which knows the time zone.
+
+    Each has the form ``min(value, cap) / typical + floor``. The cap keeps an old feed within what
+    the network was trained on, and the floor keeps the logarithm finite. A root or a square only
+    scales the logarithm. The weights were trained on exactly these: retrain after any change.
+    """
     activity, rhythm, features = feed.activity, feed.rhythm, feed.outlook.features
+    inputs = features.view(INPUTS)[0]
     rate = feed.outlook.usual_rate = _usual_rate(activity)
     for memory in range(_USUAL):
-        features[memory] = _surge(activity, memory, rate)
+        inputs.surge[memory] = _surge(activity, memory, rate)
     for memory in range(MEMORIES):
-        features[_USUAL + memory] = (1 + activity.clustering[memory]) ** 2
+        inputs.clustering[memory] = (1 + activity.clustering[memory]) ** 2
     tick = tick_of(now)
     own_now = clock(rhythm, tick)
-    rest = features[_USUAL + MEMORIES :]
-    rest[0] = math.sqrt(rate)
-    rest[1] = math.sqrt(min(abs(now - activity.last_post) / DAY, 400.0) * 4 + 0.002)
-    rest[2] = math.sqrt(
-        min(rate * abs(own_now - clock(rhythm, tick_of(activity.last_post))), 100.0) + 0.01
-    )
-    rest[3] = math.sqrt(min(abs(now - activity.started) / DAY, 100.0) / 50 + 0.005)
-    rest[4] = math.sqrt(min(activity.posts + 1, 300.0) / 150)
-    for index, ticks in enumerate((HOUR_TICKS, 6 * HOUR_TICKS, -2 * HOUR_TICKS, -9 * HOUR_TICKS)):
-        rest[5 + index] = (clock(rhythm, tick + ticks) - own_now) * (DAY_TICKS / ticks) + 0.1
-    rest[9] = math.sqrt(25 * rhythm.strays + 10 / (rhythm.judged + 10))
-    rest[10] = 0.5 * rhythm.skill + 0.1
+    inputs.usual_rate = math.sqrt(rate)
+    inputs.silent_days = math.sqrt(min(abs(now - activity.last_post) / DAY, 400.0) * 4 + 0.002)
+    own_silence = abs(own_now - clock(rhythm, tick_of(activity.last_post)))
+    inputs.posts_overdue = math.sqrt(min(rate * own_silence, 100.0) + 0.01)
+    inputs.days_watched = math.sqrt(min(abs(now - activity.started) / DAY, 100.0) / 50 + 0.005)
+    inputs.posts_seen = math.sqrt(min(activity.posts + 1, 300.0) / 150)
+    for index, ticks in enumerate(_PACE_TICKS):
+        inputs.pace[index] = (clock(rhythm, tick + ticks) - own_now) * (DAY_TICKS / ticks) + 0.1
+    # A rhythm that has been judged on few posts counts as one with many strays.
+    inputs.strays = math.sqrt(25 * rhythm.strays + 10 / (rhythm.judged + 10))
+    inputs.skill = 0.5 * rhythm.skill + 0.1
     bits = features.view(np.int64)
     for feature in range(FEATURES):
         features[feature] = (np.int32(bits[feature] >> 32) - _BITS_OF_ONE) * _LOG_PER_BIT

@@ -7,8 +7,13 @@ from nextpoll.scheduling.forecast.layout import Record
 from nextpoll.times import MINUTE
 
 _SAME_BATCH = 3 * MINUTE
+# A post is on the beat if its gap is off by less than this share.
 _ON_BEAT = 0.15
+# The weight of the newest gap in the running means.
 _STEP = 0.12
+# Once fewer posts keep the beat, the newest gap becomes the beat, with this share as its jitter.
+_LOST = 0.3
+_FIRST_JITTER = 0.01
 # Random gaps hardly ever keep the beat this often.
 _CHANCE = 0.7
 
@@ -26,14 +31,14 @@ def hear(beat: Record, time: int) -> None:
         beat.jitter += _STEP * (abs(error) - beat.jitter)
     else:
         beat.kept -= _STEP * beat.kept
-        if beat.kept < 0.3:
-            beat.gap, beat.jitter = gap, 0.01 * gap
+        if beat.kept < _LOST:
+            beat.gap, beat.jitter = gap, _FIRST_JITTER * gap
     beat.last = time
 
 
 @kernel
 def steadiness(beat: Record, now: int) -> float:
-    """How sure the beat is, from 0 to 1. Each missed beat halves it."""
+    """Return how sure the beat is, from 0 to 1. Each missed beat halves it."""
     if beat.kept <= _CHANCE:
         return 0.0
     missed = math.floor(abs(now - beat.last) / beat.gap)

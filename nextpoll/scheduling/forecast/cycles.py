@@ -36,6 +36,7 @@ _TINY = 1e-3
 # them, and the share that strayed into times that it thought quiet.
 _SKILL_POSTS = 200.0
 _STRAY_DENSITY = 0.25
+_HIGHEST_DENSITY = 20.0
 
 
 @kernel
@@ -72,7 +73,7 @@ def judge(model: Record, rhythm: Record, tick: int, posts: int, novelty: float) 
     rhythm.judged += novelty
     step = novelty / min(rhythm.judged + 1, _SKILL_POSTS)
     rhythm.strays += step * (1 / (1 + (density / _STRAY_DENSITY) ** 2) - rhythm.strays)
-    rhythm.skill += step * (min(density, 20.0) - rhythm.skill)
+    rhythm.skill += step * (min(density, _HIGHEST_DENSITY) - rhythm.skill)
 
 
 @kernel
@@ -114,7 +115,7 @@ def count_smoothly(knobs: Record, rhythm: Record, tick: int, posts: float) -> No
 
 @kernel
 def blend_hour(model: Record, rhythm: Record) -> None:
-    """Sets each slot's factor, the share of its slot before each minute, and the best minute."""
+    """Set each slot's factor, the share of its slot before each minute, and the best minute."""
     weights, profile, prior = rhythm.scratch, rhythm.within_slot, model.knobs.hour_prior_posts
     weigh(rhythm.hour_credit, model.knobs.hour_trust, weights)
     for minute in range(HOUR_TICKS):
@@ -140,7 +141,7 @@ def blend_hour(model: Record, rhythm: Record) -> None:
 
 @kernel
 def blend_day(model: Record, rhythm: Record) -> None:
-    """Sets the running sum by slot. The sharp experts know the favourite minutes themselves."""
+    """Set the running sum by slot. The sharp experts know the favourite minutes themselves."""
     weights, smooth, profile = rhythm.scratch, rhythm.smooth, rhythm.by_slot[1:]
     weigh(rhythm.day_credit, model.knobs.day_trust, weights)
     for knot in range(DAY_KNOTS):
@@ -169,7 +170,7 @@ def blend_day(model: Record, rhythm: Record) -> None:
 
 @kernel
 def blend_week(model: Record, rhythm: Record) -> None:
-    """Sets each hour's factor, which compares it with the same hour on the other weekdays."""
+    """Set each hour's factor, which compares it with the same hour on the other weekdays."""
     knobs, common, weights = model.knobs, model.common.week, rhythm.scratch
     weigh(rhythm.week_credit, knobs.week_trust, weights)
     factor, maturity = rhythm.hour_factor, _maturity(knobs, rhythm)

@@ -41,7 +41,7 @@ def weigh(credit: Floats, trust: Floats, weights: Floats) -> None:
 
 @kernel
 def fade(counts: Floats, days: float, memory_days: float) -> float:
-    """Returns the share that is left."""
+    """Let the counts fade for some days, and return the share that is left."""
     kept = math.exp(-days / memory_days)
     for index in range(len(counts)):
         counts[index] = counts[index] * np.float32(kept) + _TRACE

@@ -27,7 +27,7 @@ def model_of(constants: Floats) -> Record:
 
 
 def shipped_constants() -> Floats:
-    """They favour no time of day, and so no time zone."""
+    """Return the constants for an unfitted policy, which favour no time of day or zone."""
     constants = np.ones(MODEL.itemsize // 8)
     model = model_of(constants)
     for part, fields in shipped.VALUES.items():

@@ -24,5 +24,5 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a small kernel in a hot loop: in its caller, the lengths of its arrays are constants."""
+    """Compile a small kernel into its callers, where its arrays' lengths are constants."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

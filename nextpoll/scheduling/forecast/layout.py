@@ -27,38 +27,59 @@ DAY_EXPERTS = SMOOTH_EXPERTS + SHARP_EXPERTS
 WEEK_EXPERTS = 2
 WAITING_POSTS = 64
 
+# Recent posts are counted at this many time scales. The last gives the feed's usual rate.
 MEMORIES = 10
-FEATURES = 30
+# The network's inputs. `activity._describe` scales each to be near 1, and takes its logarithm.
+INPUTS = np.dtype(
+    [
+        ("surge", "f8", MEMORIES - 1),  # Recent posts over those that the usual rate would bring.
+        ("clustering", "f8", MEMORIES),  # The mean surge just before a post.
+        ("usual_rate", "f8"),
+        ("silent_days", "f8"),  # Since the last post.
+        ("posts_overdue", "f8"),  # What the usual rate and the rhythm expected in that silence.
+        ("days_watched", "f8"),
+        ("posts_seen", "f8"),
+        ("pace", "f8", 4),  # How busy the rhythm takes the hours ahead and behind to be.
+        ("strays", "f8"),  # The share of posts that came when the rhythm expected none.
+        ("skill", "f8"),  # The rhythm's mean density at posts: 1 is no better than chance.
+    ]
+)
+FEATURES = INPUTS.itemsize // 8
 HIDDEN = 32
-# The outlook is given at these numbers of ticks ahead, and is linear between them.
+# The outlook is given at these numbers of ticks ahead, and is linear between them. Each has two
+# outputs: a rate that follows the rhythm, and a steady one.
 LEADS = np.array([0.0, 20.0, 60.0, 180.0, 540.0, 1620.0, 4860.0])
 OUTPUTS = 2 * len(LEADS)
 
-# All are positive, and tuned in logarithms.
+# The constants that tuning searches. All are positive, and are changed in logarithms.
 KNOBS = np.dtype(
     [
+        # An expert's weight is its lasting trust plus its credit, which begins at `start`.
         ("hour_trust", "f8", OWN + HOUR_EXPERTS),
         ("day_trust", "f8", OWN + DAY_EXPERTS),
         ("week_trust", "f8", OWN + WEEK_EXPERTS),
         ("hour_start", "f8", OWN + HOUR_EXPERTS),
         ("day_start", "f8", OWN + DAY_EXPERTS),
         ("week_start", "f8", OWN + WEEK_EXPERTS),
+        # Counts fade to 1/e in these many days; so does credit, for the hour, day and week.
         ("hour_memory_days", "f8", HOUR_EXPERTS),
         ("smooth_memory_days", "f8", SMOOTH_EXPERTS),
         ("sharp_memory_days", "f8", SHARP_EXPERTS),
         ("week_memory_days", "f8", WEEK_EXPERTS),
         ("credit_memory_days", "f8", 3),
+        # How far an expert spreads one post to either side.
         ("smooth_blur_knots", "f8", SMOOTH_EXPERTS),
         ("week_blur_hours", "f8", WEEK_EXPERTS),
+        # After this many posts, or weeks, a feed's own profile counts as much as its first guess.
         ("hour_prior_posts", "f8"),
         ("smooth_prior_posts", "f8", SMOOTH_EXPERTS),
         ("week_prior_posts", "f8", WEEK_EXPERTS),
         ("week_prior_weeks", "f8"),
-        ("burst_seconds", "f8"),
-        ("end_price", "f8"),
-        ("sooner", "f8"),
-        ("horizon_polls", "f8"),
-        ("beat_share", "f8"),
+        ("burst_seconds", "f8"),  # A post this soon after another teaches about half as much.
+        ("end_price", "f8"),  # A factor on the cost of what lies beyond a plan's last poll.
+        ("sooner", "f8"),  # A factor on the second poll's lead, when the first is refined.
+        ("horizon_polls", "f8"),  # How many polls a plan looks ahead.
+        ("beat_share", "f8"),  # How far a sure beat replaces the outlook.
         # Factors on the outlook: the best rates to plan with are not quite the likeliest, because
         # a poll also brings news.
         ("gain", "f8", OUTPUTS),
@@ -85,12 +106,12 @@ MODEL = np.dtype([("knobs", KNOBS), ("network", NETWORK), ("common", PROFILES)])
 
 RHYTHM = np.dtype(
     [
-        ("waiting", "f8", WAITING_POSTS),
+        ("waiting", "f8", WAITING_POSTS),  # The times of posts that are not learned yet.
         ("waiting_count", "f8"),
         ("scratch", "f8", OWN + DAY_EXPERTS),
         ("first_learned", "f8"),
         ("last_learned", "f8"),
-        ("judged", "f8"),
+        ("judged", "f8"),  # The number of posts behind `strays` and `skill`, two of the INPUTS.
         ("strays", "f8"),
         ("skill", "f8"),
         ("hour_counts", "f4", (HOUR_EXPERTS, HOUR_TICKS)),
@@ -121,7 +142,7 @@ ACTIVITY = np.dtype(
         ("last_post", "f8"),
         ("posts", "f8"),
         ("counts", "f8", MEMORIES),
-        ("exposure", "f8", MEMORIES),
+        ("exposure", "f8", MEMORIES),  # The days that the counts cover, faded like them.
         ("clustering", "f8", MEMORIES),
     ]
 )

@@ -34,7 +34,12 @@ _SPAN_OF_LEADS = np.array(
 )
 _OWN_DAYS, _POSTS, _WEIGHT = (FEATURES + part * _SPANS for part in range(3))
 _EXAMPLE_SIZE = FEATURES + 3 * _SPANS
+# A span's weight falls to 1/e this many intervals ahead. Far spans keep a trace of it.
+_RELEVANT_INTERVALS = 1.5
+_FAR_RELEVANCE = 0.003
+# Adam's batch, and the weights of the newest gradient in its two running means.
 _BATCH = 512
+_MEAN_STEP, _SQUARE_STEP = 0.1, 0.002
 # Picks polls evenly, yet in step with no daily pattern.
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -96,16 +101,18 @@ def _fill(
         example[_POSTS + span] = (known - before) / rate
         # A span matters as far as it lies within the next few intervals, and the feed's history.
         near, far = _EDGES[span] * MINUTE / interval, _EDGES[span + 1] * MINUTE / interval
-        relevance = (math.exp(-near / 1.5) - math.exp(-far / 1.5)) / (far - near) + 0.003 / far
+        fall = math.exp(-near / _RELEVANT_INTERVALS) - math.exp(-far / _RELEVANT_INTERVALS)
+        relevance = fall / (far - near) + _FAR_RELEVANCE / far
         observed = known < len(posts)
         example[_WEIGHT + span] = observed * relevance * math.sqrt(rate * _WALL_DAYS[span])
 
 
 def loss_and_gradient(network: Record, examples: Examples) -> tuple[float, Floats]:
-    """Polling a span for ``m`` expected posts, when ``y`` come, costs ``y / sqrt(m) + sqrt(m)``.
+    """Return the network's loss on the examples, and its gradient by the weights.
 
-    That is the Tweedie deviance of power 1.5: least at the true mean like the likelihood, but it
-    weighs busy and quiet times as the delay does.
+    Polling a span for ``m`` expected posts, when ``y`` come, costs ``y / sqrt(m) + sqrt(m)``. That
+    is the Tweedie deviance of power 1.5: least at the true mean like the likelihood, but it weighs
+    busy and quiet times as the delay does.
     """
     features, own_days, posts, weight = np.split(examples, [_OWN_DAYS, _POSTS, _WEIGHT], axis=1)
     inner, inner_bias, outer, outer_bias = (part.astype(np.float32) for part in network.item())
@@ -131,15 +138,15 @@ def trained(
     pull: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """Adam from the weights ``start``, with a pull back toward them."""
+    """Train by Adam from the weights ``start``, with a pull back toward them."""
     weights = start.copy()
     network = weights.view(NETWORK)[0]
     mean, square = np.zeros_like(start), np.zeros_like(start)
     steps = passes * len(examples) // _BATCH
     for done in range(steps):
         _, gradient = loss_and_gradient(network, examples[rng.integers(len(examples), size=_BATCH)])
-        mean += 0.1 * (gradient - mean)
-        square += max(0.002, 1 / (done + 1)) * (gradient**2 - square)
+        mean += _MEAN_STEP * (gradient - mean)
+        square += max(_SQUARE_STEP, 1 / (done + 1)) * (gradient**2 - square)
         direction = mean / (np.sqrt(square) + 1e-9) + pull * (weights - start)
         weights -= rate * (1 - done / steps) * direction
     return weights

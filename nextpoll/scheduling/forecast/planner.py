@@ -39,14 +39,14 @@ _CELL = 0.17
 # A cell is 2**n sixteenths of an hour, counted from the feed's favourite minute, so that the
 # points are that minute and the half and quarter hours after it.
 _SIXTEENTH = 3.75
-_WIDEST = 256
+_WIDEST = 256  # In sixteenths: 16 hours.
 _FURTHEST = 2 * LONGEST_INTERVAL // MINUTE
 _PER_LEAD = 1 / np.diff(LEADS)
 
 
 @kernel
 def next_poll(model: Record, feed: Record, now: int, price_seconds: float, grid: Grid) -> float:
-    """Seconds until the first poll of the best plan. ``grid`` is room to work in."""
+    """Return the seconds until the best plan's first poll. ``grid`` is room to work in."""
     tick, price = tick_of(now), price_seconds / MINUTE
     earliest = tick_of(now + SHORTEST_INTERVAL - 1) + 1 - tick
     last = _lay_grid(feed, tick, earliest, price, model.knobs.horizon_polls, grid)
@@ -80,7 +80,7 @@ def _lay_grid(
             size *= 2
         while True:
             end = (position | (size - 1)) + 1
-            lead = (end * 15 >> 2) - phase
+            lead = (end * 15 >> 2) - phase  # Sixteenths to ticks, rounded down.
             own = clock(rhythm, tick + lead)
             own_days, ticks = max(own - point.clock, 0.0), lead - point.lead
             if size == 1 or (rhythmic * own_days + steady * ticks) * size * _SIXTEENTH <= limit:
@@ -116,7 +116,7 @@ def _with_beat(feed: Record, posts: float, start: float, end: float) -> float:
 
 @kernel
 def _plan_backward(grid: Grid, last: int, price: float, end_price: float) -> None:
-    """Dynamic programming from the last point to the first.
+    """Find the best plan after each point, from the last point to the first.
 
     A post's delay is its poll's lead less its own. All plans have the same posts, so their own
     leads count only where plans end at different points. Within one poll of the horizon, the
@@ -148,7 +148,7 @@ def _refine(feed: Record, grid: Grid, tick: int, earliest: int, first: int, soon
     until = grid[planned.then].lead * sooner
     most = planned.posts * (until - best)
     stride = high - low
-    while stride > 1:
+    while stride > 1:  # Search by hours, then quarters, five minutes and minutes.
         stride = 60 if stride > 240 else 15 if stride > 75 else 5 if stride > 15 else 1
         for lead in range(best - (best - low) // stride * stride, high + 1, stride):
             cell = after if lead > planned.lead else planned

@@ -28,6 +28,7 @@ _LEARN_AFTER = 22 * HOUR
 _TOO_RECENT = 3 * HOUR
 # Of a busy day, this many posts are enough to judge the experts by.
 _MOST_JUDGED = 14
+# Posts within this time are counted together by the smooth experts.
 _CLOSE = 45 * MINUTE
 # Memories count days with posts, so that a silence does not erase what was learned.
 _LONGEST_DAY = 1.5
@@ -61,7 +62,7 @@ def begin(model: Record, rhythm: Record) -> None:
 
 @kernel
 def note_post(rhythm: Record, time: int) -> None:
-    """``learn_if_due`` must have made room."""
+    """Keep a post for later learning. ``learn_if_due`` must have made room for it."""
     rhythm.waiting[int(rhythm.waiting_count)] = time
     rhythm.waiting_count += 1
 
@@ -92,7 +93,7 @@ def learn_if_due(model: Record, rhythm: Record, now: int) -> None:
 
 @kernel
 def _count(knobs: Record, rhythm: Record, ripe: int) -> None:
-    """The smooth experts are the costly ones, so they get close posts together, at their mean."""
+    """Count the ripe posts. The costly smooth experts get close ones together, at their mean."""
     waiting, first, posts, moment = rhythm.waiting, 0, 0.0, 0.0
     for index in range(ripe):
         time = waiting[index]
@@ -120,5 +121,5 @@ def _tick_of_week(time: float) -> int:
 
 @kernel
 def _novelty(knobs: Record, gap: float) -> float:
-    """A post hard on the heels of another says little more about the feed's habits."""
+    """Return how much a post teaches: from 0.1 right after another, to 1 long after it."""
     return float((abs(gap) + 0.1 * knobs.burst_seconds) / (abs(gap) + knobs.burst_seconds))

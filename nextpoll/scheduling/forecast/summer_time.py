@@ -13,9 +13,11 @@ NORTH_AMERICA = (7, 245)
 EUROPE = (24, 238)
 AUSTRALIA = (214, 31)
 
+# Years are counted from a 1 March after a leap day, so that each leap day ends a year.
 _DAYS_SINCE_MARCH_1968 = 671
 _FOUR_YEARS = 1461
 _HALF_HOURS = 48
+# A rule must beat having none by this factor.
 _CLEAR_GAIN = 0.999
 
 

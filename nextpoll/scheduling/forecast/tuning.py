@@ -26,12 +26,14 @@ _SPREADS = {"gain": 0.12, "end_price": 0.07, "sooner": 0.03, "horizon_polls": 0,
 
 # Work is counted in polls, so that the result does not depend on the machine's speed.
 _SEARCH_POLLS = 40_000_000
-_MOST_PASSES = 300
-_SAMPLE_POLLS = 1_500_000
+_MOST_PASSES = 300  # Over a small training set.
+_SAMPLE_POLLS = 1_500_000  # For finding the price, and for validation.
+# One trial replays at most this much of one feed.
 _STRETCH_POLLS = 4_000
 _STRETCH_POSTS = 5_000
 _EXAMPLES = 300_000
 _FEWEST_FEEDS = 12
+# The search's trials per step, the size of its first step, and its pull back to where it began.
 _PAIRS_PER_ROUND = 48
 _SEARCH_RATE = 0.07
 _SEARCH_PULL = 0.02
@@ -106,7 +108,7 @@ def harvest(
     rng: np.random.Generator,
     warm_up: int = WARM_UP_POSTS,
 ) -> Examples:
-    """About ``count`` examples at prices around the task's."""
+    """Collect about ``count`` examples, at prices around the task's."""
     polls = _polls(task.feeds, task.budget)
     every = int(np.clip(polls.sum() // max(count, 1), 1, 8))
     parts: list[Examples] = []
@@ -141,7 +143,7 @@ def searched(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Floats:
-    """An evolution strategy: replay a stretch with opposite random changes, and follow the better.
+    """Search the knobs: replay a stretch with opposite random changes, and follow the better.
 
     Every stretch gets a change of its own, which tells far more than one change tried on all.
     """
@@ -193,14 +195,14 @@ def searched(
 
 
 def _losses(policy: Policy, feeds: Histories) -> Floats:
-    """Per feed, its polls plus its delay over the price."""
+    """Return each feed's polls plus its delay over the price."""
     outcome = replay(policy, feeds)
     per_post = outcome.delay_seconds.clip(0) / policy.price + outcome.requests
     return np.add.reduceat(per_post, feeds.offsets[:-1])
 
 
 def _better(old: Policy, new: Policy, feeds: Histories, progress: Progress) -> Policy:
-    """The new policy only if its gain on these feeds exceeds the gain's standard error."""
+    """Choose the new policy only if its gain on these feeds exceeds its standard error."""
     prices = old.price * np.array([0.9, 1, 1.1])  # Their mean evens out luck.
     before, after = (
         sum(_losses(replace(policy, price=price), feeds) for price in prices)
@@ -214,7 +216,7 @@ def _better(old: Policy, new: Policy, feeds: Histories, progress: Progress) -> P
 
 
 def _polls(feeds: Histories, budget: float) -> Floats:
-    """Roughly the work of replaying each feed."""
+    """Estimate the work of replaying each feed."""
     days = (feeds.times[feeds.offsets[1:] - 1] - feeds.times[feeds.offsets[:-1]]) / DAY
     return np.asarray(days * budget + feeds.post_counts / 10)
 
