@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextpoll.arrays import Ints
+from nextpoll.posts import is_credible
 from nextpoll.scheduling.policy import LOOK_BACK, Policy
 from nextpoll.times import DAY
 
@@ -33,16 +34,17 @@ class Memory:
 
 
 def activity_times(posts: Iterable[tuple[int | None, int]], first_look: int | None) -> Ints:
-    """When posts appeared, rising, from their stated times and when each was first seen.
+    """Return the posts' effective times, rising, from their dates and when each was first seen.
 
-    One that is undated or dated in the future appeared when it was seen, unless that was at the
-    ``first_look`` at its feed, which says nothing.
+    One without a credible date is left out if it was there at the ``first_look`` at its feed, which
+    says nothing of when it appeared. A policy needs each post to lie before the poll that found it.
     """
-    times = [
-        stated if stated is not None and stated < seen else seen - 1
-        for stated, seen in posts
-        if seen != first_look or (stated is not None and stated <= seen)
-    ]
+    times = []
+    for stated, seen in posts:
+        if stated is not None and is_credible(stated, seen):
+            times.append(min(stated, seen - 1))
+        elif seen != first_look:
+            times.append(seen - 1)
     return np.sort(np.array(times, np.int64))
 
 

@@ -10,10 +10,11 @@ from filelock import FileLock
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
-from nextpoll.posts import FeedState
+from nextpoll.posts import FeedState, is_credible
 from nextpoll.times import DAY
 from warehouse.database import Connection, insert
 from warehouse.datasets import dataset_revision
+from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import datasets, feeds, posts
 from warehouse.tables.stories import checkpoints, groupings, queue, stories, story_posts
 from warehouse.workspace import Workspace
@@ -123,14 +124,14 @@ def enqueue(connection: Connection, grouping: Grouping) -> Grouping:
     if revision == grouping.revision:
         return grouping
     published, seen = posts.c.published_at, posts.c.first_seen_at
-    at = sa.case((published <= seen + DAY, published), else_=seen)  # Neither absent nor future.
+    at = sa.case((is_credible(published, seen), published), else_=seen)
     # A poller finds every post a little late. Taking those as they come keeps them from being so.
     fresh = (feeds.c.state != FeedState.IMPORTED.value) & (at > seen - DAY)
     arrived = (
         sa.select(sa.literal(grouping.key), sa.case((fresh, seen), else_=at), at, posts.c.key)
         # "+ 0" keeps the planner on the primary key, instead of reading the whole dataset.
         .join_from(posts, feeds, posts.c.feed_key + 0 == feeds.c.key)
-        .where(feeds.c.dataset == grouping.dataset, posts.c.key > grouping.cursor)
+        .where(feeds.c.dataset == grouping.dataset, posts.c.key > grouping.cursor, IS_STORED)
     )
     connection.execute(queue.insert().from_select(list(queue.c), arrived))
     last = sa.select(sa.func.max(queue.c.post_key)).where(queue.c.grouping_key == grouping.key)
