@@ -120,6 +120,23 @@ def test_polled_posts_are_taken_as_they_come_and_a_repeat_is_listed_once(workspa
 
 
 @pytest.mark.postgres
+def test_a_reply_waits_for_a_parent_whose_id_is_too_long_to_index(workspace):
+    long, endless = (random.Random(size).randbytes(size).hex() for size in (300, 5000))
+    replies = [
+        StreamPost("r1", START, "Oh no", reply_to=long),
+        StreamPost("r2", START + 1, "Well done", reply_to=endless),
+    ]
+    import_posts(workspace, replies)
+    assert update(workspace) == 2
+
+    import_posts(workspace, [StreamPost(long, START + 2, "Elbe flood")])
+    update(workspace)
+
+    reply, other, parent = stored_trees(workspace)
+    assert (reply[2:4], other[2]) == ((parent[0], "observed"), None)
+
+
+@pytest.mark.postgres
 def test_two_runs_at_once_store_each_post_once(workspace):
     posts, _ = made_up_stream(300)
     for dataset in ("alone", "default"):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+from xxhash import xxh3_128_hexdigest
 
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
 from warehouse.database import Connection, insert_rows, is_sqlite
@@ -13,6 +14,9 @@ from warehouse.tables.stories import stories, story_posts
 
 if TYPE_CHECKING:  # It loads Numba, which searching does not need.
     from nextpoll.stories.stream import Placed, StreamPost
+
+# At four bytes each, these fit an entry of a PostgreSQL index.
+_MOST_ID_CHARACTERS = 500
 
 _post, _story = story_posts.c, stories.c
 _NODES = sa.select(_post.position, _post.at, _post.story_id, _post.parent, _post.reason)
@@ -60,9 +64,11 @@ class StoredTrees(Earlier):
         query = sa.select(_post.awaits, _post.position, posts.c.repost_of).join(
             posts, posts.c.key == _post.post_key
         )
-        rows = self._posts(query.where(_post.awaits.is_not(None)), _post.awaits, post_ids)
+        # Release 0.1.0 stored long ids too as they are.
+        named = {form: each for each in post_ids for form in (each, _indexable(each))}
+        rows = self._posts(query.where(_post.awaits.is_not(None)), _post.awaits, named)
         return sorted(
-            (awaits, position, LinkReason.REPOST if repost_of else LinkReason.REPLY)
+            (named[awaits], position, LinkReason.REPOST if repost_of else LinkReason.REPLY)
             for awaits, position, repost_of in rows
         )
 
@@ -71,6 +77,11 @@ class StoredTrees(Earlier):
     ) -> Sequence[Any]:
         ours = query.where(_post.grouping_key == self._key)
         return rows_among(self._connection, ours, column, values)
+
+
+def _indexable(post_id: str) -> str:
+    is_short = len(post_id) <= _MOST_ID_CHARACTERS
+    return post_id if is_short else f"digest:{xxh3_128_hexdigest(post_id.encode())}"
 
 
 def store_trees(
@@ -97,7 +108,7 @@ def store_trees(
                 post.feed_key,
                 post.post_id,
                 placed.digests[index],
-                placed.awaited.get(position),
+                _indexable(placed.awaited[position]) if position in placed.awaited else None,
                 (position & -position).bit_length() - 1,
             )
         )
