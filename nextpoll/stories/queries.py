@@ -7,8 +7,9 @@ from datetime import UTC, date, datetime
 import polars as pl
 
 from nextpoll.errors import NextpollError
-from nextpoll.stories.tokens import UNSPACED, folded, link_of, normalised
+from nextpoll.stories.tokens import UNSPACED, folded, normalised
 from nextpoll.times import DAY
+from nextpoll.webpages.urls import link_key
 
 MAX_QUERY_CHARACTERS = 1000
 MAX_QUERY_PARTS = 32
@@ -100,7 +101,7 @@ def parse_query(
 
 def _part(word: str, plain: str, words: str) -> Part | None:
     """``word`` is as it was typed, and empty for a quoted phrase."""
-    if _LINK.fullmatch(word) and (link := link_of(word)):
+    if _LINK.fullmatch(word) and (link := link_key(word)):
         return Part(marks=(link,))
     if word and (mark := _MARK.match(plain)):
         return Part(marks=(f"#{mark[1]}" if mark[1] else mark[0],))

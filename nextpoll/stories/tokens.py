@@ -1,11 +1,9 @@
 """Splits texts into words, hashtags, mentions and links, a whole batch at a time."""
 
-import re
-
 import polars as pl
 
 from nextpoll.stopwords import STOP_IDEOGRAPHS, STOPWORDS
-from nextpoll.webpages.urls import canonical_url
+from nextpoll.webpages.urls import link_key
 
 ROLES = 11
 (
@@ -27,7 +25,6 @@ LINK_PATTERN = r"(?i:https?://|www\.)[^\s<>\"“”\p{Han}\x{3000}-\x{303f}]*"
 _MARK_PATTERN = rf"{LINK_PATTERN}|#\w*\p{{Han}}\w*#|#\w+|\$[A-Za-z]+|@\w+(?:[.@-][a-zA-Z0-9]+)*"
 _WORD_PATTERN = rf"[{UNSPACED}--{STOP_IDEOGRAPHS}]{{2,}}|[\w--_{UNSPACED}]{{2,}}"
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
-_PLAIN_LINK = re.compile(r"https?://(?:www\.)?((?:[a-z0-9-]+\.)+[a-z]+(?:/[\w-]+)*)/?", re.ASCII)
 
 _STOPWORDS = pl.Series(sorted(STOPWORDS)).implode()
 _written = pl.col("written")
@@ -42,17 +39,6 @@ def folded(text: pl.Expr) -> pl.Expr:
     """Without case and accents."""
     bare = text.str.to_lowercase().str.normalize("NFD").str.replace_all("[\u0300-\u036f]", "")
     return bare.str.replace_all("ß", "ss", literal=True).str.normalize("NFC")
-
-
-def link_of(url: str) -> str | None:
-    """A canonical URL without its scheme, ``www.`` and last slash, which people vary freely."""
-    if plain := _PLAIN_LINK.fullmatch(url):
-        return plain[1]
-    canonical = canonical_url(url if "://" in url else f"https://{url}")
-    if canonical is None:
-        return None
-    path, mark, query = canonical.partition("://")[2].removeprefix("www.").partition("?")
-    return f"{path.removesuffix('/')}{mark}{query}"
 
 
 def pieces(texts: pl.Series, *, words: bool = True) -> pl.DataFrame:
@@ -124,7 +110,7 @@ def _words(words: pl.LazyFrame) -> pl.LazyFrame:
 
 def _links(links: pl.DataFrame) -> pl.DataFrame:
     whole = links.filter(~_written.str.ends_with("..."))  # One that was cut short leads elsewhere.
-    found = [link_of(link.rstrip(".,;:!?)]'’")) for link in whole["written"].to_list()]
+    found = [link_key(link.rstrip(".,;:!?)]'’")) for link in whole["written"].to_list()]
     role = pl.when(pl.col("token").str.contains("[/?]")).then(LINK).otherwise(MENTION)
     linked = whole.with_columns(token=pl.Series(found, dtype=pl.String))
     return linked.drop_nulls().with_columns(role=role)
