@@ -1,32 +1,40 @@
-"""Words that say nothing about an event, in the spelling that ``tokens.folded`` gives them."""
+"""The stop words: those that say nothing about a subject, and those that say little in posts."""
 
 _ENGLISH = """
-a about above after again against ago all almost already also always am among an and another any
-anyone anything are aren around as at away back be because been before being below best better
-between big both but by came can cannot cant come comes coming could couldn day days did didn didnt
-do does doesn doing don done dont down during each else even ever every everybody everyone
-everything feel few first for from get gets getting give go goes going gone gonna good got great had
-haha has hasn have haven having he her here hers hey him his how if im in into is isn it its ive
-just keep know last least less let lets like ll lol look looking looks lot love made make makes
-making many may maybe me might more most much must my myself near need needs never next nice night
-no nor not nothing now of off oh ok okay omg on once one only onto or other others our out over own
-people please pls put re really right said same say says see seen she should since so some someone
-something soon still such sure take tell than thank thanks that thats the their them then there
-these they thing things think this those though through till time to today tomorrow tonight too two
-under until up upon us ve very wanna want was wasn way we well went were what when where whether
-which while who whom whose why will with within without won would wow yeah year years yes yesterday
-yet you your yours
+about after all also an and any are as at be because been before being between both but by can could
+did do does each for from had has have he her here him his how if in into is it its just may me more
+most must my no nor not of on only or other our out over same she should so some such than that the
+their them then there these they this those through to too under up us very was we were what when
+where which while who why will with would you your
 """
 _GERMAN = """
-aber alle allem allen aller alles als also am an andere anderen auch auf aus bei beim bereits bin
-bis bist da dabei damit dann das dass dein deine dem den denn der des dich die dies diese diesem
-diesen dieser dieses dir doch dort du durch ein eine einem einen einer eines er es etwa etwas euch
-fur ganz gar gegen geht gestern gibt gut hab habe haben hat hatte hatten heute hier ich ihm ihn
-ihnen ihr ihre ihrem ihren ihrer im immer in ins ist ja jede jeder jetzt kann kein keine keinen
-konnen konnte mal man mehr mein meine mich mir mit muss mussen nach neue neuen nicht nichts noch nun
-nur ob oder ohne schon sehr sei sein seine seinem seinen seiner seit sich sie sind so soll sollen
-sondern uber um und uns unser unsere unter viel viele vom von vor waren warum was wegen weil weiter
-wenn wer werden wie wieder wir wird wo wurde wurden zu zum zur zwei zwischen
+aber alle allem allen aller alles als am auch auf aus bei beim bereits bis da dabei damit dann das
+dass daß dem den denn der deren des dessen die dies diese diesem diesen dieser dieses doch dort du
+durch ein eine einem einen einer eines er es etwa für gegen haben hat hatte hier ich ihm ihn ihr
+ihre ihrem ihren ihrer im ist jede jedem jeden jeder jedes jedoch kann kein keine können man mehr
+mit muss müssen nach nicht noch nun nur ob oder ohne schon sehr sein seine seinem seinen seiner
+selbst sich sie sind soll sollte sondern sowie über um und uns unter vom von vor waren weil welche
+wenn wer werden wie wieder wir wird wo wurde wurden zu zum zur zwischen
+"""
+FUNCTION_WORDS = frozenset(f"{_ENGLISH} {_GERMAN}".split())
+
+# These may be what a page is about, but do not tell one event from another.
+_ENGLISH_CHATTER = """
+a above again against ago almost already always among another anyone anything aren around away back
+below best better big came cannot cant come comes coming couldn day days didn didnt doesn doing don
+done dont down during else even ever every everybody everyone everything feel few first get gets
+getting give go goes going gone gonna good got great haha hasn haven having hers hey isn ive keep
+know last least less let lets like ll lol look looking looks lot love made make makes making many
+maybe might much myself near need needs never next nice night nothing now off oh ok okay omg once
+one onto others own people please pls put re really right said say says see seen since someone
+something soon still sure take tell thank thanks thats thing things think though till time today
+tomorrow tonight two until upon ve wanna want wasn way well went whether whom whose within without
+won wow yeah year years yes yesterday yet yours
+"""
+_GERMAN_CHATTER = """
+andere anderen bin bist dein deine dich dir etwas euch ganz gar geht gestern gibt gut hab habe
+hatten heute ihnen immer ins ja jetzt keinen konnte mal mein meine mich mir neue neuen nichts sei
+seit sollen unser unsere viel viele warum wegen weiter zwei
 """
 # Spanish, Portuguese, French, Italian, Dutch and Filipino: only the commonest, so that posts are
 # not grouped by their language before the stream has shown which words are everywhere.
@@ -41,7 +49,9 @@ tem ti toda todas todo todos tous tout tras tu tutti um uma un una une uno van v
 """
 _MARKUP = "amp breaking com htt http https mt news photo photos pic rt update via video www"
 
-STOPWORDS = frozenset(f"{_ENGLISH} {_GERMAN} {_OTHERS} {_MARKUP}".split())
+# All of them, without accents, as `stories.tokens.folded` spells words.
+_ALL = " ".join([*FUNCTION_WORDS, _ENGLISH_CHATTER, _GERMAN_CHATTER, _OTHERS, _MARKUP])
+STOPWORDS = frozenset(_ALL.replace("ß", "ss").translate(str.maketrans("äöü", "aou")).split())
 
 # Chinese particles and pronouns. They split a run of ideographs as a space would.
 STOP_IDEOGRAPHS = "的了是在我你他她它们們这這那吗嗎呢吧啊也很"
