@@ -15,8 +15,10 @@ _FEWEST_POSTS = 10
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """``state`` and ``times`` are little-endian doubles and 64-bit integers.
+    """What is kept of a feed between two steps of its policy.
 
+    ``policy`` is that policy's name and format, such as ``forecast/1``. ``state`` and ``times`` are
+    little-endian doubles and 64-bit integers.
     ``post_count`` is how many posts the feed had; with any other number, ``times`` are stale.
     """
 
@@ -30,7 +32,7 @@ class Memory:
         return np.frombuffer(self.times, "<i8")
 
     def suits(self, policy: Policy) -> bool:
-        return self.policy == policy.name and len(self.state) == 8 * policy.state_size
+        return self.policy == _label(policy) and len(self.state) == 8 * policy.state_size
 
 
 def activity_times(posts: Iterable[tuple[int | None, int]], first_look: int | None) -> Ints:
@@ -62,13 +64,17 @@ def step(
     seconds = policy.advance(state, now, times, fresh, weight)
     kept = max(_count_since(times, now - LOOK_BACK), policy.window, _FEWEST_POSTS)
     stored = (state.astype("<f8").tobytes(), times[-kept:].astype("<i8").tobytes())
-    return seconds, Memory(policy.name, *stored, post_count)
+    return seconds, Memory(_label(policy), *stored, post_count)
 
 
 def posts_per_day(times: Ints, now: int) -> float:
     """Over the last 30 days; never zero, so that a silent feed's turn comes too."""
     watched = min(LOOK_BACK, now - int(times[0])) if len(times) else LOOK_BACK
     return (_count_since(times, now - LOOK_BACK) + 0.5) / (watched / DAY + 0.5)
+
+
+def _label(policy: Policy) -> str:
+    return f"{policy.name}/{policy.format}"
 
 
 def _count_since(times: Ints, start: int) -> int:

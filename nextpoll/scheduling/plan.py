@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.policy import FIRST_FORMAT, Policy
 from nextpoll.scheduling.registry import POLICIES
 
 DEFAULT_POLICY = "forecast"
@@ -39,6 +39,7 @@ def to_records(policies: Iterable[Policy]) -> list[dict[str, Any]]:
     return [
         {
             "policy": policy.name,
+            "format": policy.format,
             "price": float(policy.price),
             "window": policy.window,
             "constants": policy.constants.tolist(),
@@ -48,12 +49,11 @@ def to_records(policies: Iterable[Policy]) -> list[dict[str, Any]]:
 
 
 def from_records(records: Iterable[Mapping[str, Any]]) -> dict[str, Policy]:
-    return {
-        record["policy"]: replace(
-            POLICIES[record["policy"]],
-            price=record["price"],
-            window=record["window"],
-            constants=np.array(record["constants"], np.float64),
-        )
-        for record in records
-    }
+    """Restore policies by name. Constants of another format give way to the shipped ones."""
+    policies = {}
+    for record in records:
+        policy = POLICIES[record["policy"]]
+        if record.get("format", FIRST_FORMAT) == policy.format:
+            policy = replace(policy, constants=np.array(record["constants"], np.float64))
+        policies[policy.name] = replace(policy, price=record["price"], window=record["window"])
+    return policies

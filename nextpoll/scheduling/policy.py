@@ -16,6 +16,7 @@ LONGEST_INTERVAL = WEEK
 UNINFORMED_INTERVAL = float(HOUR)
 DEFAULT_WINDOW = 50
 DEFAULT_PRICE = 1000.0
+FIRST_FORMAT = "1"
 
 # A step may look this far back, or at the newest `window` posts if that is further.
 LOOK_BACK = 30 * DAY
@@ -37,11 +38,12 @@ recent ones, and there may be none at all.
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """A rule with its constants.
+    """A policy is a rule with its constants.
 
     A ``priced`` policy trades delay against polls: ``price`` is the seconds of delay that one
     poll is worth. ``window`` is the source's page size. ``fit`` maps base feeds and the present
-    constants to new constants.
+    constants to new constants. ``format`` is stored with the state and the constants. Change it
+    whenever their layout or meaning changes, and what was stored before is not read.
     """
 
     name: str
@@ -53,6 +55,7 @@ class Policy:
     fit: Callable[[Histories, Floats], Floats] | None = None
     price: float = DEFAULT_PRICE
     window: int = DEFAULT_WINDOW
+    format: str = FIRST_FORMAT
 
     def fitted(self, base: Histories) -> "Policy":
         if self.fit is None or not len(base):

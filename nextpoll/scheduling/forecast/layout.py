@@ -1,5 +1,6 @@
 """Names for the numbers in the policy's constants and in its state, which are flat float arrays."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -159,6 +160,18 @@ OUTLOOK = np.dtype(
 FEED = np.dtype(
     [("rhythm", RHYTHM), ("activity", ACTIVITY), ("beat", BEAT), ("outlook", OUTLOOK)], align=True
 )
+
+# Stored states and constants carry a format. A layout that is not listed here goes by its digest,
+# so that no change above can have them misread. After a mere renaming, list the new digest too.
+_FORMATS = {"d5d4a359ea39": "1"}
+
+
+def format_of(*layouts: np.dtype[np.void]) -> str:
+    digest = hashlib.sha256(repr([layout.descr for layout in layouts]).encode()).hexdigest()[:12]
+    return _FORMATS.get(digest, digest)
+
+
+FORMAT = format_of(FEED, MODEL, INPUTS)
 
 Record = Any
 """One element of an array with one of the types above. Compiled code changes it in place."""

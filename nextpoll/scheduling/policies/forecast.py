@@ -1,7 +1,7 @@
 """Predicts each feed's posting intensity, and polls for the least delay plus price."""
 
 from nextpoll.scheduling.forecast.fitting import shipped_constants, with_profiles
-from nextpoll.scheduling.forecast.layout import FEED
+from nextpoll.scheduling.forecast.layout import FEED, FORMAT
 from nextpoll.scheduling.forecast.step import step
 from nextpoll.scheduling.policy import Policy
 
@@ -10,5 +10,12 @@ def forecast() -> Policy:
     description = "Learns each feed's rhythm and plans the polls that give the least delay."
     constants, state_size = shipped_constants(), FEED.itemsize // 8
     return Policy(
-        "forecast", description, step, constants, state_size, priced=True, fit=with_profiles
+        "forecast",
+        description,
+        step,
+        constants,
+        state_size,
+        priced=True,
+        fit=with_profiles,
+        format=FORMAT,
     )
