@@ -17,11 +17,9 @@ run_monitoring:
   enabled: true
   poll_interval_seconds: 30
 
+# The days for which the ticks of schedules and sensors are kept.
 retention:
   schedule:
-    purge_after_days: 90
+    purge_after_days: {skipped: 2, started: 30, failure: 30, success: 30}
   sensor:
-    purge_after_days:
-      skipped: 2
-      failure: 30
-      success: 30
+    purge_after_days: {skipped: 2, started: 30, failure: 30, success: 30}

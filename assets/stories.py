@@ -32,7 +32,13 @@ class StoriesConfig(dg.Config):
     )
 
 
-@dg.asset(partitions_def=DATASETS, deps=["posts"], group_name="stories", kinds={"numba", "sql"})
+@dg.asset(
+    partitions_def=DATASETS,
+    deps=["posts"],
+    group_name="stories",
+    kinds={"numba", "sql"},
+    metadata={"optional_deps": True},
+)
 def stories(
     context: dg.AssetExecutionContext, config: StoriesConfig, workspace: WorkspaceParam
 ) -> dg.MaterializeResult[None]:

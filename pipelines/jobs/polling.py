@@ -2,7 +2,6 @@
 
 import json
 import time
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import dagster as dg
@@ -26,8 +25,6 @@ from warehouse.polling.subscriptions import due_subscriptions
 from warehouse.workspace import Workspace
 
 _BATCH_MINUTES = 10
-_RUNS_PER_PURGE = 200
-_FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
 class PollConfig(FetchConfig):
@@ -70,27 +67,6 @@ def poll_due_feeds(
 @dg.job(partitions_def=DATASETS, description="Poll a dataset's feeds that are due.")
 def poll_feeds() -> None:
     poll_due_feeds()
-
-
-@dg.op(description="Deletes the finished runs of poll_feeds that are older than keep_run_days.")
-def delete_old_runs(context: dg.OpExecutionContext, workspace: WorkspaceParam) -> int:
-    days = workspace.config.polling.keep_run_days
-    old = dg.RunsFilter(
-        job_name=poll_feeds.name,
-        statuses=_FINISHED,
-        created_before=datetime.now(UTC) - timedelta(days=days),
-    )
-    deleted = 0
-    while runs := context.instance.get_runs(old, limit=_RUNS_PER_PURGE):
-        for run in runs:
-            context.instance.delete_run(run.run_id)
-        deleted += len(runs)
-    return deleted
-
-
-@dg.job(description="Delete old runs of poll_feeds, which can number a thousand a day.")
-def purge_poll_runs() -> None:
-    delete_old_runs()
 
 
 check_polling = dg.define_asset_job(
@@ -174,15 +150,6 @@ def daily_snapshot(workspace: WorkspaceParam) -> list[dg.RunRequest]:
 def weekly_plan(workspace: WorkspaceParam) -> list[dg.RunRequest]:
     config = {"ops": {"run_stages": {"config": {"keep_settings": True}}}}
     return _runs(_polled(workspace, with_posts=WARM_UP_POSTS + MIN_SCORED_POSTS), config)
-
-
-daily_purge = dg.ScheduleDefinition(
-    name="daily_purge",
-    job=purge_poll_runs,
-    cron_schedule="30 2 * * *",
-    default_status=dg.DefaultScheduleStatus.RUNNING,
-    description="Deletes old runs of poll_feeds.",
-)
 
 
 def _polled(workspace: Workspace, with_posts: int = 0) -> list[str]:

@@ -84,8 +84,9 @@ def test_from_adding_feeds_to_reading_their_posts(cli, workspace, instance, web)
     assert json.loads(cli("status", "--json").out)["due"] == 2
 
     configure(workspace, "[polling]\nkeep_run_days = 1e-9")
-    assert launch(workspace, "purge_poll_runs").output_for_node("delete_old_runs") == 2
-    assert {run.job_name for run in instance.get_runs()} == {"add_feeds", "purge_poll_runs"}
+    launch(workspace, "purge_poll_runs")
+    jobs = [run.job_name for run in instance.get_runs()]
+    assert jobs == ["purge_poll_runs", "poll_feeds", "add_feeds"]
 
 
 @pytest.mark.postgres

@@ -47,7 +47,6 @@ def poll(
         if once:
             return
         everything = False
-        launch(workspace, "purge_poll_runs")
 
 
 @app.command()
