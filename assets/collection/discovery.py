@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
-from pydantic import Field
 
-from assets.collection.histories import QueueConfig, work_off
-from assets.fetching import FetchConfig, run_spider
+from assets.collection.histories import queue_arguments, work_off
+from assets.fetching import run_spider
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
@@ -16,12 +15,12 @@ from nextpoll.collection.keywords import directory_keywords
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
 from nextpoll.webpages.urls import seed_url
+from scrapers.collection import options
 from scrapers.collection.plans import SEARCH, queue_searches, search_lane, searches_left
 from scrapers.collection.searching import Estimate, draw, estimate, hits_for, read_keywords, watch
 from scrapers.collection.settings import DirectoryArguments
 from scrapers.collection.walks import ListingWalk
 from scrapers.fetching.guard import allowance
-from scrapers.fetching.settings import FetchSettings
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import APIS, Adapters
 from warehouse.collection import keywords
@@ -33,47 +32,22 @@ GROUP = "discovery"
 SEARCHES = dg.MultiPartitionsDefinition(
     {"dataset": DATASETS, "platform": dg.StaticPartitionsDefinition(sorted(APIS))}
 )
-_BASE_URL = "The server to search, where it is not the platform's usual one."
-_MAX_KEYWORDS = "Take only the first so many keywords."
 
 
-class DirectoryConfig(FetchConfig):
-    url: str | None = Field(
-        default=None,
-        description="Where the directory starts, such as https://curlie.org/en/. "
-        "By default, where this dataset's last walk did.",
-    )
-    max_pages: int = Field(default=1_000_000, ge=1, description="Visit at most this many pages.")
-    max_depth: int = Field(default=50, ge=0, description="Visit pages this many links down.")
-    rescan: bool = Field(default=False, description="Forget the last walk instead of going on.")
+class DirectoryConfig(dg.Config, options.DirectoryOptions):
+    """The settings of category_tree."""
 
 
-class KeywordsConfig(dg.Config):
-    file: str | None = Field(
-        default=None, description="A file with one keyword a line, instead of the directory's."
-    )
-    seed: int = Field(default=0, description="Decides the order of the directory's keywords.")
+class KeywordsConfig(dg.Config, options.KeywordOptions):
+    """The settings of search_keywords."""
 
 
-class SearchConfig(QueueConfig):
-    base_url: str | None = Field(default=None, description=_BASE_URL)
-    max_keywords: int | None = Field(default=None, ge=1, description=_MAX_KEYWORDS)
-    per_keyword: int | None = Field(
-        default=None,
-        ge=1,
-        le=10_000,
-        description="The most profiles to take for a keyword. The default suits the platform.",
-    )
-    rescan: bool = Field(default=False, description="Search for finished keywords again.")
+class SearchConfig(dg.Config, options.SearchOptions):
+    """The settings of profile_hits."""
 
 
-class SampleConfig(dg.Config):
-    base_url: str | None = Field(default=None, description=f"{_BASE_URL} As in profile_hits.")
-    max_keywords: int | None = Field(
-        default=None, ge=1, description=f"{_MAX_KEYWORDS} As in profile_hits."
-    )
-    size: int | None = Field(default=None, ge=0, description="By default, every profile found.")
-    seed: int = Field(default=0, description="The same seed draws the same sample.")
+class SampleConfig(dg.Config, options.SampleOptions):
+    """The settings of feed_sample. Its server and keywords are by default the last search's."""
 
 
 @dg.asset(group_name=GROUP, partitions_def=DATASETS, kinds={"scrapy", "sql"})
@@ -104,7 +78,7 @@ def search_keywords(
     """One row per keyword, in the order in which every platform is searched."""
     dataset = context.partition_key
     if config.file:
-        found = read_keywords(Path(config.file).expanduser())
+        found = read_keywords(Path(config.file))
     else:
         with workspace.database.read() as connection:
             found = directory_keywords(keywords.category_paths(connection, dataset), config.seed)
@@ -140,7 +114,7 @@ def profile_hits(
         if adapter.base_url != adapter.default_base_url:
             allow_hosts(connection, dataset, [allowance(adapter.base_url)])
 
-    outcome = work_off(context, workspace, config.arguments(dataset, SEARCH, lane))
+    outcome = work_off(context, workspace, queue_arguments(config, dataset, SEARCH, lane))
     hits = hits_for(database, dataset, adapter, wanted)
     yield dg.MaterializeResult(
         metadata={
@@ -176,14 +150,19 @@ def feed_sample(
 
 
 def plan_search(
-    workspace: Workspace, dataset: str, adapter: ApiAdapter, wanted: list[str], config: SearchConfig
+    workspace: Workspace,
+    dataset: str,
+    adapter: ApiAdapter,
+    wanted: list[str],
+    config: options.SearchOptions,
 ) -> tuple[list[ListingWalk], Estimate]:
     """What is left to search for, and what that will take."""
     with workspace.database.read() as connection:
         depth, rescan = config.per_keyword, config.rescan
         walks = searches_left(connection, dataset, adapter, wanted, depth, rescan)
-    fetching = workspace.settings("fetching", FetchSettings)
-    return walks, estimate(adapter, walks, fetching.delay_for(config.arguments(dataset, SEARCH)))
+    fetching = workspace.config.fetching
+    delay = fetching.delay_seconds if config.delay is None else config.delay
+    return walks, estimate(adapter, walks, delay)
 
 
 def _search_of(

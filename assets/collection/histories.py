@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
-from assets.fetching import FetchConfig, run_spider
+from assets.fetching import run_spider
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
@@ -16,6 +15,7 @@ from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
 from nextpoll.quotas import dollars
+from scrapers.collection.options import HistoryOptions, QueueOptions
 from scrapers.collection.plans import COLLECT, queue_histories
 from scrapers.collection.raw import reparse
 from scrapers.collection.retention import apply_retention
@@ -27,36 +27,15 @@ from warehouse.datasets import dataset_revision
 from warehouse.workspace import Workspace
 
 
-class QueueConfig(FetchConfig):
-    wait: bool = Field(
-        default=True,
-        description="Wait for limits to reset. Otherwise stop there; the next run goes on.",
-    )
-    max_requests: int | None = Field(default=None, ge=0, description="A hard cap for this run.")
-    max_dollars: float | None = Field(default=None, ge=0, description="A hard cap for this run.")
-
-    def arguments(self, dataset: str, job: str, lane: TaskLane | None = None) -> QueueArguments:
-        given = self.model_dump(include=set(QueueConfig.model_fields))
-        return QueueArguments(dataset=dataset, job=job, lane=lane, **given)
+class HistoriesConfig(dg.Config, HistoryOptions):
+    """The settings of feed_histories."""
 
 
-class HistoriesConfig(QueueConfig):
-    max_posts: int | None = Field(
-        default=None, ge=1, description="The newest so many of each feed. By default, all."
-    )
-    interactions: bool = Field(
-        default=False, description="Also collect comments, two levels deep, and reposts."
-    )
-    max_interactions: int = Field(
-        default=1000, ge=1, description="The most comments, and the most reposts, of one post."
-    )
-    rescan: bool = Field(
-        default=False,
-        description="Read whole histories again, for backdated posts, edits and later comments.",
-    )
-    reparse: bool = Field(
-        default=False, description="Fetch nothing, and parse the kept responses again."
-    )
+def queue_arguments(
+    options: QueueOptions, dataset: str, job: str, lane: TaskLane | None = None
+) -> QueueArguments:
+    given = options.model_dump(include=set(QueueOptions.model_fields))
+    return QueueArguments(dataset=dataset, job=job, lane=lane, **given)
 
 
 @dataclass(frozen=True)
@@ -66,7 +45,8 @@ class QueueOutcome:
     mistakes: list[str]
 
     def raise_mistakes(self) -> None:
-        """Call it after reporting, since the other servers' work was done and stored."""
+        """Fail for the servers that refused. Call it after reporting, since
+        the other servers' work was done and stored."""
         if self.mistakes:
             raise NextpollError(" ".join(self.mistakes))
 
@@ -118,7 +98,7 @@ def feed_histories(
         options = (config.max_posts, interactions, config.rescan)
         with workspace.database.write() as connection:
             queue_histories(connection, dataset, Adapters(workspace), *options)
-        outcome = work_off(context, workspace, config.arguments(dataset, COLLECT))
+        outcome = work_off(context, workspace, queue_arguments(config, dataset, COLLECT))
     with workspace.database.read() as connection:
         states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)
         revision = dataset_revision(connection, dataset)

@@ -5,25 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
-from assets.fetching import FetchConfig, run_spider
+from assets.fetching import run_spider
 from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
-from nextpoll.names import DEFAULT_NAME, checked_name
+from nextpoll.names import checked_name
+from scrapers.feeds.options import AddOptions
 from scrapers.feeds.sources import AddArguments, read_sources
 
 
-class AddConfig(FetchConfig):
-    dataset: str = Field(default=DEFAULT_NAME, description="It is created if it is new.")
-    sources: list[str] = Field(
-        default=[],
-        description="Addresses of feeds or sites, handles, and paths of OPML files or lists.",
-    )
-    check: bool = Field(
-        default=True, description="Fetch each address, to see that it is a feed or to find one."
-    )
+class AddConfig(dg.Config, AddOptions):
+    """The settings of add_feeds."""
 
 
 @dg.op(description="Finds the feed behind each source and watches it. Stores no posts.")

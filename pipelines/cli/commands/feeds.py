@@ -1,18 +1,25 @@
+"""``add`` and ``opml``."""
+
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
-from pipelines.cli.options import AllowPrivate, Delay, Name
+from pipelines.cli.derived import command
+from pipelines.cli.options import Name
+
+if TYPE_CHECKING:
+    from scrapers.feeds.options import AddOptions
 
 app = typer.Typer()
 
 
-@app.command()
+@command(app, options="scrapers.feeds.options:AddOptions")
 def add(
+    options: "AddOptions",
     sources: Annotated[
         list[str],
         typer.Argument(
@@ -21,14 +28,8 @@ def add(
         ),
     ],
     name: Name = DEFAULT_NAME,
-    check: Annotated[
-        bool, typer.Option(help="Fetch each address, to see that it is a feed or to find one.")
-    ] = True,
-    delay: Delay = None,
-    allow_private: AllowPrivate = None,
 ) -> None:
     """Watch feeds. It stores no posts: 'collect' and 'poll' do."""
-    from pipelines.jobs.feeds import AddConfig
     from pipelines.launch import launch
     from scrapers.fetching.credentials import without_password
     from warehouse.workspace import Workspace
@@ -37,9 +38,7 @@ def add(
         # Refused here, because a run's configuration is stored.
         if (shown := without_password(source)) != source:
             raise NextpollError(f"{shown} holds a password, which would be stored. Leave it out.")
-    config = AddConfig(
-        dataset=name, sources=sources, check=check, delay=delay, allow_private=allow_private or []
-    )
+    config = options.model_copy(update={"dataset": name, "sources": sources})
     run = launch(Workspace.from_environment(), "add_feeds", config={"add_sources": config})
     result = run.output_for_node("add_sources")
     if result["accepted"]:

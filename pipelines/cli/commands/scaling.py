@@ -1,11 +1,11 @@
-"""For a team that has outgrown one machine."""
+"""``worker`` and ``copy-to-postgres``, for a team that has outgrown one machine."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from nextpoll.errors import NextpollError
+from nextpoll.terminal import say
 
 app = typer.Typer()
 
@@ -40,11 +40,7 @@ def copy_to_postgres() -> None:
         raise NextpollError("Set NEXTPOLL_DATABASE_URL to the PostgreSQL database to copy into.")
     if not (local.home / "warehouse.sqlite").exists():
         raise NextpollError(f"{local.home} has no SQLite warehouse. Check NEXTPOLL_HOME.")
-    with copy_warehouse(local.database, shared.database, _say) as rows:
+    with copy_warehouse(local.database, shared.database, say) as rows:
         files = local.artifacts.copy_to(shared.artifacts) if shared.artifacts_url else 0
         copy_partitions(local, shared)
     print(f"Copied {rows:,} rows and {files:,} artifacts. The SQLite warehouse is left as it was.")
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
