@@ -27,7 +27,7 @@ def imported_posts(
 ) -> dg.MaterializeResult[None]:
     """Post histories from CSV, xlsx, JSON, Parquet and platform exports, stored once each.
 
-    Start here: add a dataset partition and materialize it. Without files you get a real sample.
+    Name the files in the launchpad. Without any, a new workspace gets a real sample.
     """
     dataset = context.partition_key
     files: dict[Path, ImportOptions] = {Path(file): config for file in config.files}
@@ -35,6 +35,11 @@ def imported_posts(
         raise NextpollError("The sample is never mixed with files. Import it under its own --name.")
     with workspace.database.read() as connection:
         sample = config.sample or (not files and wants_sample(connection, dataset))
+    if not (sample or files):
+        raise NextpollError(
+            f"There is nothing to import into {dataset!r}. Name the files in the setting files, "
+            "or add --sample."
+        )
     if sample:
         say(context, "Using the built-in sample, CollegeMsg.")
         files = {sample_path(): SAMPLE_OPTIONS}

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any
+from typing import Any, cast
 
 import dagster as dg
 from pydantic import BaseModel
@@ -16,6 +16,8 @@ from pipelines.cluster.executor import needs_workers
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
 from pipelines.killed_runs import PROCESS_TAG, fail_killed_runs
+from pipelines.runs import Watcher
+from pipelines.ui_instance import UiInstance
 from warehouse.broker import Broker
 from warehouse.holders import this_process
 from warehouse.workspace import Workspace
@@ -29,16 +31,19 @@ def launch(
     name: str | None = None,
     config: Mapping[str, BaseModel] | None = None,
     tags: Mapping[str, str] | None = None,
+    watch: Watcher | None = None,
 ) -> Result:
     """Run a job to its end, here or with the workers, and raise what it raised.
 
     ``name`` is the dataset, crawl, site or topic; it becomes a partition if it is not one yet.
-    ``config`` holds the options of each asset or op, by its name.
+    ``config`` holds the options of each asset or op, by its name. ``watch`` is told of each
+    event that this process records.
     """
     job = job_named(job_name)
     on_workers = needs_workers(job.graph.node_names())
     with open_instance(workspace, captures_output=on_workers) as instance:
         fail_killed_runs(instance)
+        cast(UiInstance, instance).watch = watch
         if name is not None and isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(job.partitions_def.name), [checked_name(name)])
         run_config = _run_config(config or {})
@@ -87,18 +92,19 @@ def _execute_on_workers(
 
 
 def _failure_of(result: Result) -> BaseException:
-    """Errors come back from workers as text."""
+    """Rebuild a run's error, which comes back from the workers as text."""
     errors = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
     told = "".join(error.to_string() for error in errors if error)
     if dg.DagsterExecutionInterruptedError.__name__ in told:
         return KeyboardInterrupt()
     if mistake := re.search(rf"{NextpollError.__module__}\.{NextpollError.__name__}: (.*)", told):
         return NextpollError(mistake[1])
-    return RuntimeError(f"The run failed. {told}")
+    failure = RuntimeError(f"The run failed. {told}")
+    return users_mistake(failure) or failure
 
 
 def metadata_of(result: Result, asset: str) -> dict[str, Any]:
-    """The plain values of what an asset reported in this run."""
+    """Return the plain values of what an asset reported in this run."""
     for event in reversed(result.get_asset_materialization_events()):
         if event.asset_key == dg.AssetKey(asset):
             return {key: entry.value for key, entry in event.materialization.metadata.items()}

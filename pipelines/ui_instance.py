@@ -9,13 +9,15 @@ from typing import Any
 
 import dagster as dg
 from dagster._core.errors import DagsterUserCodeProcessError
-from dagster._core.events import JobFailureData
+from dagster._core.events import JobFailureData, StepMaterializationData
 from dagster._core.execution.plan.objects import ErrorSource, StepFailureData
+from dagster._core.execution.plan.outputs import StepOutputData
 from dagster._core.instance.ref import InstanceRef
 from dagster_shared.error import SerializableErrorInfo
 
 from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import checked_name
+from pipelines.runs import Watcher
 from pipelines.ui_language import in_ui_words
 
 _NO_PARTITION = (
@@ -25,8 +27,9 @@ _NO_PARTITION = (
 
 
 class UiInstance(dg.DagsterInstance):
-    """Records a user's mistake as its cause and remedy alone, and refuses unusable names."""
+    """Records a user's mistake as its cause and remedy alone, rounds figures, refuses bad names."""
 
+    watch: Watcher | None = None
     config_defaults = staticmethod(InstanceRef.config_defaults)
 
     @classmethod
@@ -45,11 +48,15 @@ class UiInstance(dg.DagsterInstance):
         super().add_dynamic_partitions(partitions_def_name, names)
 
     def handle_new_event(self, event: dg.EventLogEntry, **batching: Any) -> None:
-        if event.dagster_event is None:
+        if (happened := event.dagster_event) is None:
             event = event._replace(user_message=in_ui_words(event.user_message))
-        elif explained := self._explained(event.run_id, event.dagster_event):
+        elif explained := self._explained(event.run_id, happened):
             event = event._replace(dagster_event=explained, user_message=explained.message or "")
+        else:
+            event = event._replace(dagster_event=_with_round_figures(happened))
         super().handle_new_event(event, **batching)
+        if self.watch:
+            self.watch(event)
 
     def _explained(self, run_id: str, event: dg.DagsterEvent) -> dg.DagsterEvent | None:
         """Return a failure without its stack trace, unless a bug caused it."""
@@ -70,6 +77,27 @@ class UiInstance(dg.DagsterInstance):
             data = data._replace(error_source=ErrorSource.FRAMEWORK_ERROR)
         data = data._replace(error=_plain(message))  # type: ignore[union-attr, call-arg]
         return event._replace(event_specific_data=data, message=message)
+
+
+def _with_round_figures(event: dg.DagsterEvent) -> dg.DagsterEvent:
+    data = event.event_specific_data
+    if isinstance(data, StepMaterializationData):
+        made = data.materialization
+        data = data._replace(materialization=made._replace(metadata=_rounded(made.metadata)))
+    elif isinstance(data, StepOutputData):
+        data = data._replace(metadata=_rounded(data.metadata))
+    return event._replace(event_specific_data=data)
+
+
+def _rounded(value: Any) -> Any:
+    """Round every fraction in metadata to two decimals, or to three digits if it is below 1."""
+    if isinstance(value, float):
+        return round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
+    if isinstance(value, dg.FloatMetadataValue | dg.JsonMetadataValue):
+        return type(value)(_rounded(value.value))
+    if isinstance(value, dict):
+        return {key: _rounded(each) for key, each in value.items()}
+    return list(map(_rounded, value)) if isinstance(value, list) else value
 
 
 def _cause_and_remedy(error: BaseException | None) -> str | None:

@@ -3,30 +3,33 @@
 A link from the UI to a report names no host, so it works wherever the UI itself is reached.
 """
 
+import json
 import logging
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import dagster as dg
 import uvicorn
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
-from dagster_webserver.app import create_app_from_workspace_process_context
 from dagster_webserver.cli import (
     DEFAULT_DB_STATEMENT_TIMEOUT,
     DEFAULT_POOL_MAX_OVERFLOW,
     DEFAULT_POOL_RECYCLE,
 )
+from dagster_webserver.webserver import DagsterWebserver
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
-from starlette.routing import Mount
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
 from assets.metadata import REPORTS_ROUTE
 from pipelines.instance import open_instance
 from warehouse.workspace import Workspace
 
+_LAUNCH_QUERIES = ("LaunchAssetLoaderQuery", "LaunchAssetLoaderJobQuery")
 _HEADERS = {
     # Reports quote fetched text, and whatever ran a script on the UI's origin could launch runs.
     "Content-Security-Policy": "sandbox allow-downloads allow-popups; default-src 'none'; "
@@ -54,6 +57,41 @@ class Reports(StaticFiles):
         return response
 
 
+class _Webserver(DagsterWebserver[Any, Any]):
+    def build_routes(self) -> list[BaseRoute]:
+        reports = Reports(Workspace.from_environment().home / "reports")
+        # First, because Dagster answers every other address with its own page.
+        return [Mount(REPORTS_ROUTE, reports), *super().build_routes()]  # type: ignore[no-untyped-call]
+
+    def graphql_execution_thread(
+        self, request: Any, query: str, variables: Any, operation_name: str | None
+    ) -> JSONResponse:
+        response = super().graphql_execution_thread(request, query, variables, operation_name)
+        if operation_name not in _LAUNCH_QUERIES:
+            return response
+        answer = json.loads(bytes(response.body))
+        with self.request_context(request) as context:
+            _drop_optional_deps((answer["data"] or {}).get("assetNodes", []), context.asset_graph)
+        return JSONResponse(answer, response.status_code)
+
+
+def _drop_optional_deps(launched: list[dict[str, Any]], graph: Any) -> None:
+    """Keep the launch dialog from warning of upstream assets that are not needed.
+
+    Dagster knows no optional edge. An asset lists its own in the metadata ``optional_deps``, where
+    True means all. They stay in the lineage, and still order the steps of a run or a backfill.
+    """
+    paths = [node["assetKey"]["path"] for node in launched]
+    for node, path in zip(launched, paths, strict=True):
+        if optional := graph.get(dg.AssetKey(path)).metadata.get("optional_deps"):
+            node["dependencyKeys"] = [
+                key
+                for key in node["dependencyKeys"]
+                if key["path"] in paths
+                or not (optional.value is True or key["path"][-1] in optional.value)
+            ]
+
+
 def serve(host: str, port: int, location: str) -> None:
     workspace = Workspace.from_environment()
     with open_instance(workspace) as instance:
@@ -62,9 +100,7 @@ def serve(host: str, port: int, location: str) -> None:
         )
         target = WorkspaceFileTarget(paths=[location])
         with WorkspaceProcessContext(instance, target, code_server_log_level="WARNING") as context:
-            app = create_app_from_workspace_process_context(context)
-            # First, because Dagster answers every other address with its own page.
-            app.routes.insert(0, Mount(REPORTS_ROUTE, Reports(workspace.home / "reports")))
+            app = _Webserver(context).create_asgi_app()
             uvicorn.run(app, host=host, port=port, log_level=logging.WARNING)
 
 

@@ -1,24 +1,21 @@
-"""From a web directory to a sample of feeds: categories, keywords, search hits, the sample."""
+"""From a dataset's keywords to the profiles that they find, and a sample of those as feeds."""
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
 from assets.collection.histories import queue_arguments, work_off
-from assets.fetching import run_spider
+from assets.collection.keywords import GROUP, search_keywords
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
-from nextpoll.collection.keywords import directory_keywords
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
-from nextpoll.webpages.urls import seed_url
 from scrapers.collection import options
 from scrapers.collection.plans import SEARCH, queue_searches, search_lane, searches_left
-from scrapers.collection.searching import Estimate, draw, estimate, hits_for, read_keywords, watch
-from scrapers.collection.settings import DirectoryArguments
+from scrapers.collection.searching import Estimate, draw, estimate, hits_for, watch
 from scrapers.collection.walks import ListingWalk
 from scrapers.fetching.guard import allowance
 from scrapers.platforms.api import ApiAdapter
@@ -28,18 +25,9 @@ from warehouse.collection.tasks import State, count_tasks
 from warehouse.hosts import allow_hosts
 from warehouse.workspace import Workspace
 
-GROUP = "discovery"
 SEARCHES = dg.MultiPartitionsDefinition(
     {"dataset": DATASETS, "platform": dg.StaticPartitionsDefinition(sorted(APIS))}
 )
-
-
-class DirectoryConfig(dg.Config, options.DirectoryOptions):
-    """The settings of category_tree."""
-
-
-class KeywordsConfig(dg.Config, options.KeywordOptions):
-    """The settings of search_keywords."""
 
 
 class SearchConfig(dg.Config, options.SearchOptions):
@@ -48,44 +36,6 @@ class SearchConfig(dg.Config, options.SearchOptions):
 
 class SampleConfig(dg.Config, options.SampleOptions):
     """The settings of feed_sample. Its server and keywords are by default the last search's."""
-
-
-@dg.asset(group_name=GROUP, partitions_def=DATASETS, kinds={"scrapy", "sql"})
-def category_tree(
-    context: dg.AssetExecutionContext, workspace: WorkspaceParam, config: DirectoryConfig
-) -> dg.MaterializeResult[None]:
-    """One row per category of a web directory. An interrupted walk resumes."""
-    dataset = context.partition_key
-    with workspace.database.read() as connection:
-        url = seed_url(config.url) if config.url else keywords.directory_start(connection, dataset)
-    if url is None:
-        warn(context, "No directory is named. Give category_tree a url.")
-        return dg.MaterializeResult(metadata={"categories": 0})
-    arguments = DirectoryArguments(dataset=dataset, url=url, **config.model_dump(exclude={"url"}))
-    run_spider(context, workspace, "scrapers.collection.directory:DirectorySpider", arguments)
-    with workspace.database.read() as connection:
-        counts = keywords.count_categories(connection, dataset)
-    if unvisited := counts[State.WAITING] + counts[State.FAILED]:
-        warn(context, f"Keywords may be missing, with {counted(unvisited, 'category')} unread.")
-    metadata = {"categories": sum(counts.values()) - 1, "not_visited": unvisited}
-    return dg.MaterializeResult(metadata={**metadata, "start": url})
-
-
-@dg.asset(group_name=GROUP, partitions_def=DATASETS, kinds={"parquet"}, deps=[category_tree])
-def search_keywords(
-    context: dg.AssetExecutionContext, workspace: WorkspaceParam, config: KeywordsConfig
-) -> dg.MaterializeResult[None]:
-    """One row per keyword, in the order in which every platform is searched."""
-    dataset = context.partition_key
-    if config.file:
-        found = read_keywords(Path(config.file))
-    else:
-        with workspace.database.read() as connection:
-            found = directory_keywords(keywords.category_paths(connection, dataset), config.seed)
-    if not found:
-        warn(context, "No term occurs twice among the categories, so there are no keywords.")
-    keywords.save_keywords(workspace.artifacts, dataset, found, config.model_dump())
-    return dg.MaterializeResult(metadata={"keywords": len(found), "first": found[:20]})
 
 
 @dg.asset(
@@ -101,7 +51,7 @@ def profile_hits(
     """One row per keyword and profile that it found, with the rank. Searches resume."""
     dataset, adapter = _search_of(context, workspace, config.base_url)
     lane, database = search_lane(dataset, adapter), workspace.database
-    wanted = keywords.load_keywords(workspace.artifacts, dataset)[: config.max_keywords]
+    wanted = wanted_keywords(workspace, dataset)[: config.max_keywords]
     walks, expected = plan_search(workspace, dataset, adapter, wanted, config)
     if skipped := [keyword for keyword in wanted if not adapter.search(keyword, None)]:
         how_many = counted(len(skipped), "keyword")
@@ -122,6 +72,8 @@ def profile_hits(
             "profiles": len({hit.profile_key for hit in hits}),
             **outcome.metadata,
             "estimate": str(expected),
+            "base_url": adapter.base_url,
+            "max_keywords": config.max_keywords,
         }
     )
     outcome.raise_mistakes()
@@ -134,8 +86,10 @@ def feed_sample(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, config: SampleConfig
 ) -> dg.MaterializeResult[None]:
     """The profiles that the keywords found, or a seeded sample of them, as the dataset's feeds."""
-    dataset, adapter = _search_of(context, workspace, config.base_url)
-    wanted = keywords.load_keywords(workspace.artifacts, dataset)[: config.max_keywords]
+    searched = _last_search(context)
+    dataset, adapter = _search_of(context, workspace, config.base_url or searched.get("base_url"))
+    most = config.max_keywords or searched.get("max_keywords")
+    wanted = wanted_keywords(workspace, dataset)[:most]
     hits = hits_for(workspace.database, dataset, adapter, wanted)
     with workspace.database.read() as connection:
         waiting = count_tasks(connection, dataset, SEARCH, search_lane(dataset, adapter))
@@ -149,6 +103,15 @@ def feed_sample(
     return dg.MaterializeResult(metadata={"feeds": len(sample), "seed": config.seed})
 
 
+def wanted_keywords(workspace: Workspace, dataset: str) -> list[str]:
+    if found := keywords.load_keywords(workspace.artifacts, dataset):
+        return found
+    raise NextpollError(
+        f"The dataset {dataset!r} has no keywords. Run 'nextpoll keywords URL' first, or give "
+        "--keywords FILE, which the job load_keywords takes."
+    )
+
+
 def plan_search(
     workspace: Workspace,
     dataset: str,
@@ -156,13 +119,24 @@ def plan_search(
     wanted: list[str],
     config: options.SearchOptions,
 ) -> tuple[list[ListingWalk], Estimate]:
-    """What is left to search for, and what that will take."""
+    """Work out what is left to search for, and what that will take."""
     with workspace.database.read() as connection:
         depth, rescan = config.per_keyword, config.rescan
         walks = searches_left(connection, dataset, adapter, wanted, depth, rescan)
     fetching = workspace.config.fetching
     delay = fetching.delay_seconds if config.delay is None else config.delay
     return walks, estimate(adapter, walks, delay)
+
+
+def _last_search(context: dg.AssetExecutionContext) -> dict[str, Any]:
+    """Return what profile_hits last reported for this dataset and platform."""
+    wanted = dg.AssetRecordsFilter(profile_hits.key, asset_partitions=[context.partition_key])
+    for record in context.instance.fetch_materializations(wanted, limit=1).records:
+        if record.asset_materialization:
+            return {key: each.value for key, each in record.asset_materialization.metadata.items()}
+    raise NextpollError(
+        f"Nothing has been searched for {context.partition_key}. Run 'nextpoll discover' first."
+    )
 
 
 def _search_of(

@@ -81,6 +81,7 @@ def work_off(
     partitions_def=DATASETS,
     kinds={"scrapy", "sql"},
     deps=["feed_sample", "discovered_feeds", "topic_feeds"],
+    metadata={"optional_deps": True},
     output_required=False,
 )
 def feed_histories(
@@ -89,6 +90,11 @@ def feed_histories(
     """The profile and past posts of each feed, with their counts, comments and reposts."""
     dataset = context.partition_key
     with workspace.database.read() as connection:
+        if not feeds_by_state(connection, dataset).keys() - {"imported"}:
+            raise NextpollError(
+                f"The dataset {dataset!r} has no feeds to fetch. "
+                "Add some with 'nextpoll add' or 'nextpoll discover'."
+            )
         posts_before = stored_counts(connection, dataset)["posts"]
     if config.reparse:
         parsed = reparse(workspace, dataset, lambda message: say(context, message))

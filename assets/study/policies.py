@@ -30,7 +30,7 @@ def forecast_tuning(
     return result(_stored([tuned], feed_split), feeds=len(study.fitting), price=tuned.price)
 
 
-@study_asset("replay", "numba", deps=[forecast_tuning])
+@study_asset("replay", "numba", deps=[forecast_tuning], optional_deps=["forecast_tuning"])
 def fitted_policies(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:

@@ -1,6 +1,6 @@
 """Replays every policy over a dataset, and reads the replays back for later stages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -20,7 +20,19 @@ from nextpoll.scheduling.registry import POLICIES
 from warehouse.artifacts import Artifacts
 from warehouse.derived import Derived, digest, read_derived, write_derived
 
-REPLAYS = dg.MultiPartitionsDefinition(
+
+class _RangedPartitions(dg.MultiPartitionsDefinition):
+    """Partitions in two dimensions, of which one run may take a range.
+
+    A job's backfill copies its first key's tags to every run, and leaves out only the tag of the
+    whole key. A tag for each dimension would stay, and Dagster prefers those to the run's range.
+    """
+
+    def get_tags_for_partition_key(self, partition_key: str) -> Mapping[str, str]:
+        return dg.PartitionsDefinition.get_tags_for_partition_key(self, partition_key)
+
+
+REPLAYS = _RangedPartitions(
     {"dataset": DATASETS, "algorithm": dg.StaticPartitionsDefinition(list(POLICIES))}
 )
 
@@ -86,7 +98,7 @@ def replay(feed_split: Any, fitted_policies: Any) -> Any:
 def load_replays(
     artifacts: Artifacts, dataset: str, split: Derived, policies: Iterable[Policy]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The scores per feed and the summaries of these policies, all of this very study."""
+    """Read the scores per feed and the summaries of these policies, all of this very study."""
     found = {policy.name: _current(artifacts, dataset, split, policy) for policy in policies}
     if missing := [name for name, stored in found.items() if stored is None]:
         raise NextpollError(
@@ -110,6 +122,6 @@ def _inputs(split: Derived, policy: Policy) -> str:
 
 
 def _current(artifacts: Artifacts, dataset: str, split: Derived, policy: Policy) -> Derived | None:
-    """A stored replay of the same inputs. Reusing it lets an interrupted study resume."""
+    """Return the stored replay if its inputs are the same, so that a study can resume."""
     stored = read_derived(artifacts, "replay", f"{dataset}/{policy.name}")
     return stored if stored and stored.facts["inputs"] == _inputs(split, policy) else None

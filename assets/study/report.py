@@ -14,6 +14,7 @@ from nextpoll.study.selection.strategies import Comparison
 from warehouse.derived import Derived, read_derived
 from warehouse.formula_escaping import defused
 from warehouse.study.plans import plan_of
+from warehouse.study.skipped import skipped_notice
 from warehouse.workspace import Workspace
 
 _TIMED_ASSETS = (
@@ -48,12 +49,15 @@ def report(
         budget_curve=budget_curve,
         polling_plan=polling_plan,
     )
+    with workspace.database.read() as connection:
+        skipped = skipped_notice(connection, name)
     scores = polling_plan.frame("scores")
     results = page.StudyResults(
         name=name,
         snapshot=feed_split.origin["snapshot"],
         study=study,
         warnings=_warnings(workspace, name, feed_split),
+        skipped=skipped,
         decision=Decision(
             plan_of(polling_plan), plan["strategy"], plan["price"], scores, plan["expected"]
         ),
@@ -68,14 +72,14 @@ def report(
     path = workspace.write_report(name, page.report(results).html())
     per_feed = page.feed_table(results).with_columns(defused(pl.col(pl.String)))
     table = workspace.write_report(name, per_feed.write_csv(float_precision=3), "feeds.csv")
-    answer = "\n".join(page.answer(results))
+    answer = "\n".join(filter(None, [*page.answer(results), skipped]))
     return dg.MaterializeResult(
         metadata={"open": link(path), "answer": answer, "feeds": link(table), "path": path}
     )
 
 
 def _warnings(workspace: Workspace, dataset: str, split: Derived) -> list[str]:
-    """What the checks on this study's snapshot found."""
+    """Return what the checks on this study's snapshot found."""
     found = read_derived(workspace.artifacts, "validation", dataset)
     if found is None or found.origin["snapshot"] != split.origin["snapshot"]:
         return ["The checks on this snapshot of the posts have not been run."]
@@ -83,7 +87,7 @@ def _warnings(workspace: Workspace, dataset: str, split: Derived) -> list[str]:
 
 
 def step_seconds(instance: dg.DagsterInstance, dataset: str) -> pl.DataFrame:
-    """How long each asset's latest materialization for the dataset took."""
+    """Return how long each asset's latest materialization for the dataset took."""
     rows = []
     for asset in _TIMED_ASSETS:
         partition = f"ttl-0.1|{dataset}" if asset == "replay" else dataset

@@ -24,15 +24,16 @@ class StudyConfig(dg.Config, StudyOptions):
 
 
 def study_asset(
-    group: str, *kinds: str, deps: Sequence[dg.AssetsDefinition] = ()
+    group: str, *kinds: str, deps: Sequence[dg.AssetsDefinition] = (), **metadata: Any
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    """``dg.asset`` for a table that is derived from one dataset."""
+    """Return ``dg.asset`` for a table that is derived from one dataset."""
     return dg.asset(
         partitions_def=DATASETS,
         group_name=group,
         kinds=set(kinds),
         code_version="1",
         deps=deps,
+        metadata=metadata,
     )
 
 
@@ -61,7 +62,7 @@ def feed_split(
 
 
 def study_of(split: Derived, **others: Derived) -> Study:
-    """The study, once it is certain that the other inputs belong to it."""
+    """Return the study, once it is certain that the other inputs belong to it."""
     for name, other in others.items():
         if any(split.origin[key] != value for key, value in other.origin.items()):
             raise NextpollError(

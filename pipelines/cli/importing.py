@@ -17,7 +17,7 @@ def import_files(
     reading: Mapping[str, Any],
     sample: bool = False,
 ) -> str:
-    """Run the import job, and say in a line what it did. No files: see ``ImportConfig``."""
+    """Run the import job, and say in a line what it did."""
     from pipelines.launch import launch, metadata_of
     from warehouse.imports.options import SourceOptions
 

@@ -4,8 +4,9 @@ import time
 
 import dagster as dg
 
-from assets.collection.discovery import category_tree, feed_sample, profile_hits, search_keywords
+from assets.collection.discovery import feed_sample, profile_hits
 from assets.collection.histories import feed_histories
+from assets.collection.keywords import category_tree, search_keywords
 from assets.resources import WorkspaceParam
 from scrapers.collection.retention import apply_retention
 

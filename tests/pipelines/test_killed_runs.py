@@ -30,6 +30,8 @@ def test_only_runs_whose_process_is_gone_are_failed(workspace):
         of_ui = started({GRPC_INFO_TAG: "{}"}, ended.pid)
         started({PROCESS_TAG: this_process()}, os.getpid())
         started({GRPC_INFO_TAG: "{}"}, os.getpid())
+        re_executed = {GRPC_INFO_TAG: "{}", PROCESS_TAG: f"{machine}:{ended.pid}:0"}
+        started(re_executed, os.getpid())
         started({}, ended.pid)
 
         fail_killed_runs(instance)

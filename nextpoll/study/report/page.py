@@ -25,6 +25,7 @@ class StudyResults:
     snapshot: str
     study: Study
     warnings: Sequence[str]
+    skipped: str | None
     decision: Decision
     curve: Curve
     twelve: pl.DataFrame
@@ -36,7 +37,7 @@ class StudyResults:
 
 
 def answer(results: StudyResults) -> list[str]:
-    """The headline, what the figure rests on, and the published study's verdict."""
+    """Return the headline, what the figure rests on, and the published study's verdict."""
     decision, expected = results.decision, results.decision.expected
     polls, delay, ratio = (
         expected[name] for name in ("polls_per_feed_day", "mean_delay_seconds", "delay_ratio")
@@ -64,7 +65,7 @@ def _basis(study: Study, expected: Mapping[str, float]) -> str:
 
 
 def feed_table(results: StudyResults) -> pl.DataFrame:
-    """Per feed: the plan's policy, and the best of the twelve in hindsight and as predicted."""
+    """List each feed's planned policy, and the best of the twelve in hindsight and as predicted."""
     assigned = results.decision.plan.assigned
     table = pl.DataFrame({"feed_id": list(assigned), "plan": list(assigned.values())})
     labels = results.labels.filter(protocol="published")
@@ -89,6 +90,8 @@ def report(results: StudyResults) -> Report:
     opening: list[Block] = [headline, Facts(facts), *more]
     if results.predictions.table.is_empty():
         opening += map(Notice, results.predictions.skipped)
+    if results.skipped:
+        opening.insert(1, Notice(results.skipped))
     if results.warnings:
         opening.append(Notice("The data has faults that may skew this; see 'About this study'."))
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.plurals import counted
 from nextpoll.terminal import say
@@ -71,22 +70,16 @@ def discover(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before a billed search.")] = False,
 ) -> None:
     """Search a platform for profiles, and add them or a random sample of them as feeds."""
-    from assets.collection.discovery import plan_search
+    from assets.collection.discovery import plan_search, wanted_keywords
     from pipelines.launch import launch, metadata_of
     from scrapers.collection.options import KeywordOptions
     from scrapers.collection.searching import read_keywords
     from scrapers.platforms.registry import Adapters
-    from warehouse.collection.keywords import load_keywords
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
     adapter = Adapters(workspace).api(platform.lower(), search.base_url)
-    wanted = read_keywords(keywords) if keywords else load_keywords(workspace.artifacts, name)
-    if not wanted:
-        raise NextpollError(
-            f"The dataset {name!r} has no keywords. "
-            "Give --keywords FILE, or run 'nextpoll keywords URL' first."
-        )
+    wanted = read_keywords(keywords) if keywords else wanted_keywords(workspace, name)
     _, expected = plan_search(workspace, name, adapter, wanted[: search.max_keywords], search)
     if dry_run:
         print(expected)
@@ -113,16 +106,9 @@ def discover(
 def collect(how_much: "options.HistoryOptions", name: Name = DEFAULT_NAME) -> None:
     """Fetch the feeds' histories. Run again, it resumes, or fetches what is new."""
     from pipelines.launch import launch, metadata_of
-    from warehouse.collection.histories import feeds_by_state
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
-    with workspace.database.read() as connection:
-        if not feeds_by_state(connection, name).keys() - {"imported"}:
-            raise NextpollError(
-                f"The dataset {name!r} has no feeds to fetch. "
-                "Add some with 'nextpoll add' or 'nextpoll discover'."
-            )
     result = launch(workspace, "collect", name, {"feed_histories": how_much})
     found = metadata_of(result, "feed_histories")
     if how_much.reparse:

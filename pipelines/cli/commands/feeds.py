@@ -8,6 +8,7 @@ import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
+from nextpoll.terminal import say
 from pipelines.cli.derived import command
 from pipelines.cli.options import Name
 
@@ -30,6 +31,7 @@ def add(
     name: Name = DEFAULT_NAME,
 ) -> None:
     """Watch feeds. It stores no posts: 'collect' and 'poll' do."""
+    from pipelines.jobs.feeds import NotAddedError
     from pipelines.launch import launch
     from scrapers.fetching.credentials import without_password
     from warehouse.workspace import Workspace
@@ -39,17 +41,18 @@ def add(
         if (shown := without_password(source)) != source:
             raise NextpollError(f"{shown} holds a password, which would be stored. Leave it out.")
     config = options.model_copy(update={"dataset": name, "sources": sources})
-    run = launch(Workspace.from_environment(), "add_feeds", config={"add_sources": config})
-    result = run.output_for_node("add_sources")
+    problems: list[str] = []
+    try:
+        run = launch(Workspace.from_environment(), "add_feeds", config={"add_sources": config})
+        result = run.output_for_node("add_sources")
+    except NotAddedError as error:
+        result, problems = error.result, error.problems
     if result["accepted"]:
         skipped = f", {result['skipped']:,} skipped" if result["skipped"] else ""
         print(f"Feeds in {name}: {result['feeds']:,} ({result['added']:,} added{skipped}).")
-    for problem in result["problems"][:-1]:
-        print(f"Error: {problem}", file=sys.stderr)
-    if result["problems"]:
-        raise NextpollError(result["problems"][-1])
-    if not result["accepted"]:
-        raise NextpollError("No feed was added. List an address or a handle on each line.")
+    for problem in problems:
+        say(f"Error: {problem}")
+    raise typer.Exit(1 if problems else 0)
 
 
 @app.command()

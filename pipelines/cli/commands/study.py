@@ -35,9 +35,8 @@ def run(
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
-    imported = import_files(workspace, name, files or [], dict(reading))
     if files:
-        say(imported)
+        say(import_files(workspace, name, files, dict(reading)))
     _print(run_study(workspace, name, options))
 
 
