@@ -5,60 +5,38 @@ from typing import Any
 
 import dagster as dg
 import polars as pl
-from pydantic import Field
 
 from assets.checks import check_results, check_specs
 from assets.io_manager import result
-from assets.metadata import shown
+from assets.metadata import link, shown
 from assets.partitions import CRAWLS
 from assets.progress import say
 from assets.resources import WorkspaceParam
-from nextpoll.crawling.analysis.sample import HOST, MIN_SHARE, SAMPLE_SIZE, Sample
+from nextpoll.crawling.analysis.options import AgreementOptions, AnalysisOptions
+from nextpoll.crawling.analysis.sample import HOST, Sample
 from nextpoll.crawling.analysis.suitability import rate_attributes, rate_pairs, usable
-from nextpoll.crawling.outcomes import CrawlKind
 from nextpoll.crawling.report import tables as web_tables
 from nextpoll.errors import NextpollError
-from warehouse.crawling.crawls import list_crawls
-from warehouse.derived import Derived, digest, read_derived
+from warehouse.crawling.frames import other_samples, read_crawled
+from warehouse.derived import Derived, digest
 from warehouse.validation.expectations import validate
 from warehouse.validation.web_suites import WEB_RULES
-from warehouse.workspace import Workspace
 
 GROUP = "web_analysis"
-_MOST_COMPARED = 5
 
 
-class AnalysisConfig(dg.Config):
-    size: int = Field(default=SAMPLE_SIZE, ge=1, le=200_000, description="Pages to analyse.")
-    seed: int = Field(default=0, ge=0, lt=2**32, description="The same seed, the same result.")
-    min_share: float = Field(
-        default=MIN_SHARE, gt=0, le=1, description="Rate attributes that this share of pages has."
-    )
+class AnalysisConfig(dg.Config, AnalysisOptions):
+    """The settings of the sample that is analysed."""
 
 
-class AgreementConfig(dg.Config):
-    crawls: list[str] = Field(
-        default=[],
-        description="Analysed crawls to compare with. By default the latest that share a host.",
-    )
+class AgreementConfig(dg.Config, AgreementOptions):
+    """The settings of the comparison with other crawls."""
 
 
 def _table(
     *kinds: str, deps: Sequence[str] = ()
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    return dg.asset(
-        partitions_def=CRAWLS,
-        group_name=GROUP,
-        kinds={"polars", *kinds},
-        deps=deps,
-    )
-
-
-def _crawled(workspace: Workspace, name: str, table: str) -> tuple[pl.DataFrame, dict[str, Any]]:
-    path = f"crawls/{name}/{table}.parquet"
-    if not workspace.artifacts.exists(path):
-        raise NextpollError(f"The crawl {name!r} has no page_metadata yet. Materialize it first.")
-    return workspace.artifacts.read_tagged_table(path)
+    return dg.asset(partitions_def=CRAWLS, group_name=GROUP, kinds={"polars", *kinds}, deps=deps)
 
 
 @_table(deps=["page_metadata"])
@@ -67,7 +45,7 @@ def page_sample(
 ) -> dg.MaterializeResult[Derived]:
     """A seeded random sample of a crawl's pages, with the spellings of their metadata merged."""
     name = context.partition_key
-    pages, tags = _crawled(workspace, name, "pages")
+    pages, tags = read_crawled(workspace.artifacts, name, "pages")
     if pages.is_empty():
         raise NextpollError(f"The crawl {name!r} has no pages to analyse. Crawl it again.")
     say(context, f"Analysing {min(config.size, pages.height):,} of {pages.height:,} pages.")
@@ -121,8 +99,10 @@ def link_graph(
     from nextpoll.crawling.analysis.graphml import graphml_lines
 
     name, origin = context.partition_key, page_sample.origin
-    pages = _crawled(workspace, name, "pages")[0].select("number", "url", HOST, "title", "depth")
-    edges = links_among(pages, _crawled(workspace, name, "links")[0])
+    pages = read_crawled(workspace.artifacts, name, "pages")[0].select(
+        "number", "url", HOST, "title", "depth"
+    )
+    edges = links_among(pages, read_crawled(workspace.artifacts, name, "links")[0])
     clusters = page_clusters.select("url", "cluster")
     nodes = measure_nodes(pages, edges).join(clusters, "url", "left", maintain_order="left")
     alike = homophily(
@@ -133,6 +113,7 @@ def link_graph(
         Derived(nodes, origin, {"links": edges.height, "homophily": alike.to_dicts()}),
         links=edges.height,
         homophily=shown(web_tables.homophily(alike)),
+        open=link(path),
         graphml=dg.MetadataValue.path(path),
     )
 
@@ -148,36 +129,15 @@ def sample_agreement(
     """One row per other crawl and attribute or count: how far its sample is from this one."""
     from nextpoll.crawling.analysis.agreement import compare_with_others
 
-    sample = Sample(page_sample.table)
-    others = _other_samples(workspace, context.partition_key, sample, config.crawls)
+    others = other_samples(workspace, context.partition_key, page_sample, config.crawls)
     summary, distances = compare_with_others(
-        sample,
+        Sample(page_sample.table),
         {(name, each.origin["strategy"]): Sample(each.table) for name, each in others.items()},
         usable(attribute_suitability),
         page_sample.origin["seed"],
     )
     compared = Derived(distances, page_sample.origin, {"others": summary.to_dicts()})
     return result(compared, compared_with=list(others))
-
-
-def _other_samples(
-    workspace: Workspace, name: str, sample: Sample, wanted: list[str]
-) -> dict[str, Derived]:
-    with workspace.database.read() as connection:
-        crawls = list_crawls(connection, CrawlKind.CRAWL)
-    found: dict[str, Derived] = {}
-    hosts = set(sample.pages["host"])
-    for crawl in sorted(crawls, key=lambda crawl: -(crawl.started_at or 0)):
-        fits = crawl.name in wanted if wanted else len(found) < _MOST_COMPARED
-        other = read_derived(workspace.artifacts, "page_sample", crawl.name) if fits else None
-        if other and crawl.name != name and (wanted or hosts & set(other.table["host"])):
-            found[crawl.name] = other
-    for missing in sorted(set(wanted) - {name, *found}):
-        raise NextpollError(
-            f"There is no analysed crawl {missing!r} to compare with. "
-            f"Run 'nextpoll web-report --name {missing}' first."
-        )
-    return found
 
 
 @dg.asset(partitions_def=CRAWLS, group_name=GROUP, kinds={"html", "matplotlib"})
@@ -218,7 +178,7 @@ def web_report(
     )
     path = workspace.write_report(name, report.html(), "web.html")
     return dg.MaterializeResult(
-        metadata={"answer": str(report.answer[0]), "report": dg.MetadataValue.path(path)}
+        metadata={"open": link(path), "answer": str(report.answer[0]), "report": path}
     )
 
 

@@ -1,34 +1,27 @@
 """Samples of the web, and what is taken from their pages."""
 
-import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from assets.fetching import FetchConfig, run_spider
+from assets.fetching import run_spider
 from assets.partitions import CRAWLS, DATASETS
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from nextpoll.crawling.outcomes import CrawlKind
-from nextpoll.errors import NextpollError
-from nextpoll.names import checked_name
-from scrapers.crawling.arguments import SampleArguments, Strategy, sample_arguments
-from scrapers.fetching.guard import allowance
-from warehouse.crawling.crawls import Crawl, find_crawl
+from scrapers.crawling.arguments import SampleOptions, Strategy, WalkOptions, sample_arguments
+from scrapers.crawling.feeds import watch_feeds
+from warehouse.crawling.crawls import Crawl, last_arguments, started_crawl
+from warehouse.crawling.frames import write_crawled
 from warehouse.crawling.results import advertised_feeds
-from warehouse.database import Connection
-from warehouse.feeds.web import watch_urls
-from warehouse.hosts import allow_hosts
 from warehouse.workspace import Workspace
 
 GROUP = "web_sampling"
 ASSET_OF = {strategy: strategy.name.lower() for strategy in Strategy}
 
-# Blogs advertise one of these for each post.
-_COMMENTS = re.compile(r"comments feed$|kommentar-feed$|^comments on", re.IGNORECASE)
 _SPIDERS = {
     Strategy.BFS: "scrapers.crawling.breadth_first:BreadthFirstSpider",
     Strategy.MULTI_SEED: "scrapers.crawling.breadth_first:MultiSeedSpider",
@@ -36,48 +29,12 @@ _SPIDERS = {
 }
 
 
-class CrawlLimits(FetchConfig):
-    """What samples, sites and topics can all be told.
-
-    No field has a value by default: without seeds, those not given stay as in the last run.
-    """
-
-    scope: str | None = Field(
-        default=None,
-        description="The hosts to stay on: the seeds' own (host), their registrable domains "
-        "(domain), any, or a public suffix such as .de. At first, host.",
-    )
-    max_pages: int | None = Field(default=None, ge=1, description="Stop after this many pages.")
-    max_depth: int | None = Field(
-        default=None, ge=0, description="Follow at most this many links from a seed."
-    )
-    seed: int | None = Field(
-        default=None, ge=0, description="The same seed gives the same result. At first, 0."
-    )
+class SampleCrawlConfig(dg.Config, SampleOptions):
+    """The settings of a breadth-first crawl."""
 
 
-class SampleCrawlConfig(CrawlLimits):
-    seeds: list[str] = Field(
-        default=[],
-        description="The URLs to start from. With none, the crawl runs as it last did: it "
-        "resumes if it was interrupted, and is crawled again if it had ended.",
-    )
-    every: str | None = Field(
-        default=None, description="Crawl again this often, such as 12h or 7d; 'never' stops that."
-    )
-    feeds_to: str | None = Field(
-        default=None, description="The dataset that advertised feeds are added to."
-    )
-    restart: bool = Field(default=False, description="Delete what the crawl holds first.")
-
-
-class WalkConfig(SampleCrawlConfig):
-    steps: int | None = Field(
-        default=None, ge=1, description="Steps of all walkers together. At first, 5,000."
-    )
-    walkers: int | None = Field(
-        default=None, ge=1, le=128, description="Walkers that step side by side. At first, 8."
-    )
+class WalkConfig(dg.Config, WalkOptions):
+    """The settings of a random walk."""
 
 
 class FeedsConfig(dg.Config):
@@ -88,21 +45,17 @@ class FeedsConfig(dg.Config):
 
 
 def crawl_metadata(result: Mapping[str, Any]) -> dict[str, Any]:
-    """What a ``CrawlSpider`` returned, for the UI."""
+    """Turn what a ``CrawlSpider`` returned into metadata."""
     return {"pages": result["outcomes"].get("ok", 0), **result}
 
 
 def _sample(
-    context: dg.AssetExecutionContext,
-    workspace: Workspace,
-    strategy: Strategy,
-    config: SampleCrawlConfig,
+    context: dg.AssetExecutionContext, workspace: Workspace, strategy: Strategy, config: dg.Config
 ) -> dg.MaterializeResult[None]:
     name = context.partition_key
     with workspace.database.read() as connection:
-        earlier = find_crawl(connection, CrawlKind.CRAWL, name)
-    given = config.model_dump(exclude_defaults=True)
-    arguments = sample_arguments(name, strategy, given, earlier.arguments if earlier else {})
+        earlier = last_arguments(connection, CrawlKind.CRAWL, name)
+    arguments = sample_arguments(name, strategy, config.model_dump(exclude_defaults=True), earlier)
     started = time.monotonic()
     result = run_spider(context, workspace, _SPIDERS[strategy], arguments)
     seconds = round(time.monotonic() - started, 1)
@@ -133,40 +86,36 @@ def random_walk(
     return _sample(context, workspace, Strategy.RANDOM_WALK, config)
 
 
-def _crawl_of(context: dg.AssetExecutionContext, connection: Connection) -> Crawl:
-    name = context.partition_key
-    crawl = find_crawl(connection, CrawlKind.CRAWL, name)
-    if crawl is None or not crawl.pass_number:
-        raise NextpollError(f"There is no crawl {name!r}. Run 'nextpoll crawl URL --name {name}'.")
-    return crawl
+def _of_any_sample(kind: str) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    return dg.asset(
+        partitions_def=CRAWLS,
+        deps=ASSET_OF.values(),
+        metadata={"optional_deps": True},  # A crawl has one strategy.
+        group_name=GROUP,
+        kinds={kind},
+    )
 
 
-@dg.asset(partitions_def=CRAWLS, deps=ASSET_OF.values(), group_name=GROUP, kinds={"parquet"})
+@_of_any_sample("parquet")
 def page_metadata(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam
 ) -> dg.MaterializeResult[None]:
     """One row per distinct page, with all its metadata and numeric features; and the links."""
-    from warehouse.crawling.frames import link_table, page_table
-
     with workspace.database.read() as connection:
-        crawl = _crawl_of(context, connection)
-        tables = {"pages": page_table(connection, crawl), "links": link_table(connection, crawl)}
-    tags = {key: crawl.arguments[key] for key in ("strategy", "scope", "seeds", "seed")}
-    tags |= {"pass_number": crawl.pass_number, "ending": crawl.ending}
-    for name, table in tables.items():
-        workspace.artifacts.write_table(f"crawls/{crawl.name}/{name}.parquet", table, tags)
-    counts = {"dagster/row_count": len(tables["pages"]), "links": len(tables["links"])}
+        crawl = started_crawl(connection, CrawlKind.CRAWL, context.partition_key)
+    rows = write_crawled(workspace, crawl)
+    counts = {"dagster/row_count": rows["pages"], "links": rows["links"]}
     return dg.MaterializeResult(metadata={**counts, "pass_number": crawl.pass_number})
 
 
-@dg.asset(partitions_def=CRAWLS, deps=ASSET_OF.values(), group_name=GROUP, kinds={"sql"})
+@_of_any_sample("sql")
 def discovered_feeds(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, config: FeedsConfig
 ) -> dg.MaterializeResult[None]:
     """The feeds that a crawl's pages advertise. Given a dataset, they are added to it."""
     with workspace.database.read() as connection:
-        crawl = _crawl_of(context, connection)
-    dataset = config.dataset or SampleArguments.model_validate(crawl.arguments).feeds_to
+        crawl = started_crawl(connection, CrawlKind.CRAWL, context.partition_key)
+    dataset = config.dataset or crawl.arguments["feeds_to"]
     return dg.MaterializeResult(metadata=add_feeds(context, workspace, crawl, dataset))
 
 
@@ -184,11 +133,7 @@ def add_feeds(
     if dataset is None:
         return metadata
     with workspace.database.write() as connection:
-        titles = {feed.url: feed.title for feed in found if not _COMMENTS.search(feed.title or "")}
-        added = watch_urls(connection, checked_name(dataset), titles, int(time.time()))
-        # The hosts that the user named or allowed for the crawl, never those that pages named.
-        allowed = [*crawl.arguments["seeds"], *crawl.arguments["allow_private"]]
-        allow_hosts(connection, dataset, map(allowance, allowed))
+        added = watch_feeds(connection, dataset, crawl, found, int(time.time()))
     context.instance.add_dynamic_partitions(str(DATASETS.name), [dataset])
     say(context, f"Added {added:,} of {len(found):,} advertised feeds to the dataset {dataset!r}.")
     return {**metadata, "dataset": dataset, "added": added}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nextpoll.focus.pages import PageContent
-from nextpoll.focus.settings import FocusSettings, Method
+from nextpoll.focus.settings import FocusSettings
 
 _DRIVERS = 8
 
@@ -75,19 +75,6 @@ class Learner(ABC):
     @abstractmethod
     def plan(self, answers: Answers, most_questions: int) -> NextRound:
         """Needs a page or an example of each class."""
-
-
-def create_learner(
-    settings: FocusSettings, seeds: Mapping[str, bool], frontier: Container[str]
-) -> Learner:
-    # Imported here: the published method needs scikit-learn, which takes a second to load.
-    if settings.method is Method.PUBLISHED:
-        from nextpoll.focus.published import PublishedLearner
-
-        return PublishedLearner(settings, seeds, frontier)
-    from nextpoll.focus.default import DefaultLearner
-
-    return DefaultLearner(settings, seeds, frontier)
 
 
 def questions_at_once(answers: Answers) -> int:

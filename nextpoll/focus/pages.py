@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import orjson
@@ -52,6 +52,18 @@ class PageContent:
     parent: str | None = None
     # The class names in use, which tell one template from another.
     markup: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CrawledSite:
+    """What a topic's crawl has seen, by URL: enough to simulate another."""
+
+    pages: dict[str, PageContent]
+    seeds: dict[str, bool]
+    redirects: dict[str, str]
+
+    def with_pages(self, more: list[PageContent]) -> "CrawledSite":
+        return replace(self, pages={page.url: page for page in more} | self.pages)
 
 
 def read_page(url: str, document: Document) -> PageContent:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from nextpoll.focus.learner import Verdict, create_learner, questions_at_once
+from nextpoll.focus.learner import Verdict, questions_at_once
+from nextpoll.focus.methods import create_learner
 from nextpoll.focus.pages import PageContent
 from nextpoll.focus.settings import FocusSettings
 

@@ -1,10 +1,12 @@
 """Simulates a topic's crawl for several bands of both methods."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
-from nextpoll.focus.pages import PageContent
+import polars as pl
+
+from nextpoll.focus.pages import CrawledSite, PageContent
+from nextpoll.focus.seeds import landing_of
 from nextpoll.focus.settings import FocusSettings, Method
 from nextpoll.focus.simulation import score, simulate
 
@@ -21,24 +23,31 @@ _BANDS = {
 }
 
 
+def truth_about(
+    site: CrawledSite, known: Mapping[str, bool], warn: Callable[[str], None]
+) -> dict[str, bool]:
+    """Label the site's pages by its seeds and the known answers, which follow redirects."""
+    truth = {landing_of(url, site.redirects): label for url, label in known.items()} | site.seeds
+    if missing := truth.keys() - site.pages.keys():
+        warn(f"{len(missing):,} URLs with answers gave no page, such as {min(missing)}.")
+    return {url: label for url, label in truth.items() if url in site.pages}
+
+
 def sweep_bands(
-    site: Mapping[str, PageContent],
-    seeds: Mapping[str, bool],
+    site: CrawledSite,
     truth: Mapping[str, bool],
     settings: FocusSettings,
     examples: Sequence[tuple[PageContent, bool]],
-    redirects: Mapping[str, str],
-) -> Iterator[dict[str, Any]]:
-    """One row per method and band. The topic's own band is among them, marked ``in_use``."""
-    own = (settings.method, settings.limits)
+    say: Callable[[str], None],
+) -> pl.DataFrame:
+    """Return one row per method and band. The topic's own is among them, marked ``in_use``."""
+    rows = []
     for method, bands in _BANDS.items():
-        tried = {*bands, *([settings.limits] if method is settings.method else [])}
-        for low, high in sorted(tried, key=lambda band: (band[1] - band[0], band)):
+        own = [settings.limits] if method is settings.method else []
+        for low, high in sorted({*bands, *own}, key=lambda band: (band[1] - band[0], band)):
             varied = settings.model_copy(update={"method": method, "band": (low, high)})
-            yield {
-                "method": method.value,
-                "low": low,
-                "high": high,
-                "in_use": (method, (low, high)) == own,
-                **asdict(score(simulate(site, seeds, truth, varied, examples, redirects), truth)),
-            }
+            run = simulate(site.pages, site.seeds, truth, varied, examples, site.redirects)
+            band = {"method": method.value, "low": low, "high": high, "in_use": (low, high) in own}
+            rows.append(band | asdict(score(run, truth)))
+            say(f"Simulated the {method} method from {low} to {high}.")
+    return pl.DataFrame(rows, schema_overrides={"fetches_to_90": pl.Int64})

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
 from nextpoll.crawling.visits import StoredPage
+from nextpoll.settings import RevisitSettings
 from nextpoll.times import DAY, HOUR, WEEK
 
 if TYPE_CHECKING:
@@ -33,16 +33,6 @@ class Fetch(StrEnum):
     DUE = "due"  # As scheduled runs do.
     CHANGED = "changed"  # All but those for which only lastmod can spare a download, and does.
     ALL = "all"
-
-
-class RevisitSettings(BaseModel):
-    """The ``[phrases]`` section of ``nextpoll.toml``."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    min_interval_hours: float = Field(default=6, ge=0)
-    max_interval_days: float = Field(default=30, gt=0)
-    policy: str = "ttl-1.2"
 
 
 class Hints(NamedTuple):

@@ -8,7 +8,6 @@ import dagster as dg
 from assets.phrases import GROUP, PagesConfig
 from assets.resources import WorkspaceParam
 from nextpoll.crawling.outcomes import CrawlKind
-from nextpoll.phrases.revisits import RevisitSettings
 from nextpoll.times import HOUR
 from pipelines.runs import waiting_partitions
 from warehouse.crawling.crawls import list_crawls
@@ -32,7 +31,7 @@ index_site = dg.define_asset_job(
 def recrawl_sites(
     context: dg.ScheduleEvaluationContext, workspace: WorkspaceParam
 ) -> Iterator[dg.RunRequest]:
-    every = int(workspace.settings("phrases", RevisitSettings).min_interval_hours * HOUR)
+    every = int(workspace.config.phrases.min_interval_hours * HOUR)
     with workspace.database.read() as connection:
         indexed = {site.name for site in all_sites(connection) if site.indexed_revision}
         crawls = list_crawls(connection, CrawlKind.SITE)

@@ -12,7 +12,6 @@ from nextpoll.errors import NextpollError
 from nextpoll.webpages.documents import TooDeeplyNestedError, is_document, read_document
 from nextpoll.webpages.urls import canonical_url
 from scrapers.collection.settings import DirectoryArguments
-from scrapers.crawling.arguments import CrawlSettings
 from scrapers.crawling.hosts import REQUESTS_AT_ONCE_PER_HOST, Hosts, NotFetchedError, headers_of
 from scrapers.crawling.visitor import Visitor
 from scrapers.fetching.settings import MEGABYTE
@@ -33,7 +32,7 @@ class DirectorySpider(Spider[DirectoryArguments]):
     async def run(self) -> Mapping[str, Any]:
         arguments, database = self.arguments, self.workspace.database
         self.guard.allow([arguments.url])
-        settings = self.workspace.settings("crawling", CrawlSettings)
+        settings = self.workspace.config.crawling
         self._max_bytes = int(settings.max_page_megabytes * MEGABYTE)
         hosts = Hosts(self, settings.max_crawl_delay_seconds)
         self._visitor = Visitor(hosts, self._max_bytes, self.settings.getint("REDIRECT_MAX_TIMES"))

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from nextpoll.crawling.scope import checked_scope
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
+from nextpoll.options import FetchOptions, Flag
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 from nextpoll.webpages.urls import seed_url
 from scrapers.fetching.settings import FetchArguments
@@ -17,24 +18,62 @@ from scrapers.fetching.settings import FetchArguments
 DEFAULT_MAX_DEPTH = 10
 
 
-class CrawlSettings(BaseModel):
-    """The ``[crawling]`` section of ``nextpoll.toml``."""
+class CrawlLimits(FetchOptions):
+    """What samples, sites and topics can all be told.
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    No field has a value by default: without seeds, those not given stay as in the last run.
+    """
 
-    max_page_megabytes: float = Field(default=10, gt=0)
-    max_crawl_delay_seconds: float = Field(default=120, ge=0)
+    scope: Annotated[str | None, Flag(metavar="host|domain|any|.TLD")] = Field(
+        default=None,
+        description="The hosts to stay on: the seeds' own (host), their registrable domains "
+        "(domain), any, or a public suffix such as .de. At first, host.",
+    )
+    max_pages: int | None = Field(default=None, ge=1, description="Stop after this many pages.")
+    max_depth: int | None = Field(
+        default=None, ge=0, description="Follow at most this many links from a seed."
+    )
+    seed: int | None = Field(
+        default=None, ge=0, description="The same seed gives the same result. At first, 0."
+    )
+
+
+class SampleOptions(CrawlLimits):
+    seeds: list[str] = Field(
+        default=[],
+        description="The URLs to start from. With none, the crawl runs as it last did: it "
+        "resumes if it was interrupted, and is crawled again if it had ended.",
+    )
+    every: Annotated[str | None, Flag(metavar="PERIOD")] = Field(
+        default=None,
+        description="Crawl again this often while the UI runs: 12h, 7d and so on, or never.",
+    )
+    feeds_to: Annotated[str | None, Flag(metavar="DATASET")] = Field(
+        default=None, description="The dataset that advertised feeds are added to."
+    )
+    restart: bool = Field(
+        default=False, description="Replace what the crawl holds, once a seed has given a page."
+    )
+
+
+class WalkOptions(SampleOptions):
+    steps: int | None = Field(
+        default=None, ge=1, description="Steps of a random walk, of all walkers. At first, 5,000."
+    )
+    walkers: int | None = Field(
+        default=None, ge=1, le=128, description="Walkers that step side by side. At first, 8."
+    )
 
 
 class CrawlArguments(FetchArguments):
-    """``seeds`` are the URLs that the user named: their hosts are in scope, and may be private."""
+    """A run's options, made whole. The hosts of its ``seeds`` are in scope, and may be private."""
 
     name: str
     seeds: list[str]
     scope: str = "host"
-    max_pages: int | None = Field(default=None, ge=1)
-    max_depth: int | None = Field(default=None, ge=0)
-    seed: int = Field(default=0, ge=0)
+    max_pages: int | None = None
+    max_depth: int | None = None
+    seed: int = 0
 
     _check_name = field_validator("name")(checked_name)
     _check_scope = field_validator("scope")(checked_scope)
@@ -53,8 +92,8 @@ class Strategy(StrEnum):
 
 class SampleArguments(CrawlArguments):
     strategy: Strategy = Strategy.BFS
-    steps: int = Field(default=5000, ge=1)
-    walkers: int = Field(default=8, ge=1, le=128)
+    steps: int = 5000
+    walkers: int = 8
     every_seconds: int | None = None
     feeds_to: str | None = None
     restart: bool = False
@@ -63,7 +102,7 @@ class SampleArguments(CrawlArguments):
 def sample_arguments(
     name: str, strategy: Strategy, given: Mapping[str, Any], stored: Mapping[str, Any]
 ) -> SampleArguments:
-    """With seeds, ``given`` stands alone; without, it amends the arguments of the last run.
+    """Make a run's arguments of ``given`` alone if it has seeds, and else amend the last run's.
 
     The schedule and the dataset for feeds stay either way, until they are changed.
     """

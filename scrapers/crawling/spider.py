@@ -8,19 +8,19 @@ from typing import Any, TypeVar
 
 from scrapy.http import Response
 
+from nextpoll.crawling.admission import Admission, Judge, offer
 from nextpoll.crawling.outcomes import CrawlKind, Ending, Outcome, Reason, UrlState
 from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit
 from nextpoll.plurals import counted
 from nextpoll.webpages.robots import Robots
-from scrapers.crawling.admission import Admission
-from scrapers.crawling.arguments import CrawlArguments, CrawlSettings
+from scrapers.crawling.arguments import CrawlArguments
 from scrapers.crawling.hosts import Hosts
 from scrapers.crawling.visitor import Visitor
 from scrapers.fetching.settings import MEGABYTE
 from scrapers.fetching.spider import Spider
 from warehouse.crawling import crawls
 from warehouse.crawling.crawls import Crawl, CrawlBusyError
-from warehouse.crawling.frontier import Frontier, Judge
+from warehouse.crawling.frontier import Frontier
 from warehouse.crawling.pages import PageStore
 from warehouse.crawling.results import count_pages, summarise
 from warehouse.database import Connection
@@ -122,8 +122,11 @@ class CrawlSpider(Spider[Arguments]):
         urls = list(urls)
         with self.writing() as connection:
             self.frontier.load(connection, urls)
-            judge = self.admission.of_listed
-            return [self.frontier.offer(url, depth, priority, None, judge) for url in urls]
+            entries = [self.frontier[url] for url in urls]
+            for entry in entries:
+                if offer(entry, depth, priority, None, self.admission.of_listed):
+                    self.frontier.changed(entry)
+            return entries
 
     def rescore(self, priorities: Mapping[str, float | None]) -> None:
         """Set the priorities of links not yet fetched, up or down. None holds one back."""
@@ -228,7 +231,7 @@ class CrawlSpider(Spider[Arguments]):
         max_redirects = self.settings.getint("REDIRECT_MAX_TIMES")
         seeds = [*arguments.seeds, *self.checkpoint.get("moved_seeds", ())]
         self.admission = Admission(arguments.scope, seeds, arguments.max_depth, max_redirects)
-        settings = self.workspace.settings("crawling", CrawlSettings)
+        settings = self.workspace.config.crawling
         self._hosts = Hosts(self, settings.max_crawl_delay_seconds)
         max_bytes = int(settings.max_page_megabytes * MEGABYTE)
         self._visitor = Visitor(self._hosts, max_bytes, max_redirects)
@@ -245,18 +248,8 @@ class CrawlSpider(Spider[Arguments]):
         )
 
     def _requeue(self, entry: FrontierEntry, priority: float | None) -> bool:
-        if entry.state not in (UrlState.HELD, UrlState.QUEUED) or entry.url in self.frontier.out:
-            return False
-        if entry.reason in (Reason.NOFOLLOW, Reason.TOO_MANY_REDIRECTS):
-            return False
-        refusal = None
-        if priority is None:
-            refusal = self.admission.of_unwanted_link(entry.url, entry.depth)
-        elif entry.state == UrlState.HELD:
-            refusal = self.admission.of_link(entry.url, entry.depth)
-        entry.priority = priority or 0.0
-        self.frontier.mark(entry, UrlState.HELD if refusal else UrlState.QUEUED, *refusal or ())
-        return refusal is None
+        self.frontier.changed(entry)
+        return entry.url not in self.frontier.out and self.admission.rescore(entry, priority)
 
     def _launch(self, entries: Iterable[FrontierEntry]) -> list[Visit]:
         entries = self.frontier.hand_out(entries)
@@ -312,8 +305,10 @@ class CrawlSpider(Spider[Arguments]):
         self.frontier.load(connection, (url for visit in visits for url in visit.targets))
         self.store.store(connection, visits, self.frontier)
         for visit in visits:
-            state = UrlState.SKIPPED if visit.reason else UrlState.FETCHED
-            self.frontier.mark(self.frontier.out.pop(visit.url), state, visit.reason, visit.detail)
+            entry = self.frontier.out.pop(visit.url)
+            entry.state = UrlState.SKIPPED if visit.reason else UrlState.FETCHED
+            entry.reason, entry.detail = visit.reason, visit.detail
+            self.frontier.changed(entry)
             self.pages_fetched += not (visit.reason or visit.redirect_url)
         for visit in visits:
             if visit.redirect_url:
@@ -331,7 +326,9 @@ class CrawlSpider(Spider[Arguments]):
             judge: Judge = admission.of_unwanted_link if priority is None else admission.of_link
             if link.nofollow:
                 judge = admission.of_nofollow_link
-            self.frontier.offer(link.url, entry.depth + 1, priority or 0.0, entry, judge)
+            target = self.frontier[link.url]
+            if offer(target, entry.depth + 1, priority or 0.0, entry, judge):
+                self.frontier.changed(target)
 
     def _is_in_a_mirror(self, connection: Connection, visit: Visit) -> bool:
         """One duplicate may still lead somewhere new by a relative link; two in a row do not."""
@@ -346,16 +343,14 @@ class CrawlSpider(Spider[Arguments]):
         if entry.url in self.admission.seeds and url not in self.admission.seeds:
             self.admission.add_seed(url)
             self.checkpoint.setdefault("moved_seeds", []).append(url)
-        judge = self.admission.of_redirect(entry)
-        target = self.frontier.offer(
-            url, entry.depth, entry.priority, entry, judge, entry.redirects + 1
-        )
+        target, judge = self.frontier[url], self.admission.of_redirect(entry)
+        if offer(target, entry.depth, entry.priority, entry, judge, entry.redirects + 1):
+            self.frontier.changed(target)
         earlier = entry
         for _ in range(entry.redirects):
             if earlier.parent_number is None:
                 return
             if earlier.parent_number == target.number:
-                looping = Reason.TOO_MANY_REDIRECTS, "it redirects in a loop"
-                self.frontier.mark(entry, UrlState.FETCHED, *looping)
+                entry.reason, entry.detail = Reason.TOO_MANY_REDIRECTS, "it redirects in a loop"
                 return
             (earlier,) = self.frontier.numbered(connection, [earlier.parent_number])

@@ -6,7 +6,6 @@ import contextlib
 from nextpoll.crawling.outcomes import CrawlKind, Ending
 from nextpoll.focus.pages import PageContent, read_page
 from nextpoll.webpages.documents import TooDeeplyNestedError, is_document, read_document
-from scrapers.crawling.arguments import CrawlSettings
 from scrapers.crawling.hosts import NotFetchedError, headers_of
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.fetching.settings import MEGABYTE
@@ -34,9 +33,7 @@ class KnownPagesSpider(CrawlSpider[FocusArguments]):
             seen |= topics.redirects(connection, self.crawl_key).keys()
         wanted = [url for url in self.arguments.answers or () if url not in seen]
         wanted = [url for url in wanted if url in self.admission.scope]
-        limit = int(
-            self.workspace.settings("crawling", CrawlSettings).max_page_megabytes * MEGABYTE
-        )
+        limit = int(self.workspace.config.crawling.max_page_megabytes * MEGABYTE)
         try:
             for start in range(0, len(wanted), self.batch_size):
                 self.progress(f"Fetched {start:,} of {len(wanted):,} pages with known answers.")

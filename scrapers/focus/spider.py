@@ -9,7 +9,8 @@ from typing import Any
 from nextpoll.crawling.outcomes import LIVE_OUTCOMES, CrawlKind, Ending, UrlState
 from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.errors import NextpollError
-from nextpoll.focus.learner import Learner, NextRound, Verdict, create_learner, questions_at_once
+from nextpoll.focus.learner import Learner, NextRound, Verdict, questions_at_once
+from nextpoll.focus.methods import create_learner
 from nextpoll.focus.pages import read_page
 from nextpoll.focus.seeds import CLASS_NAMES, landed_seeds, landing_of
 from scrapers.crawling.spider import CrawlSpider

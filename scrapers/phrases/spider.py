@@ -9,7 +9,7 @@ from typing import Any
 from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Change, CrawlKind, Ending, UrlState
 from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit
 from nextpoll.errors import NextpollError
-from nextpoll.phrases.revisits import Hints, Revisits, RevisitSettings
+from nextpoll.phrases.revisits import Hints, Revisits
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.phrases.arguments import Discover, FoundBy, SiteArguments
 from scrapers.phrases.sitemaps import SitemapWalk, looks_like_a_sitemap
@@ -46,8 +46,7 @@ class SiteSpider(CrawlSpider[SiteArguments]):
     async def run(self) -> Mapping[str, Any]:
         with self.workspace.database.read() as connection:
             self._site_key = sites.site_named(connection, self.arguments.name).key
-        settings = self.workspace.settings("phrases", RevisitSettings)
-        self._revisits = Revisits(settings, self.arguments.fetch)
+        self._revisits = Revisits(self.workspace.config.phrases, self.arguments.fetch)
         result = await super().run()
         if not any(result["outcomes"].get(outcome) for outcome in LIVE_OUTCOMES):
             raise self._nothing_fetched()

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from pipelines.jobs.crawling_analysis import analyse_after_crawl
+from pipelines.jobs.crawling import analyse_after_crawl
 from tests.support import generated_web
 from tests.support.crawls import sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb

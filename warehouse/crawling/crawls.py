@@ -90,6 +90,24 @@ def find_crawl(connection: Connection, kind: CrawlKind, name: str) -> Crawl | No
     return next(iter(list_crawls(connection, kind, name)), None)
 
 
+def started_crawl(connection: Connection, kind: CrawlKind, name: str) -> Crawl:
+    """Return a sample or a topic that has been run, or say how to start it."""
+    crawl = find_crawl(connection, kind, name)
+    if crawl is None or not crawl.pass_number:
+        how = (
+            f"Run 'nextpoll focus --relevant FILE --irrelevant FILE --name {name}'."
+            if kind is CrawlKind.TOPIC
+            else f"Run 'nextpoll crawl URL --name {name}'."
+        )
+        raise NextpollError(f"There is no {kind} {name!r}. {how}")
+    return crawl
+
+
+def last_arguments(connection: Connection, kind: CrawlKind, name: str) -> dict[str, Any]:
+    crawl = find_crawl(connection, kind, name)
+    return crawl.arguments if crawl else {}
+
+
 def crawl_names(connection: Connection) -> list[str]:
     """The names of all crawls, sites and topics; one that they share also as ``kind.name``."""
     return sorted(_by_name(connection))

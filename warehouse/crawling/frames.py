@@ -1,24 +1,71 @@
 """A crawl's pages and links as tables for analysis."""
 
 from array import array
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
-from nextpoll.crawling.outcomes import Outcome
+from nextpoll.crawling.outcomes import CrawlKind, Outcome
+from nextpoll.errors import NextpollError
 from nextpoll.webpages.documents import FEATURES
-from warehouse.crawling.crawls import Crawl
+from warehouse.artifacts import Artifacts
+from warehouse.crawling.crawls import Crawl, list_crawls
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.crawling.results import aliases, resolved_links
 from warehouse.database import Connection
+from warehouse.derived import Derived, read_derived
 from warehouse.tables.crawling import crawl_urls, pages
+from warehouse.workspace import Workspace
 
 _URL_SCHEMA = {"number": pl.Int64, "url": pl.String, "depth": pl.Int64, "visits": pl.Int64}
 _PAGE_COLUMNS = ("outcome", "title", "description", "metadata", "features")
+_MOST_COMPARED = 5
+
+
+def write_crawled(workspace: Workspace, crawl: Crawl) -> dict[str, int]:
+    """Freeze the crawl's ``pages`` and ``links`` as artifacts, and count the rows of each."""
+    with workspace.database.read() as connection:
+        tables = {"pages": page_table(connection, crawl), "links": link_table(connection, crawl)}
+    tags = {key: crawl.arguments[key] for key in ("strategy", "scope", "seeds", "seed")}
+    tags |= {"pass_number": crawl.pass_number, "ending": crawl.ending}
+    for name, table in tables.items():
+        workspace.artifacts.write_table(f"crawls/{crawl.name}/{name}.parquet", table, tags)
+    return {name: table.height for name, table in tables.items()}
+
+
+def read_crawled(
+    artifacts: Artifacts, name: str, table: str
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    path = f"crawls/{name}/{table}.parquet"
+    if not artifacts.exists(path):
+        raise NextpollError(f"The crawl {name!r} has no page_metadata yet. Materialize it first.")
+    return artifacts.read_tagged_table(path)
+
+
+def other_samples(
+    workspace: Workspace, name: str, own: Derived, wanted: list[str]
+) -> dict[str, Derived]:
+    """Read the samples of the wanted crawls, or else of the latest that share a host."""
+    with workspace.database.read() as connection:
+        crawls = list_crawls(connection, CrawlKind.CRAWL)
+    found: dict[str, Derived] = {}
+    hosts = set(own.table["host"])
+    for crawl in sorted(crawls, key=lambda crawl: -(crawl.started_at or 0)):
+        fits = crawl.name in wanted if wanted else len(found) < _MOST_COMPARED
+        other = read_derived(workspace.artifacts, "page_sample", crawl.name) if fits else None
+        if other and crawl.name != name and (wanted or hosts & set(other.table["host"])):
+            found[crawl.name] = other
+    for missing in sorted(set(wanted) - {name, *found}):
+        raise NextpollError(
+            f"There is no analysed crawl {missing!r} to compare with. "
+            f"Run 'nextpoll web-report --name {missing}' first."
+        )
+    return found
 
 
 def page_table(connection: Connection, crawl: Crawl) -> pl.DataFrame:
-    """One row per distinct page, by number, with a column for each of ``FEATURES``.
+    """Return one row per distinct page, by number, with a column for each of ``FEATURES``.
 
     ``metadata`` is JSON. A random walk's visits to a duplicate count for the original.
     """
@@ -45,7 +92,7 @@ def page_table(connection: Connection, crawl: Crawl) -> pl.DataFrame:
 
 
 def link_table(connection: Connection, crawl: Crawl) -> pl.DataFrame:
-    """``source_number, target_number``. Many targets were not fetched, and have no page."""
+    """Return each link's ``source_number`` and ``target_number``. Many targets have no page."""
     sources, targets = array("q"), array("q")
     for link in resolved_links(connection, crawl):
         sources.append(link.source_number)

@@ -1,21 +1,19 @@
 """A crawl's URLs: which are known, which are wanted, and which come next."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Reason, UrlState
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, UrlState
 from nextpoll.crawling.visits import FrontierEntry
 from nextpoll.webpages.documents import fingerprint
 from warehouse.database import Connection, insert
 from warehouse.tables.crawling import crawl_urls, pages
 
 Item = TypeVar("Item")
-Refusal = tuple[Reason, str | None]
-Judge = Callable[[str, int], Refusal | None]
 
 CACHED_ENTRIES = 20_000
 _VALUES_PER_QUERY = 500
@@ -77,44 +75,8 @@ class Frontier:
     def __getitem__(self, url: str) -> FrontierEntry:
         return self._cache[url]
 
-    def offer(
-        self,
-        url: str,
-        depth: int,
-        priority: float,
-        parent: FrontierEntry | None,
-        judge: Judge,
-        redirects: int = 0,
-    ) -> FrontierEntry:
-        """Queue a loaded URL unless ``judge(url, depth)`` objects; or improve on its place."""
-        entry = self._cache[url]
-        if entry.state == UrlState.HELD:
-            reason, detail = judge(url, depth) or (None, None)
-            # Of two refusals, keep the one that the spider could lift, and else the shallower.
-            news = (reason != Reason.NOT_FOLLOWED, depth)
-            known = (entry.reason != Reason.NOT_FOLLOWED, entry.depth)
-            if reason and entry.reason != Reason.NOT_REACHED and news >= known:
-                return entry
-            entry.state = UrlState.HELD if reason else UrlState.QUEUED
-            entry.reason, entry.detail = reason, detail
-            entry.depth, entry.priority, entry.redirects = depth, priority, redirects
-            entry.parent_number = parent.number if parent else None
-        else:
-            sooner = entry.state == UrlState.QUEUED and priority > entry.priority
-            if not (sooner or depth < entry.depth) or judge(url, depth):
-                return entry
-            entry.depth, entry.priority = min(depth, entry.depth), max(priority, entry.priority)
-        self._changed.add(entry)
-        return entry
-
-    def mark(
-        self,
-        entry: FrontierEntry,
-        state: UrlState,
-        reason: Reason | None = None,
-        detail: str | None = None,
-    ) -> None:
-        entry.state, entry.reason, entry.detail = state, reason, detail
+    def changed(self, entry: FrontierEntry) -> None:
+        """Note that an entry is to be saved."""
         self._changed.add(entry)
 
     def save(self, connection: Connection) -> None:

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from nextpoll.crawling.outcomes import CrawlKind, Outcome, Reason, UrlState
 from nextpoll.errors import NextpollError
 from nextpoll.focus.learner import Question, Verdict
-from nextpoll.focus.pages import PageContent, pack, unpack
+from nextpoll.focus.pages import CrawledSite, PageContent, pack, unpack
 from warehouse.artifacts import Artifacts
-from warehouse.crawling.crawls import Crawl, clear_crawl, find_crawl, list_crawls
+from warehouse.crawling.crawls import Crawl, clear_crawl, list_crawls, started_crawl
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection, insert
 from warehouse.tables.crawling import crawl_urls, pages
@@ -46,13 +46,7 @@ def topic_names(connection: Connection) -> list[str]:
 
 
 def topic_named(connection: Connection, name: str) -> Crawl:
-    topic = find_crawl(connection, CrawlKind.TOPIC, name)
-    if topic is None or not topic.pass_number:
-        raise NextpollError(
-            f"There is no topic {name!r}. Start it with "
-            f"'nextpoll focus --relevant FILE --irrelevant FILE --name {name}'."
-        )
-    return topic
+    return started_crawl(connection, CrawlKind.TOPIC, name)
 
 
 def clear_topic(connection: Connection, key: int) -> None:
@@ -200,6 +194,18 @@ def labelled_pages(connection: Connection, key: int, *by: str) -> list[tuple[Pag
     labels = dict(connection.execute(query).all())
     found = stored_pages(connection, key, numbers=list(labels))
     return [(stored.page, labels[stored.number]) for stored in found]
+
+
+def crawled_site(connection: Connection, topic: Crawl) -> tuple[CrawledSite, dict[str, bool]]:
+    """Return what a topic has crawled, and the user's answers."""
+    seeds, answered = (
+        {page.url: label for page, label in labelled_pages(connection, topic.key, by)}
+        for by in ("seed", "user")
+    )
+    if not seeds:
+        raise NextpollError(f"The topic {topic.name!r} has no pages yet. Run 'nextpoll focus'.")
+    found = {each.page.url: each.page for each in stored_pages(connection, topic.key)}
+    return CrawledSite(found, seeds, redirects(connection, topic.key)), answered
 
 
 def write_model(

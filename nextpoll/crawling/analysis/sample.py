@@ -8,9 +8,8 @@ import polars as pl
 import xxhash
 
 from nextpoll.crawling.analysis.attributes import merged_attributes
+from nextpoll.crawling.analysis.options import SAMPLE_SIZE
 
-SAMPLE_SIZE = 5000
-MIN_SHARE = 0.15
 FEATURES = ("words", "links", "external_links", "images", "headings", "scripts", "meta_tags")
 HOST = pl.col("url").str.split("/").list.get(2).alias("host")
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from nextpoll.crawling.analysis.sample import MIN_SHARE, Sample
+from nextpoll.crawling.analysis.options import MIN_SHARE
+from nextpoll.crawling.analysis.sample import Sample
 
 CONSTANT_SHARE = 0.95
 UNIQUE_GROUP_SIZE = 2

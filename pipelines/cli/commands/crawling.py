@@ -1,18 +1,21 @@
-"""``nextpoll crawl``."""
+"""``nextpoll crawl`` and ``nextpoll web-report``."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.plurals import counted
-from pipelines.cli.commands.crawling_analysis import web_report
-from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
-from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
+from nextpoll.terminal import say
+from pipelines.cli.derived import command
+from pipelines.cli.options import Name
+
+if TYPE_CHECKING:
+    from nextpoll.crawling.analysis.options import AgreementOptions, AnalysisOptions
+    from scrapers.crawling.arguments import WalkOptions
 
 app = typer.Typer()
 
@@ -23,9 +26,9 @@ _ENDINGS = {
 }
 
 
-@app.command()
+@command(app, options="scrapers.crawling.arguments:WalkOptions")
 def crawl(
-    context: typer.Context,
+    options: "WalkOptions",
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL...", help="The seeds.")] = None,
     strategy: Annotated[
         Literal["bfs", "multi-seed", "random-walk"] | None,
@@ -35,31 +38,6 @@ def crawl(
         Path | None, typer.Option(metavar="FILE", help="More seeds, one a line.")
     ] = None,
     name: Name = DEFAULT_NAME,
-    scope: Scope = None,
-    max_pages: MaxPages = None,
-    max_depth: MaxDepth = None,
-    steps: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Steps of a random walk. [default: 5000]")
-    ] = None,
-    walkers: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, max=128, help="Walkers of a random walk. [default: 8]"),
-    ] = None,
-    seed: Seed = 0,
-    delay: Delay = None,
-    allow_private: AllowPrivate = None,
-    every: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PERIOD", help="Crawl again this often (12h, 7d, never) while 'ui' runs."
-        ),
-    ] = None,
-    feeds_to: Annotated[
-        str | None, typer.Option(metavar="DATASET", help="Add the feeds that pages advertise.")
-    ] = None,
-    restart: Annotated[
-        bool, typer.Option("--restart", help="Delete what the crawl holds first.")
-    ] = False,
     report: Annotated[
         bool, typer.Option("--report", help="End with the analysis, as 'web-report' does.")
     ] = False,
@@ -69,49 +47,53 @@ def crawl(
     Run again after an interruption, it resumes. Run again after its end, it crawls again with
     conditional requests and says what changed. With no URL, it uses the options of its last run.
     """
-    from assets.crawling.samples import ASSET_OF, SampleCrawlConfig, WalkConfig
+    from assets.crawling.samples import ASSET_OF
+    from nextpoll.crawling.analysis.options import AgreementOptions, AnalysisOptions
     from nextpoll.crawling.outcomes import CrawlKind
     from nextpoll.webpages.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from scrapers.crawling.arguments import Strategy
-    from warehouse.crawling.crawls import find_crawl
+    from warehouse.crawling.crawls import last_arguments
     from warehouse.workspace import Workspace
 
     # Made canonical here, so that no password in a URL reaches the run's stored configuration.
     starts = [*map(seed_url, urls or []), *(_read_seeds(seeds) if seeds else [])]
+    analysis = AnalysisOptions(seed=options.seed or 0)
     workspace = Workspace.from_environment()
     with workspace.database.read() as connection:
-        earlier = find_crawl(connection, CrawlKind.CRAWL, name)
+        earlier = last_arguments(connection, CrawlKind.CRAWL, name)
     usual = Strategy.MULTI_SEED if len(starts) > 1 else Strategy.BFS
-    chosen = Strategy(strategy or (earlier and earlier.arguments.get("strategy")) or usual)
-    walk = {key: value for key, value in (("steps", steps), ("walkers", walkers)) if value}
-    if walk and chosen is not Strategy.RANDOM_WALK:
-        raise NextpollError(f"--{next(iter(walk))} is for walks. Add --strategy random-walk.")
-    config = (WalkConfig if chosen is Strategy.RANDOM_WALK else SampleCrawlConfig)(
-        seeds=starts,
-        scope=scope,
-        max_pages=max_pages,
-        max_depth=max_depth,
-        seed=seed if _was_given(context, "seed") else None,
-        delay=delay,
-        allow_private=allow_private or [],
-        every=every,
-        feeds_to=feeds_to,
-        restart=restart,
-        **walk,
-    )
-    asset = ASSET_OF[chosen]
-    result = launch(workspace, f"crawl_{asset}", name, {asset: config})
+    chosen = Strategy(strategy or earlier.get("strategy") or usual)
+    if chosen is not Strategy.RANDOM_WALK:
+        for option in sorted(options.model_fields_set & {"steps", "walkers"}):
+            raise NextpollError(f"--{option} is for walks. Add --strategy random-walk.")
+    asset, options = ASSET_OF[chosen], options.model_copy(update={"seeds": starts})
+    result = launch(workspace, f"crawl_{asset}", name, {asset: options})
     _print_summary(name, metadata_of(result, asset), metadata_of(result, "discovered_feeds"))
     if report:
-        web_report(name, seed=seed)
+        web_report(analysis, AgreementOptions(), name)
     else:
-        print(f"To analyse it: nextpoll web-report --name {name}", file=sys.stderr)
+        say(f"To analyse it: nextpoll web-report --name {name}")
 
 
-def _was_given(context: typer.Context, option: str) -> bool:
-    source = context.get_parameter_source(option)
-    return source is not None and source.name == "COMMANDLINE"
+@command(
+    app,
+    analysis="nextpoll.crawling.analysis.options:AnalysisOptions",
+    agreement="nextpoll.crawling.analysis.options:AgreementOptions",
+)
+def web_report(
+    analysis: "AnalysisOptions", agreement: "AgreementOptions", name: Name = DEFAULT_NAME
+) -> None:
+    """Analyse a crawl's stored pages, and write its report and its link graph."""
+    from pipelines.launch import launch, metadata_of
+    from warehouse.workspace import Workspace
+
+    config = {"page_sample": analysis, "sample_agreement": agreement}
+    result = launch(Workspace.from_environment(), "analyse_crawl", name, config)
+    reported = metadata_of(result, "web_report")
+    print(reported["answer"])
+    print(f"Report: {reported['report']}")
+    print(f"Link graph: {metadata_of(result, 'link_graph')['graphml']}")
 
 
 def _read_seeds(path: Path) -> list[str]:

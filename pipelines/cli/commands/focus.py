@@ -1,16 +1,19 @@
 """``nextpoll focus``, ``seeds`` and ``bands``."""
 
 import contextlib
-import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
-from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
-from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
+from nextpoll.terminal import say
+from pipelines.cli.derived import command
+from pipelines.cli.options import Name, Seed
+
+if TYPE_CHECKING:
+    from scrapers.focus.arguments import EvaluationOptions, FocusOptions
 
 app = typer.Typer()
 
@@ -20,102 +23,32 @@ def _file(help: str) -> typer.models.OptionInfo:
     return option
 
 
-@app.command()
+@command(app, options="scrapers.focus.arguments:FocusOptions")
 def focus(
+    options: "FocusOptions",
     relevant: Annotated[Path | None, _file("URLs of pages on the topic, one a line.")] = None,
     irrelevant: Annotated[Path | None, _file("URLs of pages off the topic.")] = None,
-    answers: Annotated[
-        Path | None, _file("Rows of url,relevant that answer questions in your place.")
-    ] = None,
     name: Name = DEFAULT_NAME,
     ask: Annotated[
         Literal["terminal", "web", "later"],
         typer.Option(help="Ask here; wait for answers from 'nextpoll serve'; or leave questions."),
     ] = "terminal",
-    method: Annotated[
-        Literal["default", "published"] | None,
-        typer.Option(help="'published' is the baseline from the literature."),
-    ] = None,
-    classifier: Annotated[
-        Literal["maxent", "bayes", "tree"] | None,
-        typer.Option(help="The published method's classifier.  [default: maxent]"),
-    ] = None,
-    band: Annotated[
-        tuple[float, float] | None,
-        typer.Option(
-            metavar="LOW HIGH",
-            help="Ask about probabilities in this band.  [default: 0.25 0.75; published: 0.8 0.9]",
-        ),
-    ] = None,
-    max_questions: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="[default: 25, or one for every six pages]"),
-    ] = None,
-    max_relevant: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Stop after N relevant pages.")
-    ] = None,
-    patience: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N",
-            min=1,
-            help="Stop after N irrelevant pages in a row, plus one for every four relevant pages "
-            "found.  [default: 50]",
-        ),
-    ] = None,
-    tunnel: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="Go through N irrelevant pages.  [default: 3]"),
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="TOPIC", help="Start from what another topic has learnt.")
-    ] = None,
-    feeds_to: Annotated[
-        str | None,
-        typer.Option(metavar="DATASET", help="Add the feeds of relevant pages to this dataset."),
-    ] = None,
-    restart: Annotated[
-        bool, typer.Option("--restart", help="Delete the topic's pages and answers first.")
-    ] = False,
-    scope: Scope = None,
-    max_pages: MaxPages = None,
-    max_depth: MaxDepth = None,
-    seed: Seed = 0,
-    delay: Delay = None,
-    allow_private: AllowPrivate = None,
 ) -> None:
     """Find the pages on a topic from a few examples, asking only when unsure.
 
     Give about eight pages of each kind. Run it again, with or without them, to go on.
     """
-    from assets.focus import FocusConfig
-    from nextpoll.focus.settings import Classifier, Method
     from pipelines.cli.asking import asking
     from pipelines.launch import launch, metadata_of
     from warehouse.focus.inputs import read_seeds
     from warehouse.workspace import Workspace
 
-    config = FocusConfig(
-        relevant=read_seeds(relevant) if relevant else None,
-        irrelevant=read_seeds(irrelevant) if irrelevant else None,
-        answers=str(answers.absolute()) if answers else None,
-        method=Method(method) if method else None,
-        classifier=Classifier(classifier) if classifier else None,
-        band=list(band) if band else None,
-        max_questions=max_questions,
-        max_relevant=max_relevant,
-        patience=patience,
-        tunnel=tunnel,
-        model=model,
-        feeds_to=feeds_to,
-        wait=answers is None and ask != "later",
-        restart=restart,
-        scope=scope,
-        max_pages=max_pages,
-        max_depth=max_depth,
-        seed=seed,
-        delay=delay,
-        allow_private=allow_private or [],
+    config = options.model_copy(
+        update={
+            "relevant": relevant and read_seeds(relevant),
+            "irrelevant": irrelevant and read_seeds(irrelevant),
+            "wait": options.answers is None and ask != "later",
+        }
     )
     with contextlib.closing(Workspace.from_environment()) as workspace:
         attended = asking(workspace, name, in_terminal=ask == "terminal")
@@ -134,7 +67,7 @@ def focus(
             f"Questions waiting: {found['waiting']}. Answer them with "
             f"'nextpoll focus --name {name}', or in 'nextpoll serve' at /topics/{name}."
         )
-    print(*hints, sep="\n", file=sys.stderr)
+    say("\n".join(hints))
 
 
 @app.command()
@@ -169,21 +102,17 @@ def seeds(
                 ) from None
 
 
-@app.command()
+@command(app, options="scrapers.focus.arguments:EvaluationOptions")
 def bands(
+    options: "EvaluationOptions",
     answers: Annotated[Path, _file("Rows of url,relevant, best for every page of the site.")],
     name: Name = DEFAULT_NAME,
-    delay: Delay = None,
-    allow_private: AllowPrivate = None,
 ) -> None:
     """Compare a topic's band with others, against known answers, and write a report."""
-    from assets.focus import EvaluationConfig
     from pipelines.launch import launch, metadata_of
     from warehouse.workspace import Workspace
 
-    config = EvaluationConfig(
-        answers=str(answers.absolute()), delay=delay, allow_private=allow_private or []
-    )
+    config = options.model_copy(update={"answers": str(answers.absolute())})
     with contextlib.closing(Workspace.from_environment()) as workspace:
         result = launch(workspace, "sweep_band", name, {"band_sweep": config})
     print(metadata_of(result, "band_sweep")["report"])

@@ -2,91 +2,50 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pipelines.cli.crawl_options import MaxDepth, MaxPages, Scope
-from pipelines.cli.options import AllowPrivate, Delay, Name, Seed
+from pipelines.cli.derived import command
+from pipelines.cli.options import Name
+
+if TYPE_CHECKING:
+    from scrapers.phrases.arguments import GlossaryOptions, PagesOptions, SiteOptions
 
 app = typer.Typer()
 
 
-@app.command()
+@command(
+    app,
+    site="scrapers.phrases.arguments:SiteOptions",
+    glossary="scrapers.phrases.arguments:GlossaryOptions",
+    pages="scrapers.phrases.arguments:PagesOptions",
+)
 def index(
+    site: "SiteOptions",
+    glossary: "GlossaryOptions",
+    pages: "PagesOptions",
     url: Annotated[str | None, typer.Argument(metavar="URL", help="The home page.")] = None,
-    glossary: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="CSV, xlsx or JSON: phrase, explanation; optionally case, forms."
-        ),
-    ] = None,
-    discover: Annotated[
-        Literal["auto", "sitemap", "links"],
-        typer.Option(help="auto tries sitemaps, then an HTML sitemap, then links."),
-    ] = "auto",
     name: Name = "default",
-    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Whose site it is.")] = None,
-    case: Annotated[
-        Literal["auto", "sensitive", "insensitive"],
-        typer.Option(help="For rows without a case rule. With auto, capitals must match."),
-    ] = "auto",
-    lemmas: Annotated[
-        Literal["de", "en", "none"] | None,
-        typer.Option(help="Also match inflections in this language."),
-    ] = None,
-    fetch: Annotated[
-        Literal["auto", "none", "due", "changed", "all"],
-        typer.Option(
-            help="Which stored pages to ask for again. auto: none after a change of the glossary, "
-            "else changed."
-        ),
-    ] = "auto",
-    origin: Annotated[
-        list[str] | None,
-        typer.Option(metavar="URL", help="Another origin that may load the index. Repeatable."),
-    ] = None,
     static: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write the script and the index as files, too."),
     ] = None,
-    scope: Scope = None,
-    max_pages: MaxPages = None,
-    max_depth: MaxDepth = None,
-    seed: Seed = 0,
-    delay: Delay = None,
-    allow_private: AllowPrivate = None,
 ) -> None:
     """Find which glossary entries each page of a site contains.
 
     Run again, it downloads only what has changed; with a changed glossary, nothing. With no URL,
     it uses the options of its last run.
     """
-    from assets.phrases import GlossaryConfig, PagesConfig, SiteConfig
     from nextpoll.webpages.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from warehouse.phrases.files import export_site
     from warehouse.phrases.sites import site_named
     from warehouse.workspace import Workspace
 
-    site = SiteConfig(
-        url=url and seed_url(url),  # So that no password reaches the run's stored configuration.
-        discover=discover,
-        owner=owner,
-        origins=origin or None,
-        scope=scope,
-        max_pages=max_pages,
-        max_depth=max_depth,
-        seed=seed,
-        delay=delay,
-        allow_private=allow_private or [],
-    )
-    path = str(glossary.absolute()) if glossary else None
-    config = {
-        "site_settings": site,
-        "glossary": GlossaryConfig(path=path, case=case, lemmas=lemmas),
-        "site_pages": PagesConfig(fetch=fetch),
-    }
+    # Made canonical here, so that no password reaches the run's stored configuration.
+    site = site.model_copy(update={"url": url and seed_url(url)})
+    config = {"site_settings": site, "glossary": glossary, "site_pages": pages}
     workspace = Workspace.from_environment()
     result = launch(workspace, "index_site", name, config)
     _print_summary(name, metadata_of(result, "site_pages"), metadata_of(result, "phrase_index"))

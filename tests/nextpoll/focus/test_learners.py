@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from nextpoll.errors import NextpollError
-from nextpoll.focus.learner import create_learner
+from nextpoll.focus.methods import create_learner
 from nextpoll.focus.pages import PageContent
 from nextpoll.focus.settings import FocusSettings
 from nextpoll.focus.simulation import Run, breadth_first, score, simulate
