@@ -15,7 +15,7 @@ _TRANSIT_SECONDS = 2
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """At most ``requests`` in any ``window_seconds``, or with ``zone`` in each day of that zone.
+    """Allows ``requests`` in any ``window_seconds``, or with ``zone`` in each day of that zone.
 
     Unless it is ``firm``, it gives way to what the server says is left.
     """
@@ -27,7 +27,7 @@ class Limit:
     firm: bool = False
 
     def frees_at(self, sent_at: float) -> int:
-        """When a request sent at that time stops counting."""
+        """Return when a request sent at that time stops counting."""
         if self.zone:
             return day_bounds(sent_at, self.zone)[1]
         return math.ceil(sent_at + self.window_seconds + _TRANSIT_SECONDS)
@@ -63,6 +63,19 @@ class Bucket:
             self.remaining -= 1
         return self.sent
 
+    def give_back(self) -> None:
+        """Take back a request that was counted but never sent."""
+        self.unanswered = max(0, self.unanswered - 1)
+        if self.remaining is not None:
+            self.remaining += 1
+
+    def forget_after(self, latest: float) -> bool:
+        """Drop the waits that end after this time, as a wrong clock set them. Say if any did."""
+        is_wrong = max(self.reset_at, self.blocked_until) > latest
+        if is_wrong:
+            self.reset_at = self.blocked_until = 0
+        return is_wrong
+
     def hear(self, allowance: Allowance, number: int) -> None:
         """Note what the response to request ``number`` said. It may not know of those under way."""
         # Starting each window afresh forgets requests whose answer will never come.
@@ -76,7 +89,7 @@ class Bucket:
 
 
 def day_bounds(moment: float, zone: str) -> tuple[int, int]:
-    """The midnights around a moment, which are 23 or 25 hours apart when the clocks change."""
+    """Return the midnights around a moment, 23 or 25 hours apart when the clocks change."""
     start = datetime.fromtimestamp(moment, ZoneInfo(zone)).replace(
         hour=0, minute=0, second=0, microsecond=0
     )
@@ -84,7 +97,7 @@ def day_bounds(moment: float, zone: str) -> tuple[int, int]:
 
 
 def period_bounds(moment: float, period: str) -> tuple[int, float]:
-    """The UTC "day" or "month" around a moment; all time for "ever"."""
+    """Return the UTC "day" or "month" around a moment, or all time for "ever"."""
     if period == "ever":
         return 0, math.inf
     if period == "day":
@@ -95,7 +108,7 @@ def period_bounds(moment: float, period: str) -> tuple[int, float]:
 
 
 def days_needed(calls: Mapping[Limit, int]) -> float:
-    """The days of quota that these calls use up, under the limit that binds most."""
+    """Return the days of quota that these calls use up, under the limit that binds most."""
     seconds = (count / limit.requests * limit.window_seconds for limit, count in calls.items())
     return max(seconds, default=0) / DAY
 

@@ -1,24 +1,32 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nextpoll.errors import NextpollError
+from warehouse.errors import explained
 from warehouse.migrations.upgrade import upgrade
 
 Connection = sa.Connection
+Item = TypeVar("Item")
 
 BUSY_TIMEOUT_SECONDS = 120
-_ROWS_PER_STATEMENT = 500
+_VALUES_PER_STATEMENT = 500
+# The first with the FILTER clause. No statement uses RETURNING, which came with 3.35.
+_OLDEST_SQLITE = (3, 30)
+# Without these, a PostgreSQL server that vanishes unannounced is waited for for hours.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 15, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 
 
 class Database:
+    """The warehouse. What its transactions raise is sorted by ``warehouse.errors``."""
+
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
 
@@ -38,8 +46,8 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A transaction that sees one state of the warehouse and blocks no writer."""
-        with self.engine.connect() as connection:
+        """Opens a transaction that sees one state of the warehouse and blocks no writer."""
+        with _explaining(), self.engine.connect() as connection:
             if is_sqlite(connection):
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -47,21 +55,52 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """A transaction that commits whole or not at all. Keep it short.
+    def write(self, wait_seconds: float | None = None) -> Iterator[Connection]:
+        """Opens a transaction that commits whole or not at all. Keep it short.
 
-        SQLite runs one at a time. PostgreSQL does not, so lock the rows that you read in order
-        to change them (``with_for_update``, which SQLite ignores).
+        SQLite runs one at a time, and this waits ``wait_seconds`` for its turn. PostgreSQL does
+        not, so lock the rows that you read in order to change them (``with_for_update``, which
+        SQLite ignores).
         """
-        with self.engine.begin() as connection:
+        with _explaining(), self.engine.begin() as connection:
             if is_sqlite(connection):
-                # A deferred transaction that reads first fails at once, without waiting,
-                # when another writer got in between.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _take_write_lock(connection, wait_seconds or BUSY_TIMEOUT_SECONDS)
             yield connection
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        if mistake := explained(error):
+            raise mistake from None
+        raise
+
+
+def _take_write_lock(connection: Connection, wait_seconds: float) -> None:
+    # A deferred transaction that reads first fails at once, without waiting, when another
+    # writer got in between.
+    if connection.info.get("wait_seconds") != wait_seconds:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={wait_seconds * 1000:.0f}")
+        connection.info["wait_seconds"] = wait_seconds
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def chunks(values: Iterable[Item]) -> Iterator[list[Item]]:
+    """Splits values into lists that are short enough for one statement."""
+    rest = iter(values)
+    while chunk := list(islice(rest, _VALUES_PER_STATEMENT)):
+        yield chunk
+
+
+def record_from(kind: type[Item], row: sa.Row[Any]) -> Item:
+    """Makes a dataclass of the row's columns that have the names of its fields."""
+    values = row._mapping
+    return kind(**{name: values[name] for name in kind.__dataclass_fields__})  # type: ignore[attr-defined]
 
 
 def is_sqlite(connection: Connection) -> bool:
@@ -69,7 +108,7 @@ def is_sqlite(connection: Connection) -> bool:
 
 
 def insert(connection: Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that has ``on_conflict_do_nothing`` and ``on_conflict_do_update``."""
+    """Returns an INSERT that has ``on_conflict_do_nothing`` and ``on_conflict_do_update``."""
     return sqlite.insert(table) if is_sqlite(connection) else postgresql.insert(table)
 
 
@@ -82,18 +121,38 @@ def insert_rows(
     numbers, strings and bytes.
     """
     quote = connection.dialect.identifier_preparer.quote
-    slots = f"({','.join(['?' if is_sqlite(connection) else '%s'] * len(columns))})"
+    slots = f"({','.join([_slot(connection)] * len(columns))})"
     head = f"INSERT INTO {quote(table.name)} ({','.join(map(quote, columns))}) VALUES "
     inserted = 0
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        chunk = rows[start : start + _ROWS_PER_STATEMENT]
+    for chunk in chunks(rows):
         statement = f"{head}{','.join([slots] * len(chunk))} ON CONFLICT DO NOTHING"
         inserted += connection.exec_driver_sql(statement, (*chain.from_iterable(chunk),)).rowcount
     return inserted
 
 
+def update_rows(
+    connection: Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> None:
+    """Update each row, which its first column finds. Values must be as for ``insert_rows``."""
+    quote, slot = connection.dialect.identifier_preparer.quote, _slot(connection)
+    key, *others = (f"{quote(column)} = {slot}" for column in columns)
+    if rows:
+        statement = f"UPDATE {quote(table.name)} SET {','.join(others)} WHERE {key}"
+        connection.exec_driver_sql(statement, [(*row[1:], row[0]) for row in rows])
+
+
+def _slot(connection: Connection) -> str:
+    return "?" if is_sqlite(connection) else "%s"
+
+
+def rows_by_name(result: sa.Result[Any]) -> list[dict[str, Any]]:
+    """Returns rows as dictionaries, several times faster than ``Result.mappings``."""
+    names = [str(name) for name in result.keys()]  # noqa: SIM118
+    return [dict(zip(names, row, strict=True)) for row in result.all()]
+
+
 def storable(text: str | None) -> str | None:
-    """Text without NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 does."""
+    """Removes NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 refuses."""
     if text is None:
         return None
     text = text.replace("\0", "")
@@ -106,6 +165,11 @@ def _engine(url: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):
         parsed = sa.make_url("invalid://")
     if parsed.get_backend_name() == "sqlite":
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise NextpollError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and nextpoll needs 3.30 or "
+                "newer. Use a newer Python, or PostgreSQL."
+            )
         engine = sa.create_engine(parsed, connect_args={"timeout": BUSY_TIMEOUT_SECONDS})
         sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
@@ -115,7 +179,11 @@ def _engine(url: str) -> sa.Engine:
             "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, or unset it for SQLite."
         )
     try:
-        return sa.create_engine(parsed.set(drivername="postgresql+psycopg2"), pool_pre_ping=True)
+        return sa.create_engine(
+            parsed.set(drivername="postgresql+psycopg2"),
+            pool_pre_ping=True,
+            connect_args={k: v for k, v in _POSTGRES_TIMEOUTS.items() if k not in parsed.query},
+        )
     except ImportError:
         raise NextpollError(
             "PostgreSQL needs a driver that is not installed. Install nextpoll's 'scale' extra."

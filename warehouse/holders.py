@@ -1,4 +1,4 @@
-"""Names the process that holds a lease, so that a dead one's work need not wait for expiry."""
+"""The one rule for leases on crawls, feeds and tasks, and the names of their holders."""
 
 import os
 import socket
@@ -10,12 +10,23 @@ import psutil
 _START_TOLERANCE_SECONDS = 2
 
 
+def lease_holds(holder: str | None, until: float | None, now: float, seconds: float) -> bool:
+    """Tells whether a lease of ``seconds`` that ends at ``until`` still keeps others out.
+
+    It does not once its holder is known to be dead, nor if it ends further ahead than a lease
+    can, which comes of a wrong clock. Every write under a lease must check that it is still the
+    holder's, so ending one too early costs only repeated work.
+    """
+    in_force = until is not None and now < until <= now + 2 * seconds
+    return holder is not None and in_force and not is_dead(holder)
+
+
 def this_process() -> str:
     return f"{_machine()}:{os.getpid()}:{_started(psutil.Process()):.0f}"
 
 
 def is_dead(holder: str) -> bool:
-    """True only when it is certain: of a process on another machine nothing is known."""
+    """Tells whether a holder has certainly ended. Of one on another machine, nothing is known."""
     machine, *process = holder.rsplit(":", 2)
     if machine != _machine():
         return False
@@ -35,6 +46,6 @@ def _started(process: psutil.Process) -> float:
 
 @cache
 def _machine() -> str:
-    """Containers can share a host name without seeing each other's processes."""
+    """Names this machine, or this container: two can share a host name but not their processes."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()}/{namespace.stat().st_ino if namespace.exists() else 0}"

@@ -1,17 +1,22 @@
 """Stores fetched posts, each once, and reads them back in the order of arrival."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
 
 from nextpoll.posts import Post
-from warehouse.database import Connection, insert, insert_rows, storable
+from warehouse.arrivals import insert_posts
+from warehouse.database import Connection, chunks, insert, storable
 from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.tables.imports import IS_STORED
+from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds, posts, reaction_counts
 
 TEXT_COLUMNS = ("title", "text", "url", "author", "reply_to", "repost_of")
 
+_LARGEST_COUNT = 2**63 - 1
 _STREAM_SCHEMA = {
     "key": pl.Int64,
     "feed_id": pl.String,
@@ -20,49 +25,80 @@ _STREAM_SCHEMA = {
     "first_seen_at": pl.Int64,
     **dict.fromkeys(TEXT_COLUMNS, pl.String),
 }
-_IDS_PER_QUERY = 500
+_HEADS = sa.select(
+    posts.c.post_id, posts.c.key, posts.c.url, posts.c.title, posts.c.published_at
+).where(
+    posts.c.feed_key == sa.bindparam("feed_key"),
+    posts.c.post_id.in_(sa.bindparam("post_ids", expanding=True)),
+    IS_STORED,
+)
+_NEWEST_KEY = sa.select(posts.c.key).where(IS_STORED).order_by(posts.c.key.desc()).limit(1)
+
+
+class Head(NamedTuple):
+    """As much of a stored post as it takes to recognise it."""
+
+    post_id: str
+    key: int
+    url: str | None
+    title: str | None
+    published_at: int | None
+
+
+def post_heads(connection: Connection, feed_key: int, post_ids: Iterable[str]) -> dict[str, Head]:
+    """Return the heads of those of a feed's posts that are stored."""
+    return {
+        row.post_id: Head(**row._mapping)
+        for chunk in chunks(post_ids)
+        for row in connection.execute(_HEADS, {"feed_key": feed_key, "post_ids": chunk}).all()
+    }
 
 
 def post_keys(connection: Connection, feed_key: int, post_ids: Iterable[str]) -> dict[str, int]:
-    """The keys of those of a feed's posts that are stored."""
-    wanted = list(post_ids)
-    found: dict[str, int] = {}
-    for start in range(0, len(wanted), _IDS_PER_QUERY):
-        query = sa.select(posts.c.post_id, posts.c.key).where(
-            posts.c.feed_key == feed_key,
-            posts.c.post_id.in_(wanted[start : start + _IDS_PER_QUERY]),
-        )
-        found.update((post_id, key) for post_id, key in connection.execute(query))
-    return found
+    return {name: head.key for name, head in post_heads(connection, feed_key, post_ids).items()}
+
+
+def newest_post_key(connection: Connection) -> int:
+    return connection.scalar(_NEWEST_KEY) or 0
 
 
 def store_posts(
     connection: Connection, dataset: str, by_feed: Mapping[int, Sequence[Post]], now: int
-) -> dict[int, list[Post]]:
-    """Store the posts that are new to each feed, and return them. Reactions are refreshed."""
+) -> int:
+    """Store the posts that are new to each feed, count them, and refresh the reactions of all.
+
+    What was fetched goes through ``scrapers.platforms.ingest``, which gives it its ids.
+    """
     lock_dataset(connection, dataset)
-    new: dict[int, list[Post]] = {}
-    for feed_key, found in by_feed.items():
-        by_id = {storable(post.post_id) or "": post for post in found}
-        known = post_keys(connection, feed_key, by_id)
-        new[feed_key] = [post for post_id, post in by_id.items() if post_id not in known]
-    rows = [_row(feed_key, post, now) for feed_key, fresh in new.items() for post in fresh]
+    rows = [_row(feed_key, post, now) for feed_key, found in by_feed.items() for post in found]
     columns = ("feed_key", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
-    if insert_rows(connection, posts, columns, rows):
+    if count := insert_posts(connection, columns, rows):
         mark_changed(connection, dataset)
+        forget_post_counts(connection, dataset, by_feed)
     for feed_key, found in by_feed.items():
         _store_reactions(connection, feed_key, [post for post in found if post.reactions], now)
-    return new
+    return count
+
+
+def forget_post_counts(
+    connection: Connection, dataset: str, feed_keys: Collection[int] | None = None
+) -> None:
+    """Make the poller count the posts of these feeds anew, or those of the whole dataset."""
+    counted = schedules.update().where(schedules.c.post_count.is_not(None)).values(post_count=None)
+    if feed_keys is None:
+        connection.execute(counted.where(schedules.c.dataset == dataset))
+    for chunk in chunks(feed_keys or ()):
+        connection.execute(counted.where(schedules.c.feed_key.in_(chunk)))
 
 
 def posts_after(connection: Connection, dataset: str, cursor: int, limit: int) -> pl.DataFrame:
-    """The next posts to have arrived. Pass the last ``key`` as the next cursor; start at 0."""
+    """Return the next posts to have arrived. The last ``key`` is the next cursor; start at 0."""
     columns = [feeds.c.feed_id if name == "feed_id" else posts.c[name] for name in _STREAM_SCHEMA]
     query = (
         sa.select(*columns)
         # "+ 0" keeps the planner on the primary key, instead of sorting the whole dataset.
         .join_from(posts, feeds, posts.c.feed_key + 0 == feeds.c.key)
-        .where(feeds.c.dataset == dataset, posts.c.key > cursor)
+        .where(feeds.c.dataset == dataset, posts.c.key > cursor, IS_STORED)
         .order_by(posts.c.key)
         .limit(limit)
     )
@@ -78,7 +114,7 @@ def _row(feed_key: int, post: Post, now: int) -> tuple[int | str | None, ...]:
 def _store_reactions(connection: Connection, feed_key: int, found: list[Post], now: int) -> None:
     by_id = {storable(post.post_id) or "": post for post in found}
     rows = [
-        {"post_key": key, "kind": kind, "count": count, "observed_at": now}
+        {"post_key": key, "kind": kind, "count": min(count, _LARGEST_COUNT), "observed_at": now}
         for post_id, key in post_keys(connection, feed_key, by_id).items()
         for kind, count in by_id[post_id].reactions.items()
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.times import duration, iso
 
 
@@ -31,7 +32,7 @@ class Failing:
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Posts published between the two times may be missing."""
+    """A span in which a feed's posts may have been missed."""
 
     feed_id: str
     start_at: int
@@ -59,7 +60,7 @@ class Quota:
 
 @dataclass(frozen=True, slots=True)
 class Health:
-    """``failing`` and ``gaps`` list only the worst and the latest of those counted."""
+    """A dataset's polling. ``failing`` lists only the worst feeds, and ``gaps`` the latest."""
 
     dataset: str
     checked_at: int
@@ -85,7 +86,12 @@ class Health:
         return sum(day.total_delay_seconds for day in self.platforms) / posts if posts else None
 
     def stoppage(self, stall_seconds: float) -> str | None:
-        """Why collection counts as stopped; None while it runs, or has nothing to do."""
+        """Say why collection counts as stopped, or None while it runs or has nothing to do."""
+        if self.succeeded_at and self.succeeded_at > self.checked_at + CLOCK_SLACK_SECONDS:
+            return (
+                f"Feeds of {self.dataset} were polled at {iso(self.succeeded_at)}, which is yet "
+                "to come: a clock is or was wrong. A poller plans them anew within a minute."
+            )
         since = self.checked_at - stall_seconds
         if self.next_poll_at is None or (self.succeeded_at or 0) > since:
             return None

@@ -1,5 +1,6 @@
 """What is known of a feed between polls, and when it is polled next."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK, duration
@@ -47,9 +48,11 @@ class Schedule:
     fixed_policy: str | None = None
     fixed_seconds: int | None = None
     weight: float = 1.0
+    poll_again: str | None = None
+    post_count: int | None = None
 
     def needs_reread(self, now: int) -> bool:
-        """Whether to ask unconditionally, and to read on into what is known already."""
+        """Tell whether to ask unconditionally, and to read on into what is known already."""
         is_time = now - self.reread_at >= _SECONDS_BETWEEN_REREADS
         return is_time or self.polls_since_reread + 1 >= _POLLS_BETWEEN_REREADS
 
@@ -58,7 +61,7 @@ class Schedule:
         self.reason = reason
 
     def plan_after_success(self, now: int, asked: int, fresh: int, safety_net: int) -> None:
-        """The policy ``asked`` for an interval; the server says that it is ``fresh`` so long."""
+        """Plan from the interval that the policy ``asked`` for, and how long it stays ``fresh``."""
         self.succeeded_at, self.failures, self.error = now, 0, None
         if self.fixed_seconds:
             reason = f"you set its interval to {duration(self.fixed_seconds)}"
@@ -77,21 +80,45 @@ class Schedule:
             reason = "its publisher asks readers to skip the hours before"
         self.plan(allowed, reason)
 
-    def plan_after_failure(self, now: int, error: str, not_before: int | None = None) -> None:
-        """Wait twice as long each time, up to a day, or as long as the server said."""
-        self.failures, self.error = self.failures + 1, error
-        if not_before is not None:
-            self.held_until = not_before
-            patience = self._backoff() if self.failures > 2 else 1
-            self.plan(max(not_before, now + patience), "its server asked us to wait")
-            return
-        times = "once" if self.failures == 1 else f"{self.failures} times in a row"
-        self.plan(now + self._backoff(), f"it failed {times}, and is tried less often meanwhile")
+    def plan_after_failure(self, now: int, error: str, may_be_outage: bool) -> None:
+        """Wait twice as long after each failure, up to a day or the interval that the user set.
 
-    def _backoff(self) -> int:
-        seconds = min(_FIRST_RETRY << min(self.failures - 1, 10), DAY)
+        A failure that our own network may have caused is not held against the feed. It is tried
+        again soon, so that polling is back within minutes of the network.
+        """
+        self.polled_at, self.error = now, error
+        if may_be_outage:
+            self.failures = max(self.failures, 1)
+            self.plan(now + self._backoff(1), "it could not be reached, and is tried again soon")
+            return
+        self.failures += 1
+        times = "once" if self.failures == 1 else f"{self.failures} times in a row"
+        reason = f"it failed {times}, and is tried less often meanwhile"
+        self.plan(now + self._backoff(self.failures), reason)
+
+    def plan_after_refusal(self, now: int, error: str, until: int) -> None:
+        """Wait as long as the server said, and longer if it keeps refusing."""
+        self.polled_at, self.error, self.held_until = now, error, until
+        self.failures += 1
+        patience = self._backoff(self.failures) if self.failures > 2 else 1
+        self.plan(max(until, now + patience), "its server asked us to wait")
+
+    def _backoff(self, failures: int) -> int:
+        longest = min(max(self.fixed_seconds or DAY, _FIRST_RETRY), DAY)
+        seconds = min(_FIRST_RETRY << min(failures - 1, 10), longest)
         # Feeds that failed together should not all return together.
         return seconds - seconds * (self.feed_key * 37 % 100) // 1000
+
+    def release(self, now: int) -> None:
+        """End a poller's hold on the feed, and heed a request for a poll that came meanwhile."""
+        if self.poll_again and self.held_until <= now < (self.next_poll_at or 0):
+            self.next_poll_at, self.reason = now, self.poll_again
+        self.holder = self.poll_again = None
+
+    def delays_of(self, times: Iterable[int | None], now: int) -> list[int]:
+        """Return how late new posts are. A first poll's have no delay, nor have backdated ones."""
+        since = now + 1 if self.succeeded_at is None else self.succeeded_at - DAY
+        return [now - time for time in times if time is not None and since <= time <= now]
 
     def note_gap(self, elapsed: int) -> None:
         self.longest_seconds = max(_SHORTEST_AFTER_GAP, min(self.longest_seconds, elapsed) // 2)
@@ -101,7 +128,7 @@ class Schedule:
 
 
 def first_allowed(time: int, skipped_hours: int) -> int:
-    """``skipped_hours`` has a bit per hour of the week. Skipping them all is ignored."""
+    """Return the first time outside the skipped hours of the week, unless all are skipped."""
     for ahead in range(WEEK // HOUR):
         if not skipped_hours >> ((time - _FIRST_MONDAY) // HOUR + ahead) % (WEEK // HOUR) & 1:
             return (time // HOUR + ahead) * HOUR if ahead else time

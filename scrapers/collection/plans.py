@@ -37,7 +37,7 @@ def searches_left(
     depth: int | None,
     rescan: bool,
 ) -> list[ListingWalk]:
-    """The walks that searching for these keywords still needs, as far as each has come."""
+    """Return the walks that searching for these keywords still needs, as far as each has come."""
     lane = search_lane(dataset, adapter)
     queued = tasks.job_tasks(connection, dataset, SEARCH)
     stored = {task.name: task for where, task in queued if where == lane}
@@ -48,11 +48,11 @@ def searches_left(
         task = stored.get(_search_name(keyword))
         walk = ListingWalk.from_json(task.walk) if task else None
         if task is None or walk is None or walk.start != call:
-            left.append(ListingWalk(call, call, keyword=keyword))
+            left.append(ListingWalk(start=call, call=call, keyword=keyword))
         elif task.state != State.DONE:
             left.append(walk)
         elif rescan:
-            left.append(ListingWalk(call, call, keyword=keyword))
+            left.append(ListingWalk(start=call, call=call, keyword=keyword))
     return left
 
 
@@ -105,7 +105,7 @@ def queue_histories(
         history = next((task for task in own if task.name == name), None)
         last = ListingWalk.from_json(history.walk) if history else None
         start = Call(Kind.TIMELINE, feed.source, wanted=max_posts)
-        walk = ListingWalk(start, start, interactions)
+        walk = ListingWalk(start=start, call=start, interactions=interactions)
         if not (history and last) or not _same_options(last, walk):
             outdated += own
         elif history.state == State.WAITING or (history.state == State.DONE and lane in unfinished):
@@ -115,7 +115,9 @@ def queue_histories(
             if not rescan:
                 since_id = last.since_id if history.state == State.DONE else last.start.since_id
                 start = replace(start, since_id=since_id)
-                walk = ListingWalk(start, start, interactions, last.known_key, since_id)
+                walk = replace(
+                    walk, start=start, call=start, known_key=last.known_key, since_id=since_id
+                )
         if adapter.has_profiles:
             walk = replace(walk, call=Call(Kind.PROFILE, feed.source))
         new.append((lane, _task(name, feed.feed_key, _MAIN, walk)))
@@ -128,7 +130,7 @@ def queue_histories(
 
 
 def follow_ups(feed_key: int, walk: ListingWalk, page: Page) -> list[NewTask]:
-    """Tasks for the counts of a page's posts and, if they are wanted, for their interactions."""
+    """Return tasks for the counts of a page's posts and, if wanted, for their interactions."""
     calls = [(_DETAILS, call) for call in page.details]
     if walk.interactions:
         calls += [(_INTERACTIONS, replace(c, wanted=walk.interactions)) for c in page.interactions]
@@ -137,7 +139,7 @@ def follow_ups(feed_key: int, walk: ListingWalk, page: Page) -> list[NewTask]:
             f"{feed_key} {call.kind} {_digest(call.subject)}",
             feed_key,
             priority,
-            ListingWalk(call, call, walk.interactions),
+            ListingWalk(start=call, call=call, interactions=walk.interactions),
         )
         for priority, call in calls
     ]

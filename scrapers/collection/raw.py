@@ -7,17 +7,16 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from urllib.parse import parse_qsl, quote, quote_plus
 
-from scrapers.collection.walks import call_from
 from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, redact
 from scrapers.platforms.adapter import Call, CallError, CredentialError, Request, Response
+from scrapers.platforms.ingest import Ingest
+from scrapers.platforms.paging import call_from
 from scrapers.platforms.registry import Adapters
-from scrapers.platforms.storing import store_page
 from warehouse.collection.raw_responses import RawResponse, load_response, response_keys
 from warehouse.collection.tasks import TaskLane
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 from warehouse.feeds.profiles import store_profile
-from warehouse.feeds.revisions import revise_posts
 from warehouse.workspace import Workspace
 
 _PRIVATE_HEADERS = ("authorization", "cookie", "set-cookie")
@@ -30,7 +29,7 @@ _MIN_SECRET_LENGTH = 6
 def without_secrets(
     lane: TaskLane, feed_key: int | None, call: Call, request: Request, response: Response
 ) -> RawResponse:
-    """The body loses only what this request was signed with, so that posts keep their links."""
+    """Make a response fit to keep. Its body loses only what this request was signed with."""
     query = parse_qsl(request.signed_url.partition("?")[2])
     secrets = [value for name, value in query if name.lower() in CREDENTIAL_PARAMETERS]
     secrets += [value.rpartition(" ")[2] for value in request.secret_headers.values()]
@@ -85,5 +84,5 @@ def _store_again(
         return
     # What an old response said of the feed itself may no longer hold.
     page = replace(page, state=None, source=None, title=None)
-    page, _ = store_page(connection, dataset, raw.feed_key, adapter, call, page, raw.received_at)
-    revise_posts(connection, dataset, raw.feed_key, page.posts, redate=True)
+    with Ingest(connection, dataset, raw.received_at) as ingest:
+        ingest.store_page(raw.feed_key, adapter, page, call, revise_above=0, redate=True)

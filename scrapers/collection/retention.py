@@ -3,7 +3,6 @@
 from collections import Counter
 
 from nextpoll.times import DAY
-from scrapers.collection.settings import Retention
 from warehouse.datasets import dataset_names
 from warehouse.feeds.removal import expire_responses, expire_text
 from warehouse.workspace import Workspace
@@ -11,7 +10,7 @@ from warehouse.workspace import Workspace
 
 def apply_retention(workspace: Workspace, now: float) -> Counter[str]:
     """Counts the responses deleted, and the posts and comments blanked, in all datasets."""
-    retention, database = workspace.settings("retention", Retention), workspace.database
+    retention, database = workspace.config.retention, workspace.database
     expired = Counter(posts=0, comments=0)
     expired["responses"] = expire_responses(database, now - retention.raw_days * DAY)
     with database.read() as connection:

@@ -41,7 +41,7 @@ class AddArguments(FetchArguments):
 
 
 def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]:
-    """Each source once. The names of files are relative to ``folder``."""
+    """Return each source once. The names of files are relative to ``folder``."""
     sources: dict[str, Source] = {}
     for text in map(str.strip, named):
         path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
@@ -52,7 +52,7 @@ def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]
 
 
 def address_of(text: str) -> str:
-    """The URL meant by an address as people copy it."""
+    """Return the URL meant by an address as people copy it."""
     url = re.sub(r"^(feed|itpc|pcast):(?=http)", "", text.strip("<>"), flags=re.IGNORECASE)
     url = re.sub(r"^(feed|itpc|pcast)://", "http://", url, flags=re.IGNORECASE).partition("#")[0]
     if _BARE_ADDRESS.fullmatch(url):

@@ -1,4 +1,4 @@
 """The one way to the network: limits, the address guard, politeness and child processes.
 
-Only ``spider``, ``handler``, ``middlewares`` and ``child`` import Scrapy.
+Only ``spider``, ``client`` and ``child`` import Scrapy.
 """

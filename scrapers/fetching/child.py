@@ -18,9 +18,10 @@ from typing import Any
 from dagster_pipes import DAGSTER_PIPES_CONTEXT_ENV_VAR, open_dagster_pipes
 from scrapy.crawler import AsyncCrawlerRunner
 
-from nextpoll.errors import NextpollError
+from nextpoll import terminal
+from nextpoll.errors import users_mistake
 from scrapers.fetching.credentials import redact
-from scrapers.fetching.settings import FetchSettings, scrapy_settings
+from scrapers.fetching.settings import scrapy_settings
 from scrapers.fetching.spider import Report, Spider
 from warehouse.workspace import Workspace
 
@@ -34,14 +35,14 @@ async def run(
     workspace: Workspace, kind: type[Spider[Any]], arguments: Any, report: Report
 ) -> Mapping[str, Any]:
     """Run a spider on the current event loop."""
-    settings = workspace.settings("fetching", FetchSettings)
-    runner = AsyncCrawlerRunner(scrapy_settings(settings, settings.delay_for(arguments)))
+    runner = AsyncCrawlerRunner(scrapy_settings(workspace.config.fetching))
     crawler = runner.create_crawler(kind)
     crawl = runner.crawl(crawler, workspace, arguments, report)
     try:
         await asyncio.shield(crawl)
     except asyncio.CancelledError:
         if isinstance(crawler.spider, Spider) and crawler.spider.task:
+            crawler.spider.writer.stop_waiting()
             crawler.spider.task.cancel()
             await asyncio.wait([crawler.spider.task])
             await asyncio.wait([crawl], timeout=_CLOSING_SECONDS)
@@ -60,27 +61,29 @@ async def _run_job(job: Mapping[str, Any], report: Report) -> Mapping[str, Any]:
     # Requests in flight are many short-lived objects, which the default would keep scanning.
     gc.freeze()
     gc.set_threshold(20_000)
+    # The loop gives up the interpreter at every read, and must get it back soon from a parser.
+    sys.setswitchinterval(0.001)
     with contextlib.closing(Workspace.from_environment()) as workspace:
         return await run(workspace, kind, arguments, report)
 
 
 @contextlib.contextmanager
 def _reporting() -> Iterator[Report]:
-    """To the terminal and, under an asset, to the run's log in the UI."""
+    """Reports to the terminal and, under an asset, to the run's log in the UI."""
     under_asset = DAGSTER_PIPES_CONTEXT_ENV_VAR in os.environ
     with open_dagster_pipes() if under_asset else contextlib.nullcontext() as pipes:
 
         def report(level: str, message: str) -> None:
-            prefix = "Warning: " if level == "warning" else ""
-            print(f"{prefix}{message}", file=sys.stderr, flush=True)
-            if pipes:
-                getattr(pipes.log, level)(message)
+            with contextlib.suppress(OSError):  # A full disk must not end the wait for space.
+                (terminal.warn if level == "warning" else terminal.say)(message)
+                if pipes:
+                    getattr(pipes.log, level)(message)
 
         yield report
 
 
 def _die_with_parent() -> None:
-    """The parent holds our standard input open, so it ends however the parent does."""
+    """Ends this process when its standard input closes, as it does however the parent ends."""
     os.read(0, 1)
     os._exit(1)
 
@@ -107,16 +110,10 @@ def main() -> None:
         except asyncio.CancelledError:
             outcome = {"mistake": "Fetching was stopped. Run it again to resume."}
         except Exception as error:
-            mistake = _users_mistake(error)
+            mistake = users_mistake(error)
             kind, text = ("mistake", str(mistake)) if mistake else ("bug", traceback.format_exc())
             outcome = {kind: redact(text)}
     json.dump(outcome, sys.stdout)
-
-
-def _users_mistake(error: Exception) -> NextpollError | None:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
-    return error if isinstance(error, NextpollError) else None
 
 
 if __name__ == "__main__":

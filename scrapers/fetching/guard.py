@@ -23,12 +23,12 @@ def host_of(url: str) -> str:
 
 
 def server_of(url: str) -> str:
-    """The host with its port, if the URL names one: two ports are usually two programs."""
+    """Returns the host with its port, unless that is the usual one: two ports are two programs."""
     try:
         port = urlsplit(url).port
     except ValueError:
         port = None
-    return f"{host_of(url)}:{port}" if port else host_of(url)
+    return host_of(url) if port in (None, 80, 443) else f"{host_of(url)}:{port}"
 
 
 def allowance(text: str) -> str:

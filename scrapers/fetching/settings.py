@@ -1,59 +1,34 @@
-"""What users can set about fetching, and the Scrapy settings that follow from it."""
+"""What every spider is told, and the Scrapy settings that follow from ``[fetching]``."""
 
-from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from nextpoll import settings as sections
+from nextpoll.options import FetchOptions
 
-PRODUCT_TOKEN = "nextpoll"
 MEGABYTE = 2**20
 
 
-class FetchArguments(BaseModel):
+class FetchArguments(FetchOptions):
     """What every spider is told. Subclass it, in a module that does not import Scrapy."""
 
-    delay: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    allow_private: list[str] = []
+    def delay_under(self, settings: sections.FetchSettings) -> float:
+        return settings.delay_seconds if self.delay is None else self.delay
 
 
-class FetchSettings(BaseModel):
-    """The ``[fetching]`` section of ``nextpoll.toml``."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    delay_seconds: float = Field(default=1, ge=0)
-    timeout_seconds: float = Field(default=30, gt=0)
-    max_megabytes: int = Field(default=32, gt=0)
-    max_redirects: int = Field(default=10, gt=0)
-    allow_private: list[str] = []
-    # A URL or mail address for the user agent, where site owners can reach the operator.
-    contact: str = Field(default="", pattern=r"^[ -~]*$")
-
+class FetchSettings(sections.FetchSettings):
     def delay_for(self, arguments: FetchArguments) -> float:
-        return self.delay_seconds if arguments.delay is None else arguments.delay
-
-    @property
-    def user_agent(self) -> str:
-        contact = f"; +{self.contact}" if self.contact else ""
-        return f"{PRODUCT_TOKEN}/{version('nextpoll')} (feed poller and research crawler{contact})"
+        return arguments.delay_under(self)
 
 
-def scrapy_settings(settings: FetchSettings, delay: float) -> dict[str, Any]:
-    handler = "scrapers.fetching.handler.GuardedHandler"
+def scrapy_settings(settings: sections.FetchSettings) -> dict[str, Any]:
     return {
         "TWISTED_REACTOR_ENABLED": False,
-        # The lists of components replace Scrapy's, which open consoles on local ports, read
-        # file: URLs, keep cookies, and retry where callers must count every request.
-        "DOWNLOAD_HANDLERS": {
-            **dict.fromkeys(("data", "file", "ftp", "s3")),
-            **dict.fromkeys(("http", "https"), handler),
-        },
-        "DOWNLOADER_MIDDLEWARES_BASE": {
-            "scrapers.fetching.middlewares.BoundedDecompression": 590,
-            "scrapers.fetching.middlewares.SafeRedirects": 600,
-        },
-        "EXTENSIONS_BASE": {"scrapy.extensions.throttle.AutoThrottle": 0},
+        # Scrapy's own components would open consoles on local ports, read file: URLs, keep
+        # cookies, and retry where callers must count every request.
+        "DOWNLOADER_MIDDLEWARES_BASE": {},
+        "EXTENSIONS_BASE": {},
         "SPIDER_MIDDLEWARES_BASE": {},
+        "DOWNLOAD_HANDLERS": dict.fromkeys(("data", "file", "ftp", "s3", "http", "https")),
         "TELNETCONSOLE_ENABLED": False,
         "REMOTE_CONTROL_ENABLED": False,
         "LOG_ENABLED": False,
@@ -63,11 +38,4 @@ def scrapy_settings(settings: FetchSettings, delay: float) -> dict[str, Any]:
         "DOWNLOAD_MAXSIZE": settings.max_megabytes * MEGABYTE,
         "DOWNLOAD_WARNSIZE": 0,
         "REDIRECT_MAX_TIMES": settings.max_redirects,
-        "CONCURRENT_REQUESTS_PER_DOMAIN": 2 if delay else 8,
-        "DOWNLOAD_DELAY": delay,
-        "DOWNLOAD_DELAY_JITTER": 0,
-        "AUTOTHROTTLE_ENABLED": delay > 0,
-        "AUTOTHROTTLE_START_DELAY": delay,
-        "AUTOTHROTTLE_MAX_DELAY": max(30, delay),
-        "AUTOTHROTTLE_TARGET_CONCURRENCY": 2,
     }

@@ -13,6 +13,7 @@ from nextpoll.collection.accounts import Profile
 from nextpoll.errors import NextpollError
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
+from nextpoll.settings import PlatformSettings
 from nextpoll.times import MINUTE
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.headers import retry_after
@@ -28,7 +29,6 @@ from scrapers.platforms.adapter import (
     ThrottledError,
 )
 from scrapers.platforms.json_node import JsonNode
-from scrapers.platforms.settings import PlatformSettings
 
 Item = TypeVar("Item")
 

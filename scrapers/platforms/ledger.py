@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from nextpoll.quotas import Bucket, Limit, dollars, microdollars, period_bounds
+from nextpoll.settings import PlatformSettings
 from nextpoll.times import DAY, HOUR
 from scrapers.platforms.adapter import Adapter, Call, Page, Response, ThrottledError
-from scrapers.platforms.settings import PlatformSettings, PlatformsSettings
 from warehouse.collection import quotas
 from warehouse.collection.quotas import BucketName
 from warehouse.database import Connection
 from warehouse.workspace import Workspace
+from warehouse.writer import TRY_SECONDS
 
 _WHOLE_SERVER = "*"
 # No platform's window is longer, so a later reset is a mistake that must not stop us for good.
@@ -19,7 +20,7 @@ _LONGEST_WAIT_SECONDS = DAY + HOUR
 
 @dataclass(slots=True)
 class Ticket:
-    """Leave to send one call once. It is spent whether or not an answer comes."""
+    """Leave to send one call once. Once sent, it is spent whether or not an answer comes."""
 
     adapter: Adapter
     call: Call
@@ -27,11 +28,12 @@ class Ticket:
     numbers: Mapping[str, int] = field(default_factory=dict)
     # The most that the call can cost, until its response says what it did.
     microdollars: int = 0
+    has_quota: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """``capped`` means the user's own cap; ``until`` is infinite where that never resets."""
+    """A call has to wait. ``capped`` means the user's own cap, which may never reset."""
 
     until: float
     reason: str
@@ -39,11 +41,11 @@ class Wait:
 
 
 class Ledger:
-    """Adapters without a quota pass through, and cost no transaction."""
+    """Keeps the quotas and the spending caps. Adapters without a quota cost no transaction."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._database = workspace.database
-        self._settings = workspace.settings("platforms", PlatformsSettings)
+        self._settings = workspace.config.platforms
 
     def reserve(self, adapter: Adapter, call: Call, now: float) -> Ticket | Wait:
         """Count the call, at the most it can cost, before it is sent: a kill cannot hide it."""
@@ -51,11 +53,14 @@ class Ledger:
             return Ticket(adapter, call, now)
         platform, price = adapter.platform, adapter.most_microdollars(call)
         limits = {BucketName(platform, scope, each.bucket): each for each in adapter.limits(call)}
-        with self._database.write() as connection:
+        with self._database.write(TRY_SECONDS) as connection:
             quotas.spend(connection, platform, now)
             if wait := self._cap(connection, platform, price, now):
                 return wait
             buckets = quotas.load_buckets(connection, platform, scope)
+            for label, bucket in buckets.items():
+                if bucket.forget_after(now + _LONGEST_WAIT_SECONDS):
+                    quotas.save_bucket(connection, BucketName(platform, scope, label), bucket)
             waits = [Wait(buckets.get(_WHOLE_SERVER, Bucket()).blocked_until, "it asked us to")]
             for name, limit in limits.items():
                 bucket = buckets.setdefault(name.bucket, Bucket())
@@ -70,10 +75,24 @@ class Ledger:
                 quotas.save_bucket(connection, name, bucket)
                 quotas.count_request(connection, name, limit, now)
             quotas.spend(connection, platform, now, 1, price)
-        return Ticket(adapter, call, now, numbers, price)
+        return Ticket(adapter, call, now, numbers, price, has_quota=True)
+
+    def give_back(self, ticket: Ticket) -> None:
+        """Undo the reservation of a call that never reached its server."""
+        adapter, call = ticket.adapter, ticket.call
+        platform, scope = adapter.platform, adapter.quota_scope(call) or ""
+        with self._database.write(TRY_SECONDS) as connection:
+            quotas.spend(connection, platform, ticket.issued_at, -1, -ticket.microdollars)
+            buckets = quotas.load_buckets(connection, platform, scope)
+            for limit in adapter.limits(call):
+                name = BucketName(platform, scope, limit.bucket)
+                buckets[limit.bucket].give_back()
+                quotas.save_bucket(connection, name, buckets[limit.bucket])
+                quotas.count_request(connection, name, limit, ticket.issued_at, -1)
+        ticket.microdollars = 0
 
     def parse(self, ticket: Ticket, response: Response) -> Page:
-        """``Adapter.parse``, which also records what the response says of quota and cost."""
+        """Parse the response, and record what it says of quota and cost."""
         billed = ticket.microdollars if response.status == 200 else 0
         throttled = None
         try:
@@ -86,6 +105,7 @@ class Ledger:
             raise
         finally:
             self._settle(ticket, response, billed, throttled)
+            ticket.microdollars = billed
 
     def _settle(
         self, ticket: Ticket, response: Response, billed: int, throttled: ThrottledError | None
@@ -93,10 +113,10 @@ class Ledger:
         adapter, call = ticket.adapter, ticket.call
         scope = adapter.quota_scope(call)
         allowances = adapter.allowances(call, response)
-        refund, ticket.microdollars = ticket.microdollars - billed, billed
+        refund = ticket.microdollars - billed
         if scope is None or not (allowances or refund or throttled):
             return
-        with self._database.write() as connection:
+        with self._database.write(TRY_SECONDS) as connection:
             quotas.spend(connection, adapter.platform, ticket.issued_at, microdollars=-refund)
             buckets = quotas.load_buckets(connection, adapter.platform, scope)
             changed = {}
@@ -116,7 +136,7 @@ class Ledger:
         if settings.max_requests is None and settings.max_dollars is None:
             return None
         start, end = period_bounds(now, settings.cap_period)
-        requests, spent = quotas.spent_since(connection, platform, start)
+        requests, spent = quotas.spent_between(connection, platform, start, end)
         where = f"under [platforms.{platform}] in nextpoll.toml"
         if settings.max_requests is not None and requests >= settings.max_requests:
             return Wait(end, f"max_requests {where} is reached", capped=True)
@@ -130,7 +150,7 @@ class Ledger:
 def _free_at(
     connection: Connection, name: BucketName, limit: Limit, bucket: Bucket, now: float
 ) -> float:
-    """From when the bucket has room."""
+    """Returns the time from which the bucket has room."""
     if bucket.remaining is not None and bucket.reset_at <= now:
         # The server has begun a new window, in which our earlier requests do not count.
         bucket.remaining = None
@@ -141,7 +161,7 @@ def _free_at(
     if bucket.remaining is not None and bucket.remaining <= 0:
         times.append(bucket.reset_at)
     if bucket.remaining is None or limit.firm:
-        used, frees_at = quotas.requests_counted(connection, name, now)
+        used, frees_at = quotas.requests_counted(connection, name, now, limit.frees_at(now))
         if used >= limit.requests:
             times.append(frees_at)
     return max(times)

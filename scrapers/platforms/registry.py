@@ -11,7 +11,6 @@ from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.bluesky import BlueskyAdapter
 from scrapers.platforms.facebook import FacebookAdapter
 from scrapers.platforms.mastodon import MastodonAdapter
-from scrapers.platforms.settings import PlatformsSettings
 from scrapers.platforms.web import WebAdapter
 from scrapers.platforms.x import XAdapter
 from scrapers.platforms.youtube import YouTubeAdapter
@@ -28,7 +27,7 @@ class Adapters:
     """The adapters, with the workspace's settings and the environment's secrets."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._settings = workspace.settings("platforms", PlatformsSettings)
+        self._settings = workspace.config.platforms
         self._web = WebAdapter()
         self._apis: dict[tuple[str, str | None], ApiAdapter] = {}
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit, day_bounds, microdollars
+from nextpoll.settings import XSettings
 from nextpoll.times import MINUTE
 from scrapers.platforms.adapter import (
     Call,
@@ -30,7 +31,6 @@ from scrapers.platforms.api import (
     profile_page,
 )
 from scrapers.platforms.json_node import JsonNode, counts
-from scrapers.platforms.settings import XSettings
 
 # Each endpoint has a limit of its own: its path, requests per 15 minutes, and smallest page.
 _ENDPOINTS = {

@@ -11,10 +11,10 @@ from nextpoll.scheduling.plan import DEFAULT_POLICY, PollingPlan
 from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.pricing import DEFAULT_BUDGET, SMALLEST_BUDGET
 from nextpoll.scheduling.registry import policy_named
+from nextpoll.settings import PollSettings
 from nextpoll.times import DAY
 from scrapers.platforms.adapter import Call, Kind
 from scrapers.platforms.registry import Adapters
-from scrapers.polling.settings import PollSettings
 from warehouse.polling.schedules import Watched
 
 # The rest of a quota is left for collection, and for the hours when more is posted.

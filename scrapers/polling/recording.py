@@ -3,34 +3,35 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from nextpoll.arrays import Ints
 from nextpoll.polling.memory import Memory, activity_times, posts_per_day, step
+from nextpoll.polling.outages import Reachability
 from nextpoll.posts import FeedState, Post
+from nextpoll.settings import PollSettings
 from nextpoll.times import HOUR, WEEK
 from scrapers.fetching.credentials import redact
-from scrapers.fetching.errors import FetchError
+from scrapers.fetching.errors import FetchError, HeldError
 from scrapers.fetching.guard import server_of
 from scrapers.platforms.adapter import Page, StaleCursorError, TemporaryError, ThrottledError
+from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.web import WebPage
 from scrapers.polling.policies import Policies
-from scrapers.polling.settings import PollSettings
-from scrapers.polling.sifting import Sifted, log_entry, sift
 from scrapers.polling.walk import PollWalk
 from scrapers.polling.websub import hub_and_topic
 from warehouse.database import Connection, storable
-from warehouse.datasets import lock_dataset
-from warehouse.feeds.profiles import update_feed
-from warehouse.feeds.revisions import revise_posts
 from warehouse.polling import polls, schedules
 from warehouse.polling.polls import LogEntry, PollOutcome
 from warehouse.polling.schedules import Watched
 from warehouse.polling.subscriptions import want_subscription
-from warehouse.posts import store_posts
+from warehouse.posts import newest_post_key
 
 _TRIES_AT_AN_OLDER_PAGE = 3
 _FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)
@@ -38,7 +39,7 @@ _FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One request of a walk, and its ``result``: None if it could not be sent."""
+    """One request of a walk. Its ``result`` is None if it could not be sent."""
 
     feed_key: int
     walk: PollWalk
@@ -50,7 +51,7 @@ class Attempt:
 
 @dataclass
 class Recorded:
-    """``onward`` holds the walks that go on, by feed."""
+    """What came of a batch. ``onward`` holds the walks that go on, by feed."""
 
     onward: dict[int, PollWalk] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
@@ -58,7 +59,7 @@ class Recorded:
 
 
 class PollRecorder:
-    """Leaves its attempts as they are, so that a transaction that failed can be repeated."""
+    """Records one batch. It leaves the attempts unchanged, so that it can be repeated."""
 
     def __init__(
         self,
@@ -72,40 +73,44 @@ class PollRecorder:
         self._adapters, self._policies = adapters, policies
         self._recorded = Recorded()
         self._log: list[LogEntry] = []
-        self._to_store: dict[int, Sequence[Post]] = {}
         self._ended: list[Watched] = []
         self._stepped: dict[int, Memory] = {}
         self._requests: Counter[str] = Counter()
         self._covered_seconds: Counter[str] = Counter()
 
     def record(self, holder: str, attempts: Sequence[Attempt]) -> Recorded:
-        connection = self._connection
-        lock_dataset(connection, self._dataset)
-        loaded = schedules.load(connection, [attempt.feed_key for attempt in attempts])
-        # A feed that was deleted, or given to another poller while we were silent, is not ours.
-        feeds = {key: feed for key, feed in loaded.items() if feed.schedule.holder == holder}
-        attempts = [attempt for attempt in attempts if attempt.feed_key in feeds]
-        self._counts = polls.post_counts(connection, feeds)
-        stored = polls.load_memories(connection, feeds)
-        self._memories = {key: Memory(**memory) for key, memory in stored.items()}
-        self._newest_key = polls.newest_post_key(connection)
-        budgets = polls.load_budgets(connection, self._dataset)
-        platforms = {feed.schedule.platform for feed in feeds.values()}
-        self._budgets = {name: self._policies.budget(name, budgets.get(name)) for name in platforms}
-
-        for attempt in attempts:
-            self._take(feeds[attempt.feed_key], attempt)
-
-        if self._to_store:
-            store_posts(connection, self._dataset, self._to_store, max(a.at for a in attempts))
-            self._newest_key = polls.newest_post_key(connection)
+        connection, self._now = self._connection, max(attempt.at for attempt in attempts)
+        with Ingest(connection, self._dataset, self._now) as self._ingest:
+            loaded = schedules.load(connection, [attempt.feed_key for attempt in attempts])
+            # A feed that was deleted, or given to another poller meanwhile, is not ours.
+            feeds = {key: feed for key, feed in loaded.items() if feed.schedule.holder == holder}
+            self._load_for(feeds)
+            for attempt in attempts:
+                if attempt.feed_key in feeds:
+                    self._take(feeds[attempt.feed_key], attempt)
+        newest_key = newest_post_key(connection)
         for feed in self._ended:
-            feed.schedule.known_key = self._newest_key
+            feed.schedule.known_key = newest_key
         schedules.save(connection, (feed.schedule for feed in feeds.values()))
         polls.save_memories(connection, {key: asdict(m) for key, m in self._stepped.items()})
         polls.log_polls(connection, self._log)
         self._save_budgets()
         return self._recorded
+
+    def _load_for(self, feeds: dict[int, Watched]) -> None:
+        connection = self._connection
+        uncounted = [key for key, feed in feeds.items() if feed.schedule.post_count is None]
+        for key, count in polls.post_counts(connection, uncounted).items():
+            feeds[key].schedule.post_count = count
+        stored = polls.load_memories(connection, feeds)
+        self._memories = {key: Memory(**memory) for key, memory in stored.items()}
+        budgets = polls.load_budgets(connection, self._dataset)
+        platforms = {feed.schedule.platform for feed in feeds.values()}
+        self._budgets = {name: self._policies.budget(name, budgets.get(name)) for name in platforms}
+
+    @cached_property
+    def _reachability(self) -> Reachability:
+        return Reachability(schedules.server_records(self._connection, self._dataset), self._now)
 
     def _save_budgets(self) -> None:
         for platform, budget in self._budgets.items():
@@ -115,64 +120,73 @@ class PollRecorder:
             polls.save_budget(self._connection, self._dataset, platform, budget)
 
     def _take(self, feed: Watched, attempt: Attempt) -> None:
-        walk, schedule = replace(attempt.walk), feed.schedule
+        schedule, result = feed.schedule, attempt.result
         covered_until = max(schedule.planned_at or 0, attempt.at)
-        if isinstance(attempt.result, Page):
-            self._take_page(feed, attempt, walk, attempt.result)
-        elif attempt.result is not None:
-            self._take_error(feed, attempt, walk, attempt.result)
-        # A poll that the user or a hub brought forward is not the policy's spending.
-        if attempt.result is not None and covered_until == attempt.at:
-            self._requests[schedule.platform] += 1
-        extension = max(schedule.planned_at or 0, attempt.at) - covered_until
-        self._covered_seconds[schedule.platform] += extension
+        is_spending = False
+        if isinstance(result, HeldError):
+            schedule.next_poll_at, schedule.reason = result.hold.held_until, str(result)
+        elif isinstance(result, Page):
+            self._take_page(feed, attempt, copy(attempt.walk), result)
+            is_spending = True
+        elif result is not None:
+            is_spending = self._take_error(feed, attempt, copy(attempt.walk), result)
+        if is_spending:
+            # A poll that the user or a hub brought forward is not the policy's spending.
+            self._requests[schedule.platform] += covered_until == attempt.at
+            extension = max(schedule.planned_at or 0, attempt.at) - covered_until
+            self._covered_seconds[schedule.platform] += extension
         if schedule.feed_key not in self._recorded.onward:
-            schedule.holder = None
+            schedule.release(attempt.at)
         if feed.state not in schedules.POLLED_STATES:
             schedule.next_poll_at = None
 
     def _take_page(self, feed: Watched, attempt: Attempt, walk: PollWalk, page: Page) -> None:
-        schedule, key = feed.schedule, feed.schedule.feed_key
+        schedule = feed.schedule
         adapter = self._adapters.get(schedule.platform, feed.base_url)
-        if self._counts[key] and page.posts:
-            sifted = sift(self._connection, key, adapter, page.posts)
-        else:
-            distinct = list({post.post_id: post for post in page.posts}.values())
-            sifted = Sifted(distinct, distinct, {})
         if not walk.pages:
-            self._begin(feed, attempt.at, walk, page, bool(sifted.new))
-        walk.since_id = walk.since_id or page.since_id
+            self._begin(feed, attempt.at, walk)
+        # A push since the last poll may have held less of a post than its source does.
+        stored = self._ingest.store_page(
+            schedule.feed_key, adapter, _changes_to(feed, page), revise_above=walk.known_key
+        )
+        if not walk.pages:
+            self._take_first_page(feed, attempt.at, walk, page, bool(stored.new))
         outcome = PollOutcome.PAGED if walk.pages else PollOutcome.POLLED
-        self._log.append(log_entry(schedule, attempt.at, outcome, sifted.new))
-        self._recorded.counts.update(requests=1, new_posts=len(sifted.new))
-        self._update_feed(feed, page)
+        self._log.append(LogEntry.of(schedule, attempt.at, outcome, stored.new))
+        self._recorded.counts.update(requests=1, new_posts=len(stored.new))
+        if stored.page.state and feed.state != FeedState.PAUSED:
+            feed.state = stored.page.state
+        if page.source and isinstance(page, WebPage):
+            schedule.server = server_of(page.source)
 
-        known = {post_id for post_id, stored in sifted.keys.items() if stored <= walk.known_key}
-        since_known = sifted.keys.keys() - known
-        if pushed := [post for post in sifted.posts if post.post_id in since_known]:
-            # A push may have held less of a post than its source does.
-            revise_posts(self._connection, self._dataset, key, pushed, redate=False)
-        counted = [post for post in sifted.posts if post.reactions and post.post_id in sifted.keys]
-        if sifted.new or counted:
-            # Oldest first, for those who read posts in the order of their arrival.
-            self._to_store[key] = sorted(sifted.new, key=lambda p: p.published_at or 0) + counted
-
-        if walk.read(adapter, replace(page, posts=sifted.posts), known, self._settings.max_pages):
-            schedule.walk, schedule.failures = walk.saved(), 0
-            self._recorded.onward[key] = walk
+        if walk.read(adapter, stored.page, stored.known(walk.known_key), self._settings.max_pages):
+            schedule.walk, schedule.failures = walk.to_json(), 0
+            self._recorded.onward[schedule.feed_key] = walk
         else:
             reason = "paging met no known post" if page.next else "the source keeps no older posts"
-            self._end(feed, attempt, walk, sifted.new, reason)
+            self._end(feed, attempt, walk, stored.new, reason)
+        schedule.post_count = (schedule.post_count or 0) + len(stored.new)
 
-    def _begin(self, feed: Watched, now: int, walk: PollWalk, page: Page, has_news: bool) -> None:
+    def _begin(self, feed: Watched, now: int, walk: PollWalk) -> None:
+        """Notes in a new walk what was known of the feed before it."""
         schedule = feed.schedule
         if schedule.known_key is None:
-            schedule.known_key = self._newest_key
+            schedule.known_key = self._first_newest_key
         memory = self._memories.get(schedule.feed_key)
-        times = memory.recent if memory else self._all_times(schedule.feed_key, [], now)
-        walk.known_key, walk.was_empty = schedule.known_key, not self._counts[schedule.feed_key]
+        times = memory.recent if memory else self._all_times(feed, [], now)
+        walk.known_key, walk.was_empty = schedule.known_key, not schedule.post_count
         walk.known_until = int(times[-1]) if len(times) else schedule.succeeded_at
         walk.etag, walk.last_modified = schedule.etag, schedule.last_modified
+
+    @cached_property
+    def _first_newest_key(self) -> int:
+        return newest_post_key(self._connection)
+
+    def _take_first_page(
+        self, feed: Watched, now: int, walk: PollWalk, page: Page, has_news: bool
+    ) -> None:
+        """Takes what only the newest page says: validators, the publisher's wishes and a hub."""
+        schedule = feed.schedule
         if isinstance(page, WebPage):
             walk.fresh_seconds = page.fresh_seconds
             if page.feed:
@@ -185,37 +199,36 @@ class PollRecorder:
         if hub := hub_and_topic(self._settings, feed, page):
             want_subscription(self._connection, schedule.feed_key, *hub, now)
 
-    def _update_feed(self, feed: Watched, page: Page) -> None:
-        state = page.state or (FeedState.ACTIVE if page.posts else None)
-        changes = (page.source, feed.source), (page.title, feed.title), (state, feed.state)
-        if any(new and new != old for new, old in changes):
-            update_feed(self._connection, feed.schedule.feed_key, state, page.source, page.title)
-        if state and feed.state != FeedState.PAUSED:
-            feed.state = state
-        if page.source and isinstance(page, WebPage):
-            feed.schedule.server = server_of(page.source)
-
     def _take_error(
         self, feed: Watched, attempt: Attempt, walk: PollWalk, error: Exception
-    ) -> None:
+    ) -> bool:
+        """Plans the next try, and returns whether the failure is the feed's rather than ours."""
         schedule, now = feed.schedule, attempt.at
         message = storable(redact(str(error))) or ""
-        self._log.append(log_entry(schedule, now, PollOutcome.FAILED))
+        self._log.append(LogEntry.of(schedule, now, PollOutcome.FAILED))
         self._recorded.counts.update(requests=1)
-        until = None
-        has_tries = schedule.failures + 1 < _TRIES_AT_AN_OLDER_PAGE
+        may_be_outage = (
+            isinstance(error, FetchError)
+            and error.may_be_our_network
+            and not (schedule.failures and self._is_blamed(feed))
+        )
+        has_tries = may_be_outage or schedule.failures + 1 < _TRIES_AT_AN_OLDER_PAGE
         keeps_trying = has_tries and isinstance(error, _FLEETING_ERRORS) and not walk.connected
-        if isinstance(error, ThrottledError):
-            until = math.ceil(min(error.until, now + WEEK))
-        elif walk.last_post_id and not keeps_trying:
+        if walk.last_post_id and not keeps_trying and not isinstance(error, ThrottledError):
             self._end(feed, attempt, walk, [], f"an older page failed: {message}")
-            return
+            return True
         if isinstance(error, StaleCursorError) or not walk.last_post_id:
             schedule.walk = None
-        schedule.polled_at = now
-        schedule.plan_after_failure(now, message, until)
+        if isinstance(error, ThrottledError):
+            schedule.plan_after_refusal(now, message, math.ceil(min(error.until, now + WEEK)))
+        else:
+            schedule.plan_after_failure(now, message, may_be_outage)
         self._recorded.counts.update(failed=1)
         self._recorded.warnings.append(f"{feed.feed_id}: {message.rstrip('.')}.")
+        return not may_be_outage
+
+    def _is_blamed(self, feed: Watched) -> bool:
+        return self._reachability.blames(feed.schedule.server, feed.schedule.polled_at or 0)
 
     def _end(
         self, feed: Watched, attempt: Attempt, walk: PollWalk, new: Sequence[Post], why_short: str
@@ -247,24 +260,38 @@ class PollRecorder:
         elif attempt.resumed:
             schedule.next_poll_at = was_due
         self._ended.append(feed)
-        self._recorded.counts.update(polled=not attempt.resumed)
+        self._recorded.counts["polled"] += not attempt.resumed
 
     def _step(self, feed: Watched, new: Sequence[Post], now: int) -> int:
+        """Returns the interval that the feed's policy asks for, and keeps the policy's state."""
         schedule, key = feed.schedule, feed.schedule.feed_key
         policy = self._policies.of(feed, self._budgets[schedule.platform])
         memory = self._memories.get(key)
         memory = memory if memory and memory.suits(policy) else None
-        if memory and memory.post_count == self._counts[key]:
+        if not memory or memory.post_count != schedule.post_count:
+            times = self._all_times(feed, new, now)
+        elif new:
             news = activity_times(((post.published_at, now) for post in new), None)
             times = np.sort(np.concatenate([memory.recent, news]))
         else:
-            times = self._all_times(key, new, now)
-        count = self._counts[key] + len(new)
+            times = memory.recent
+        count = (schedule.post_count or 0) + len(new)
         seconds, self._stepped[key] = step(policy, memory, times, count, now, schedule.weight)
         schedule.policy, schedule.posts_per_day = policy.name, posts_per_day(times, now)
         return seconds
 
-    def _all_times(self, key: int, new: Sequence[Post], now: int) -> Ints:
-        posts = polls.post_times(self._connection, key) if self._counts[key] else []
+    def _all_times(self, feed: Watched, new: Sequence[Post], now: int) -> Ints:
+        schedule = feed.schedule
+        posts = polls.post_times(self._connection, schedule.feed_key) if schedule.post_count else []
         posts += [(post.published_at, now) for post in new]
         return activity_times(posts, min((seen for _, seen in posts), default=None))
+
+
+def _changes_to(feed: Watched, page: Page) -> Page:
+    """Returns the page without what it repeats of the feed, which spares most polls a write."""
+    state = page.state or (FeedState.ACTIVE if page.posts else None)
+    said = {"state": state, "source": page.source, "title": page.title}
+    if not any(said.values()):
+        return page
+    news: dict[str, Any] = {k: None if v == getattr(feed, k) else v for k, v in said.items()}
+    return replace(page, **news)

@@ -7,10 +7,10 @@ from typing import Any
 
 import scrapy
 
+from nextpoll.settings import PollSettings
 from scrapers.fetching.errors import FetchError
 from scrapers.fetching.guard import server_of
 from scrapers.fetching.spider import Spider
-from scrapers.polling.settings import PollSettings
 from scrapers.polling.websub import subscription_form
 from warehouse.polling.subscriptions import (
     Subscription,
@@ -28,33 +28,28 @@ async def renew_subscriptions(
 ) -> None:
     if not settings.callback_url:
         return
-    database = spider.workspace.database
-
-    def write(work: Callable[..., Any], *arguments: Any) -> Any:
-        with database.write() as connection:
-            return work(connection, *arguments)
+    writer = spider.writer
 
     async def ask(queue: list[Subscription]) -> None:
         silence = None
         for subscription in queue:
-            if not await asyncio.to_thread(write, note_request, subscription, now()):
+            if not await writer.write(note_request, subscription, now()):
                 continue
             try:
                 problem = silence or await _request(spider, settings, subscription)
             except FetchError as error:
                 problem = silence = str(error)  # The hub's other feeds need not wait for the same.
             if problem:
-                await asyncio.to_thread(write, note_error, subscription, problem)
+                await writer.write(note_error, subscription, problem)
 
     by_hub = defaultdict(list)
-    with database.read() as connection:
-        for subscription in due_subscriptions(connection, dataset, now(), _MOST_AT_A_TIME):
-            by_hub[server_of(subscription.hub_url)].append(subscription)
+    for subscription in await writer.read(due_subscriptions, dataset, now(), _MOST_AT_A_TIME):
+        by_hub[server_of(subscription.hub_url)].append(subscription)
     await asyncio.gather(*map(ask, by_hub.values()))
 
 
 async def _request(spider: Spider[Any], settings: PollSettings, wanted: Subscription) -> str | None:
-    """What went wrong, if anything."""
+    """Asks the hub, and returns what went wrong, if anything."""
     form = subscription_form(settings, wanted)
     try:
         request = scrapy.Request(wanted.hub_url, method="POST", headers=_FORM, body=form)

@@ -1,75 +1,63 @@
 """One poll's way back through a feed's pages, until it meets what is known."""
 
-import json
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 
 from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
+from scrapers.platforms.paging import Walk
 from scrapers.platforms.web import WebAdapter
 
-_FORMAT = 1
 _MOST_OVERLAP_PAGES = 3
-_MOST_REPEATS = 2
 # Sources that are polled by since_id bill each post, so their overlap is read in small pages.
 _BILLED_PAGE_SIZE = 10
 
 
-@dataclass(slots=True)
-class PollWalk:
-    """``call`` is the next request. A walk is saved with each page, so a killed one resumes."""
+@dataclass(slots=True, kw_only=True)
+class PollWalk(Walk):
+    """Pages back until it is ``connected`` to the posts that the last poll knew."""
 
-    call: Call
     # Set for a re-read, which goes on through known posts back to this time.
     overlap_from: int | None = None
-    pages: int = 0
-    # Posts with a key up to known_key, or a time before known_until, are not news.
-    known_key: int = 0
+    # Posts from before this time are not news either.
     known_until: int | None = None
     was_empty: bool = False
     connected: bool = False
     overlap_pages: int = 0
     oldest: int | None = None
     last_post_id: str | None = None
-    repeats: int = 0
     # From the first page. They take effect only when the walk has ended.
     etag: str | None = None
     last_modified: str | None = None
-    since_id: str | None = None
     fresh_seconds: int = 0
 
     @classmethod
     def of(cls, schedule: Schedule, source: str, now: int, overlap_seconds: int) -> "PollWalk":
-        """The feed's interrupted walk, or else a new one."""
-        saved = json.loads(schedule.walk or "{}")
-        if saved.pop("format", None) == _FORMAT:
-            return cls(
-                **saved | {"call": Call(**saved["call"] | {"kind": Kind(saved["call"]["kind"])})}
-            )
-        call = Call(Kind.TIMELINE, source)
+        """Returns the feed's interrupted walk, or else a new one."""
+        if schedule.walk:
+            return cls.from_json(schedule.walk)
         if schedule.needs_reread(now):
             wanted = _BILLED_PAGE_SIZE if schedule.since_id else None
             start = (schedule.reread_at or now + overlap_seconds) - overlap_seconds
-            return cls(replace(call, wanted=wanted), overlap_from=start)
-        if not schedule.validators_lie:
-            call = replace(call, etag=schedule.etag, last_modified=schedule.last_modified)
-        return cls(replace(call, since_id=schedule.since_id))
-
-    def saved(self) -> str:
-        return json.dumps({"format": _FORMAT, **asdict(self)})
+            return cls(call=Call(Kind.TIMELINE, source, wanted=wanted), overlap_from=start)
+        etag, modified = (
+            (None, None) if schedule.validators_lie else (schedule.etag, schedule.last_modified)
+        )
+        since_id = schedule.since_id
+        return cls(
+            call=Call(Kind.TIMELINE, source, etag=etag, last_modified=modified, since_id=since_id)
+        )
 
     def read(self, adapter: Adapter, page: Page, known: Collection[str], max_pages: int) -> bool:
-        """Take in a page, whose old posts are ``known``. True if ``call`` is to be sent next."""
-        self.pages += 1
-        posts = page.posts
+        """Takes in a page, whose old posts are ``known``, and says whether to send ``call``."""
+        following, posts = self.turn(page), page.posts
         times = sorted(post.published_at for post in posts if post.published_at is not None)
         if posts:
             self.oldest = times[0] if times else self.oldest
-            self.repeats = self.repeats + 1 if posts[-1].post_id == self.last_post_id else 0
             self.last_post_id = posts[-1].post_id
             self.connected = self.connected or self._meets_known(adapter, posts, known)
-        if page.next is None or self.pages >= max_pages or self.repeats >= _MOST_REPEATS:
+        if following is None or self.pages >= max_pages:
             # There was nothing known to meet, nothing at all, or only what lies beyond an id.
             is_whole = self.was_empty or not self.last_post_id or bool(self.call.since_id)
             self.connected = self.connected or (is_whole and page.next is None)
@@ -79,7 +67,7 @@ class PollWalk:
             in_overlap = self.overlap_from is not None and times and times[0] > self.overlap_from
             if not in_overlap or self.overlap_pages > _MOST_OVERLAP_PAGES:
                 return False
-        self.call = page.next
+        self.call = following
         return True
 
     def _meets_known(self, adapter: Adapter, posts: Sequence[Post], known: Collection[str]) -> bool:

@@ -14,7 +14,7 @@ from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments
 
 
 class WebhookSpider(Spider[AlertArguments]):
-    """The result's ``problem`` is None if the alert was taken."""
+    """Posts one alert. The result's ``problem`` is None if the alert was taken."""
 
     name = "webhook"
     arguments_model = AlertArguments

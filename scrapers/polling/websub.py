@@ -11,18 +11,16 @@ from nextpoll.errors import NextpollError
 from nextpoll.feeds.markup import UnreadableError
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import Post
+from nextpoll.settings import PollSettings
 from nextpoll.times import DAY, MINUTE
 from scrapers.platforms.adapter import Page
+from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.web import WebPage
-from scrapers.polling.settings import PollSettings
-from scrapers.polling.sifting import log_entry, sift
-from warehouse.datasets import lock_dataset
 from warehouse.polling import schedules, subscriptions
-from warehouse.polling.polls import PollOutcome, log_polls
+from warehouse.polling.polls import LogEntry, PollOutcome, log_polls
 from warehouse.polling.schedules import Watched
 from warehouse.polling.subscriptions import Subscription
-from warehouse.posts import store_posts
 from warehouse.workspace import Workspace
 
 SECRET_VARIABLE = "NEXTPOLL_WEBSUB_SECRET"
@@ -68,7 +66,7 @@ def subscription_form(settings: PollSettings, subscription: Subscription) -> str
 
 
 def verify(workspace: Workspace, token: str, query: Mapping[str, str], now: int) -> str | None:
-    """The answer to a hub's GET, or None if it asks about something that we did not request."""
+    """Return the answer to a hub's GET, or None if it is about nothing that we requested."""
     mode, challenge = query.get("hub.mode"), query.get("hub.challenge")
     with workspace.database.read() as connection:
         subscription = subscriptions.subscription_by_token(connection, token)
@@ -116,8 +114,8 @@ def _store(
     workspace: Workspace, subscription: Subscription, posts: Sequence[Post], now: int
 ) -> None:
     key, dataset = subscription.feed_key, subscription.dataset
-    with workspace.database.write() as connection:
-        lock_dataset(connection, dataset)
+    # A hub that gets an error delivers again, and the next poll finds the posts in any case.
+    with workspace.database.write() as connection, Ingest(connection, dataset, now) as ingest:
         for feed in schedules.load(connection, [key]).values():
             if not posts:  # Some hubs only ping.
                 subscriptions.poll_by(connection, key, now, "its hub said that it has changed")
@@ -127,9 +125,8 @@ def _store(
                     replace(post, post_id=post.post_id.removeprefix(_VIDEO)) for post in videos
                 ]
             adapter = Adapters(workspace).get(feed.schedule.platform, feed.base_url)
-            new = sift(connection, key, adapter, posts).new
-            store_posts(connection, dataset, {key: new}, now)
-            log_polls(connection, [log_entry(feed.schedule, now, PollOutcome.PUSHED, new)])
+            new = ingest.store_page(key, adapter, Page(posts=posts)).new
+            log_polls(connection, [LogEntry.of(feed.schedule, now, PollOutcome.PUSHED, new)])
 
 
 def _secret_of(subscription: Subscription) -> str:

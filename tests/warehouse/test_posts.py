@@ -10,16 +10,16 @@ pytestmark = pytest.mark.postgres
 def store(workspace, posts, now, dataset="news"):
     with workspace.database.write() as connection:
         key = add_feed(connection, dataset, "desk", platform="web", source="x", now=now)
-        new = store_posts(connection, dataset, {key: posts}, now)[key]
-        return [post.post_id for post in new], dataset_revision(connection, dataset)
+        new = store_posts(connection, dataset, {key: posts}, now)
+        return new, dataset_revision(connection, dataset)
 
 
 def test_a_post_is_stored_once_and_keeps_the_time_it_was_first_seen(workspace):
     first = Post("1", 10, text="a\0b", reactions={"like": 1})
 
-    assert store(workspace, [first], now=20) == (["1"], 1)
-    assert store(workspace, [first], now=30) == ([], 1)
-    assert store(workspace, [first, Post("2", None)], now=40) == (["2"], 2)
+    assert store(workspace, [first], now=20) == (1, 1)
+    assert store(workspace, [first], now=30) == (0, 1)
+    assert store(workspace, [first, Post("2", None)], now=40) == (1, 2)
     with workspace.database.read() as connection:
         stored = posts_after(connection, "news", 0, 10)
     assert stored.select("published_at", "first_seen_at", "text").rows() == [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.tables.polling import server_holds
+from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import comments, feeds, posts, reposts
 
 
@@ -22,19 +22,17 @@ def feed_sources(
     connection: Connection, dataset: str, states: Collection[str]
 ) -> list[HistorySource]:
     query = (
-        sa.select(feeds.c.key, feeds.c.platform, feeds.c.source, feeds.c.base_url, feeds.c.state)
+        sa.select(
+            feeds.c.key.label("feed_key"), *feeds.c["platform", "source", "base_url", "state"]
+        )
         .where(feeds.c.dataset == dataset, feeds.c.state.in_(states), feeds.c.source.is_not(None))
         .order_by(feeds.c.key)
     )
-    return [HistorySource(*row) for row in connection.execute(query)]
+    return [HistorySource(**row._mapping) for row in connection.execute(query)]
 
 
 def feed_id_at(connection: Connection, feed_key: int) -> str:
     return str(connection.scalar(sa.select(feeds.c.feed_id).where(feeds.c.key == feed_key)))
-
-
-def last_post_key(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.max(posts.c.key))) or 0
 
 
 def feeds_by_state(connection: Connection, dataset: str) -> dict[str, int]:
@@ -43,19 +41,13 @@ def feeds_by_state(connection: Connection, dataset: str) -> dict[str, int]:
 
 
 def stored_counts(connection: Connection, dataset: str) -> dict[str, int]:
-    """The dataset's numbers of posts, comments and reposts."""
+    """Count the dataset's posts, comments and reposts."""
     owned = feeds.join(posts)
     joins = {"posts": owned, "comments": owned.join(comments), "reposts": owned.join(reposts)}
-    count = sa.select(sa.func.count()).where(feeds.c.dataset == dataset)
+    count = sa.select(sa.func.count()).where(feeds.c.dataset == dataset, IS_STORED)
     return {name: connection.scalar(count.select_from(join)) or 0 for name, join in joins.items()}
 
 
 def dataset_platforms(connection: Connection, dataset: str) -> set[str]:
     query = sa.select(feeds.c.platform).where(feeds.c.dataset == dataset)
     return set(connection.scalars(query.distinct()))
-
-
-def paused_until(connection: Connection, server: str) -> int:
-    """The end of a pause that a web server asked of us or of the poller; 0 without one."""
-    asked = server_holds.c.server == server, server_holds.c.firm
-    return connection.scalar(sa.select(server_holds.c.held_until).where(*asked)) or 0

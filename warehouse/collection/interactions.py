@@ -1,4 +1,4 @@
-"""Comments and reposts."""
+"""Stores the comments and reposts of posts."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from nextpoll.collection.accounts import Comment, Repost
+from nextpoll.ids import bounded_id
 from warehouse.database import Connection, insert, storable
 from warehouse.tables.posts import comments, reposts
 
@@ -22,7 +23,7 @@ def store_reposts(connection: Connection, post_key: int, found: Sequence[Repost]
 
 
 def keep_two_levels(connection: Connection, post_key: int) -> None:
-    """Call it once a post's comments are all there: a reply can come pages before its parent."""
+    """Delete deeper comments, once all are there: a reply can come pages before its parent."""
     parents = comments.alias()
     first_level = sa.select(parents.c.comment_id).where(
         parents.c.post_key == post_key, parents.c.parent_id.is_(None)
@@ -47,6 +48,7 @@ def _store(
     rows = {}
     for item in found:
         row = {k: storable(v) if isinstance(v, str) else v for k, v in asdict(item).items()}
+        row |= {name: bounded_id(v) for name, v in row.items() if name.endswith("_id") and v}
         rows[row[keys[-1]]] = {**row, "post_key": post_key, "first_seen_at": now}
     if rows:
         statement = insert(connection, table)

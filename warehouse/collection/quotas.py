@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.quotas import Bucket, Limit
 from nextpoll.times import DAY
-from warehouse.database import Connection, insert
+from warehouse.database import Connection, insert, record_from
 from warehouse.tables.collection import quota_buckets, quota_requests, quota_spending
+
+_END_OF_TIME = 2**53
 
 
 class BucketName(NamedTuple):
@@ -44,11 +47,11 @@ def spend(
     )
 
 
-def spent_since(connection: Connection, platform: str, start: int) -> tuple[int, int]:
-    """Requests and microdollars, from the start of a day in UTC."""
+def spent_between(connection: Connection, platform: str, start: int, end: float) -> tuple[int, int]:
+    """Return the requests and microdollars of the UTC days that begin in this period."""
     spent = quota_spending.c
     query = sa.select(sa.func.sum(spent.requests), sa.func.sum(spent.microdollars)).where(
-        spent.platform == platform, spent.day_at >= start
+        spent.platform == platform, spent.day_at >= start, spent.day_at < min(end, _END_OF_TIME)
     )
     requests, microdollars = connection.execute(query).one()
     return int(requests or 0), int(microdollars or 0)
@@ -56,10 +59,8 @@ def spent_since(connection: Connection, platform: str, start: int) -> tuple[int,
 
 def load_buckets(connection: Connection, platform: str, scope: str) -> dict[str, Bucket]:
     stored = quota_buckets.c
-    query = sa.select(stored.bucket, *(stored[name] for name in asdict(Bucket()))).where(
-        stored.platform == platform, stored.scope == scope
-    )
-    return {name: Bucket(*values) for name, *values in connection.execute(query)}
+    query = sa.select(quota_buckets).where(stored.platform == platform, stored.scope == scope)
+    return {row.bucket: record_from(Bucket, row) for row in connection.execute(query)}
 
 
 def save_bucket(connection: Connection, name: BucketName, bucket: Bucket) -> None:
@@ -70,14 +71,17 @@ def save_bucket(connection: Connection, name: BucketName, bucket: Bucket) -> Non
     )
 
 
-def count_request(connection: Connection, name: BucketName, limit: Limit, now: float) -> None:
+def count_request(
+    connection: Connection, name: BucketName, limit: Limit, now: float, requests: int = 1
+) -> None:
     counted = quota_requests.c
     connection.execute(quota_requests.delete().where(*_of(name), counted.frees_at <= now))
     connection.execute(
         insert(connection, quota_requests)
-        .values(**name._asdict(), frees_at=limit.frees_at(now), requests=1)
+        .values(**name._asdict(), frees_at=limit.frees_at(now), requests=max(requests, 0))
         .on_conflict_do_update(
-            index_elements=[*name._fields, "frees_at"], set_={"requests": counted.requests + 1}
+            index_elements=[*name._fields, "frees_at"],
+            set_={"requests": counted.requests + requests},
         )
     )
 
@@ -86,18 +90,23 @@ def forget_requests(connection: Connection, name: BucketName) -> None:
     connection.execute(quota_requests.delete().where(*_of(name)))
 
 
-def requests_counted(connection: Connection, name: BucketName, now: float) -> tuple[int, int]:
-    """How many requests still count, and when the first of them will not."""
+def requests_counted(
+    connection: Connection, name: BucketName, now: float, latest: float = _END_OF_TIME
+) -> tuple[int, int]:
+    """Return how many requests still count, and when the first of them will not.
+
+    One sent now would count until ``latest``. Any that count longer met a wrong clock.
+    """
     counted = quota_requests.c
     query = sa.select(sa.func.sum(counted.requests), sa.func.min(counted.frees_at)).where(
-        *_of(name), counted.frees_at > now
+        *_of(name), counted.frees_at > now, counted.frees_at <= latest + CLOCK_SLACK_SECONDS
     )
     requests, frees_at = connection.execute(query).one()
     return int(requests or 0), int(frees_at or 0)
 
 
 def quota_use(connection: Connection, now: float) -> list[QuotaUse]:
-    """Every limit that has been drawn on."""
+    """Return every limit that has been drawn on."""
     stored = quota_buckets.c
     query = sa.select(quota_buckets).where(stored.allowed > 0).order_by(*quota_buckets.primary_key)
     found = []

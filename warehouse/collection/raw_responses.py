@@ -34,7 +34,7 @@ def keep_response(connection: Connection, dataset: str, response: RawResponse) -
 
 
 def response_keys(connection: Connection, dataset: str) -> list[int]:
-    """In the order of arrival."""
+    """List a dataset's responses in the order of their arrival."""
     query = sa.select(raw_responses.c.key).where(raw_responses.c.dataset == dataset)
     return list(connection.scalars(query.order_by(raw_responses.c.key)))
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from warehouse.database import Connection, insert_rows, storable
+from nextpoll.times import MINUTE
+from warehouse.database import Connection, chunks, insert_rows, record_from, storable
+from warehouse.holders import lease_holds
 from warehouse.tables.collection import tasks
 
-_KEYS_PER_STATEMENT = 500
+LEASE_SECONDS = 5 * MINUTE
 
 
 class State(StrEnum):
@@ -30,7 +32,7 @@ class TaskLane(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class NewTask:
-    """``name`` is unique in its lane. The lowest ``priority`` goes first, then the oldest."""
+    """A task to add, named uniquely in its lane. The lowest ``priority`` goes first."""
 
     name: str
     feed_key: int | None
@@ -55,7 +57,7 @@ _WAITING = tasks.c.state == State.WAITING.value
 
 
 def add_tasks(connection: Connection, new: Iterable[tuple[TaskLane, NewTask]]) -> None:
-    """A task whose name is taken is dropped."""
+    """Add the tasks whose names are not taken."""
     names = [field.name for field in fields(NewTask)]
     rows = [
         (*lane, *(getattr(task, name) for name in names), State.WAITING.value, 0, 0)
@@ -67,20 +69,21 @@ def add_tasks(connection: Connection, new: Iterable[tuple[TaskLane, NewTask]]) -
 def job_tasks(connection: Connection, dataset: str, job: str) -> list[tuple[TaskLane, Task]]:
     query = sa.select(tasks.c.platform, tasks.c.server, *_TASK_COLUMNS).where(*_job(dataset, job))
     return [
-        (TaskLane(dataset, job, platform, server), Task(*values))
-        for platform, server, *values in connection.execute(query)
+        (TaskLane(dataset, job, row.platform, row.server), record_from(Task, row))
+        for row in connection.execute(query)
     ]
 
 
 def remove_tasks(connection: Connection, keys: Sequence[int]) -> None:
-    for start in range(0, len(keys), _KEYS_PER_STATEMENT):
-        chunk = keys[start : start + _KEYS_PER_STATEMENT]
+    for chunk in chunks(keys):
         connection.execute(tasks.delete().where(tasks.c.key.in_(chunk)))
 
 
 def open_lanes(connection: Connection, dataset: str, job: str) -> list[TaskLane]:
     query = sa.select(tasks.c.platform, tasks.c.server).where(*_job(dataset, job), _WAITING)
-    return sorted(TaskLane(dataset, job, *row) for row in connection.execute(query.distinct()))
+    return sorted(
+        TaskLane(dataset, job, **row._mapping) for row in connection.execute(query.distinct())
+    )
 
 
 def claim(
@@ -88,7 +91,6 @@ def claim(
     lane: TaskLane,
     holder: str,
     now: float,
-    lease_seconds: float,
     but_kinds: Collection[str] = (),
 ) -> Task | None:
     """Lease the first task that is due. One whose lease has run out is due again."""
@@ -101,13 +103,13 @@ def claim(
     )
     if (row := connection.execute(first).first()) is None:
         return None
-    lease = {"holder": holder, "due_at": now + lease_seconds}
+    lease = {"holder": holder, "due_at": now + LEASE_SECONDS}
     connection.execute(tasks.update().where(tasks.c.key == row.key).values(lease))
-    return Task(*row)
+    return record_from(Task, row)
 
 
 def is_held(connection: Connection, key: int, holder: str) -> bool:
-    """False if the task has passed to another worker or is gone. If true, it stays so."""
+    """Tell whether the task is still this holder's, and if so keep it so until commit."""
     query = sa.select(tasks.c.key).where(tasks.c.key == key, tasks.c.holder == holder)
     return connection.scalar(query.with_for_update()) is not None
 
@@ -128,9 +130,18 @@ def hand_back(
     )
 
 
-def holders(connection: Connection, lane: TaskLane) -> list[str]:
-    held = sa.select(tasks.c.holder).where(*_in(lane), _WAITING, tasks.c.holder.is_not(None))
-    return list(connection.scalars(held.distinct()))
+def free_abandoned(connection: Connection, lane: TaskLane, now: float) -> bool:
+    """Make due the tasks whose lease has ended, and say whether others are still held.
+
+    No task waits longer than a lease lasts, so one that does met a wrong clock, and is due too.
+    """
+    waiting = tasks.update().where(*_in(lane), _WAITING).values(holder=None, due_at=0)
+    connection.execute(waiting.where(tasks.c.due_at > now + 2 * LEASE_SECONDS))
+    query = sa.select(tasks).where(*_in(lane), _WAITING, tasks.c.holder.is_not(None))
+    held = connection.execute(query).all()
+    ended = [row.key for row in held if not lease_holds(row.holder, row.due_at, now, LEASE_SECONDS)]
+    connection.execute(waiting.where(tasks.c.key.in_(ended)))
+    return len(held) > len(ended)
 
 
 def release(connection: Connection, lane: TaskLane, holder: str) -> None:
@@ -139,7 +150,7 @@ def release(connection: Connection, lane: TaskLane, holder: str) -> None:
 
 
 def next_due(connection: Connection, lane: TaskLane) -> dict[str, float]:
-    """By kind, for the kinds that have waiting tasks."""
+    """Return when the next task is due, for each kind that has tasks waiting."""
     query = sa.select(tasks.c.kind, sa.func.min(tasks.c.due_at)).where(*_in(lane), _WAITING)
     return dict(connection.execute(query.group_by(tasks.c.kind)).all())
 
@@ -149,7 +160,9 @@ def revive(connection: Connection, lane: TaskLane, failed_before: float) -> int:
     failed = tasks.update().where(
         *_in(lane), tasks.c.state == State.FAILED.value, tasks.c.due_at < failed_before
     )
-    return connection.execute(failed.values(state=State.WAITING.value, attempts=0)).rowcount
+    return connection.execute(
+        failed.values(state=State.WAITING.value, attempts=0, due_at=0)
+    ).rowcount
 
 
 def count_tasks(

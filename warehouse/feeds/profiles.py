@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from nextpoll.collection.accounts import Profile
+from nextpoll.ids import bounded_id
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, insert, storable
 from warehouse.datasets import add_feed, lock_dataset
@@ -13,12 +14,13 @@ from warehouse.tables.posts import feeds, profiles
 
 
 def store_profile(connection: Connection, platform: str, profile: Profile, now: int) -> int:
-    """Return its key. What a brief view, such as a search result, leaves out is kept."""
+    """Store a profile and return its key. What a brief view of it leaves out is kept."""
     values: dict[str, Any] = {
         name: storable(value) if isinstance(value, str) else value
         for name, value in asdict(profile).items()
         if value is not None and name != "source"
     }
+    values["profile_id"] = bounded_id(values["profile_id"])
     connection.execute(
         insert(connection, profiles)
         .values(platform=platform, observed_at=now, **values)
@@ -35,7 +37,7 @@ def store_profile(connection: Connection, platform: str, profile: Profile, now: 
 
 
 def feed_id_of(platform: str, profile_id: str) -> str:
-    return f"{platform}:{storable(profile_id)}"
+    return f"{platform}:{bounded_id(storable(profile_id) or '')}"
 
 
 def watch_profile(
@@ -63,7 +65,7 @@ def update_feed(
     source: str | None,
     title: str | None,
 ) -> None:
-    """None leaves a value as it is. A feed that the user paused stays paused."""
+    """Change the values of a feed that are given. One that the user paused stays paused."""
     values: dict[str, Any] = {
         name: storable(text) for name, text in (("source", source), ("title", title)) if text
     }

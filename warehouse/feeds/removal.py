@@ -7,11 +7,16 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from warehouse.database import Connection, Database
+from nextpoll.posts import Post
+from warehouse.database import Connection, Database, chunks
 from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.feeds.revisions import posts_alike
+from warehouse.feeds.tombstones import leave_tombstones
 from warehouse.polling.overrides import find_feed
+from warehouse.posts import forget_post_counts
 from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
+from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import comments, feeds, posts, profiles
 from warehouse.workspace import Workspace
 
@@ -32,6 +37,7 @@ def delete_feeds(
             for key, name in by_key.items()
         }
         mark_changed(connection, dataset)
+        forget_post_counts(connection, dataset, by_key)
         discard_stories(connection, dataset)
     _remove_copies(workspace, dataset)
     return deleted
@@ -52,6 +58,7 @@ def expire_text(
     old_posts = posts.update().where(
         posts.c.feed_key.in_(chosen),
         posts.c.first_seen_at < before,
+        IS_STORED,
         posts.c.title.is_not(None) | posts.c.text.is_not(None),
     )
     old_comments = comments.update().where(
@@ -92,30 +99,39 @@ def _remove_copies(workspace: Workspace, dataset: str) -> None:
 
 
 def _delete_feed(connection: Connection, dataset: str, feed_key: int) -> int:
-    """Its profile goes too, unless another dataset has watched or found it."""
-    deleted = connection.scalar(sa.select(sa.func.count()).where(posts.c.feed_key == feed_key))
-    feed = feeds.delete().where(feeds.c.key == feed_key)
-    platform, key = connection.execute(feed.returning(feeds.c.platform, feeds.c.profile_key)).one()
-    if key is not None:
+    """Delete a feed, and its profile unless another dataset has watched or found that."""
+    deleted = connection.scalar(
+        sa.select(sa.func.count()).where(posts.c.feed_key == feed_key, IS_STORED)
+    )
+    ours = feeds.c.key == feed_key
+    feed = connection.execute(sa.select(feeds.c.platform, feeds.c.profile_key).where(ours)).one()
+    connection.execute(feeds.delete().where(ours))
+    if (key := feed.profile_key) is not None:
         hits = search_hits.c.profile_key == key
-        own_hits = search_hits.delete().where(hits, search_hits.c.dataset == dataset)
-        for source in set(connection.scalars(own_hits.returning(search_hits.c.source))):
-            _delete_searches_naming(connection, dataset, platform, source)
+        own_hits = hits & (search_hits.c.dataset == dataset)
+        for source in set(connection.scalars(sa.select(search_hits.c.source).where(own_hits))):
+            _delete_searches_naming(connection, dataset, feed.platform, source)
+        connection.execute(search_hits.delete().where(own_hits))
         unused = ~sa.exists().where(hits), ~sa.exists().where(feeds.c.profile_key == key)
         connection.execute(profiles.delete().where(profiles.c.key == key, *unused))
     return deleted or 0
 
 
 def _delete_posts(connection: Connection, feed_key: int, post_ids: set[str]) -> int:
-    """The feed's raw responses go too, as they would bring the posts back."""
-    for post_id in post_ids:
-        post = posts.delete().where(posts.c.feed_key == feed_key, posts.c.post_id == post_id)
-        if not connection.execute(post).rowcount:
-            raise NextpollError(
-                f"The feed has no post {post_id!r}. Look its id up with 'nextpoll export posts'."
-            )
+    """Delete posts and leave their tombstones. The feed's raw responses hold them, and go too."""
+    wanted = [Post(post_id, None) for post_id in post_ids]
+    found = posts_alike(connection, feed_key, wanted, by=["post_id"])
+    if missing := post_ids - {post.post_id for post in found}:
+        raise NextpollError(
+            f"The feed has no post {min(missing)!r}. Look its id up with 'nextpoll export posts'."
+        )
+    leave_tombstones(connection, feed_key, found)
+    for chunk in chunks(post_ids):
+        connection.execute(
+            posts.delete().filter_by(feed_key=feed_key).where(posts.c.post_id.in_(chunk))
+        )
     connection.execute(raw_responses.delete().where(raw_responses.c.feed_key == feed_key))
-    return len(post_ids)
+    return len(found)
 
 
 def _delete_searches_naming(

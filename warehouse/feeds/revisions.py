@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from nextpoll.posts import Post
-from warehouse.database import Connection, storable
+from warehouse.database import Connection, chunks, storable
 from warehouse.datasets import mark_changed
 from warehouse.posts import TEXT_COLUMNS
+from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import posts
 
-_POSTS_PER_QUERY = 500
 _POST_COLUMNS = ("post_id", "published_at", *TEXT_COLUMNS)
 
 
@@ -20,15 +20,16 @@ def posts_alike(
     found: Sequence[Post],
     by: Sequence[str] = ("post_id", "url", "title", "published_at"),
 ) -> list[Post]:
-    """The feed's posts that share a value of ``by`` with one of these, in the order stored."""
+    """Return the feed's posts that share a value of ``by`` with one of these, oldest first."""
     alike: dict[int, Post] = {}
-    for start in range(0, len(found), _POSTS_PER_QUERY):
-        chunk = found[start : start + _POSTS_PER_QUERY]
+    for chunk in chunks(found):
         shared = [posts.c[name].in_({_value(p, name) for p in chunk} - {None}) for name in by]
         query = sa.select(posts.c.key, *(posts.c[name] for name in _POST_COLUMNS)).where(
-            posts.c.feed_key == feed_key, sa.or_(*shared)
+            posts.c.feed_key == feed_key, sa.or_(*shared), IS_STORED
         )
-        alike.update((key, Post(*values)) for key, *values in connection.execute(query))
+        for row in connection.execute(query):
+            values = row._asdict()
+            alike[row.key] = Post(**{name: values[name] for name in _POST_COLUMNS})
     return [alike[key] for key in sorted(alike)]
 
 
@@ -37,13 +38,13 @@ def revise_posts(
 ) -> None:
     """Bring stored posts up to date. Their times change only with ``redate``, or if missing.
 
-    Only with it, too, does a post without title and text get them: they may have expired.
+    A post with neither title nor text never gets them, since they may have expired.
     """
     latest = {storable(post.post_id): post for post in found}
     revised = False
     for stored in posts_alike(connection, feed_key, found, by=["post_id"]):
         names = [*TEXT_COLUMNS, *["published_at"] * (redate or stored.published_at is None)]
-        if not redate and stored.title is None and stored.text is None:
+        if stored.title is None and stored.text is None:
             names = [name for name in names if name not in ("title", "text")]
         changes = {
             name: value

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
+from nextpoll.ids import bounded_id
 from nextpoll.posts import FeedState
+from nextpoll.webpages.urls import address_key
 from warehouse.database import Connection, insert_rows, storable
-from warehouse.datasets import add_feed, drop_sample, lock_dataset
+from warehouse.datasets import HIDDEN_DATASET, add_feed, drop_sample, lock_dataset
 from warehouse.tables.posts import feeds
 
 WEB = "web"
@@ -21,36 +23,41 @@ def watch_urls(
 ) -> int:
     """Watch these feeds, whose ids are their URLs, and count those not watched before.
 
-    ``moves`` says where URLs lead for good. Of those that lead to one feed, the first counts.
+    ``moves`` says where URLs lead for good. Of those that lead to one feed, or that spell
+    one address in different ways, the first counts.
     """
     lock_dataset(connection, dataset)
     if titles:
         drop_sample(connection, dataset)
-    watched, imported = set(), set()
-    query = sa.select(feeds.c.feed_id, feeds.c.source).where(feeds.c.dataset == dataset)
-    for feed_id, source in connection.execute(query):
-        if source is None:
-            imported.add(feed_id)
-        else:
-            watched |= {feed_id, source}
+    watched, imported = set(), {}
+    query = sa.select(feeds).where(feeds.c.dataset.in_([dataset, HIDDEN_DATASET]))
+    for feed in connection.execute(query):
+        if feed.source is None:
+            imported[address_key(feed.feed_id)] = feed.feed_id
+        elif feed.dataset == dataset:
+            watched |= set(map(address_key, {feed.feed_id, feed.source}))
     rows, added = [], 0
     for url, title in titles.items():
         source = (moves or {}).get(url, url)
-        if url in watched or source in watched:
+        keys = {address_key(url), address_key(source)}
+        if not keys.isdisjoint(watched):
             continue
-        watched.add(source)
+        watched |= keys
         added += 1
-        if url in imported:
-            add_feed(connection, dataset, url, platform=WEB, source=source, title=title, now=now)
+        if feed_id := imported.get(address_key(url)):
+            add_feed(
+                connection, dataset, feed_id, platform=WEB, source=source, title=title, now=now
+            )
         else:
-            rows.append((dataset, url, WEB, FeedState.ACTIVE.value, source, storable(title), now))
+            state = FeedState.ACTIVE.value
+            rows.append((dataset, bounded_id(url), WEB, state, source, storable(title), now))
     columns = ("dataset", "feed_id", "platform", "state", "source", "title", "added_at")
     insert_rows(connection, feeds, columns, rows)
     return added
 
 
 def watched_urls(connection: Connection, dataset: str) -> dict[str, str | None]:
-    """The titles of the web feeds that are not gone, by their present address."""
+    """Return the titles of the web feeds that are not gone, by their present address."""
     query = (
         sa.select(feeds.c.source, feeds.c.title)
         .where(feeds.c.dataset == dataset, feeds.c.platform == WEB, feeds.c.source.is_not(None))
@@ -61,7 +68,7 @@ def watched_urls(connection: Connection, dataset: str) -> dict[str, str | None]:
 
 
 def feed_count(connection: Connection, dataset: str) -> int:
-    """Of all platforms, without those that were only imported."""
+    """Count the feeds of all platforms, without those that were only imported."""
     query = sa.select(sa.func.count()).where(
         feeds.c.dataset == dataset, feeds.c.source.is_not(None)
     )

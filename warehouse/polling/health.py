@@ -1,20 +1,22 @@
 """Reads how polling is doing."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
+from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
 from warehouse.derived import read_derived
+from warehouse.polling.pollers import living_pollers
 from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
-from warehouse.polling.schedules import POLLED_STATES, holds_at, poller_lives
+from warehouse.polling.schedules import POLLED_STATES, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
@@ -60,7 +62,12 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             sa.func.max(schedules.c.succeeded_at).label("succeeded_at"),
         )
         failing = (
-            sa.select(feeds.c.feed_id, schedules.c.failures, schedules.c.error, NEXT_POLL_AT)
+            sa.select(
+                feeds.c.feed_id,
+                schedules.c.failures,
+                schedules.c.error,
+                NEXT_POLL_AT.label("next_poll_at"),
+            )
             .select_from(_WATCHED)
             .where(polled, schedules.c.failures > 0)
             .order_by(schedules.c.failures.desc(), feeds.c.key)
@@ -75,20 +82,20 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             dataset=dataset,
             checked_at=now,
             feeds_by_state=states,
-            pollers=sum(poller_lives(connection, dataset, now).values()),
+            pollers=len(living_pollers(connection, dataset, now)),
             platforms=days,
             predicted_delay_seconds=plan.facts["predicted_delay_seconds"] if plan else None,
             quotas=[
-                Quota(*astuple(q)) for q in quota_use(connection, now) if q.platform in platforms
+                Quota(**asdict(q)) for q in quota_use(connection, now) if q.platform in platforms
             ],
             held_servers=[
-                HeldServer(server, hold.until, hold.reason)
-                for server, hold in holds_at(connection, now).items()
+                HeldServer(server, hold.held_until, hold.reason)
+                for server, hold in holds_on_polling(connection, dataset, now).items()
                 if server in servers
             ],
-            failing=[Failing(*row) for row in connection.execute(failing)],
+            failing=[Failing(**row._mapping) for row in connection.execute(failing)],
             gap_count=connection.scalar(gap_count) or 0,
-            gaps=[Gap(*row) for row in connection.execute(_GAPS.where(recent))],
+            gaps=[Gap(**row._mapping) for row in connection.execute(_GAPS.where(recent))],
             **connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict(),
         )
 
@@ -102,7 +109,9 @@ def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[P
             sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
             *map(sa.func.sum, (log.new_posts, log.timed_posts, log.delay_seconds)),
         )
-        .where(log.dataset == dataset, log.polled_at > now - DAY)
+        .where(
+            log.dataset == dataset, log.polled_at.between(now - DAY + 1, now + CLOCK_SLACK_SECONDS)
+        )
         .group_by(log.platform)
     )
     logged: dict[str, Any] = {
@@ -134,14 +143,16 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
         posts=post_counts(connection, [feed_key])[feed_key],
         next_poll_at=row.due_at,
         reason=_WHY_NOT.get(row.state) or row.reason or "it has not been polled yet",
-        gaps=[Gap(*gap) for gap in connection.execute(_GAPS.where(feeds.c.key == feed_key))],
+        gaps=[
+            Gap(**gap._mapping) for gap in connection.execute(_GAPS.where(feeds.c.key == feed_key))
+        ],
     )
     if row.feed_key is None:
         return status
-    hold = holds_at(connection, now).get(row.server)
-    if hold and row.due_at is not None and row.due_at < hold.until:
+    hold = holds_on_polling(connection, row.dataset, now).get(row.server)
+    if hold and row.due_at is not None and row.due_at < hold.held_until:
         reason = f"{row.server} is left alone until then: {hold.reason}"
-        status = replace(status, next_poll_at=hold.until, reason=reason)
+        status = replace(status, next_poll_at=hold.held_until, reason=reason)
     push = None
     if subscription := subscription_of(connection, feed_key):
         pending = subscription.error or "waiting for the hub's verification"
@@ -160,7 +171,7 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
 
 
 def polled_datasets(connection: Connection, with_posts: int = 0) -> list[str]:
-    """Those with a feed that has been polled, is still scheduled, and has so many posts."""
+    """List the datasets with a feed that was polled, is still scheduled, and has so many posts."""
     query = (
         sa.select(schedules.c.dataset)
         .join(policy_memories, policy_memories.c.feed_key == schedules.c.feed_key, isouter=True)

@@ -1,6 +1,6 @@
 """What a poll reads and writes besides the schedule: known posts, memories, logs and budgets."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -8,17 +8,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from nextpoll.polling.budget import Budget
-from warehouse.database import Connection, insert, insert_rows
-from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log, server_holds
+from nextpoll.polling.schedule import Schedule
+from nextpoll.posts import Post
+from warehouse.database import Connection, insert, insert_rows, record_from
+from warehouse.tables.imports import IS_STORED
+from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log
 from warehouse.tables.posts import posts
-
-_IDS_PER_QUERY = 500
-_HEADS = sa.select(
-    posts.c.post_id, posts.c.key, posts.c.url, posts.c.title, posts.c.published_at
-).where(
-    posts.c.feed_key == sa.bindparam("feed_key"),
-    posts.c.post_id.in_(sa.bindparam("post_ids", expanding=True)),
-)
 
 
 class PollOutcome(StrEnum):
@@ -38,41 +33,29 @@ class LogEntry(NamedTuple):
     timed_posts: int = 0
     delay_seconds: int = 0
 
-
-class Head(NamedTuple):
-    """As much of a stored post as it takes to recognise it."""
-
-    key: int
-    url: str | None
-    title: str | None
-    published_at: int | None
-
-
-def post_heads(connection: Connection, feed_key: int, post_ids: list[str]) -> dict[str, Head]:
-    found: dict[str, Head] = {}
-    for start in range(0, len(post_ids), _IDS_PER_QUERY):
-        wanted = {"feed_key": feed_key, "post_ids": post_ids[start : start + _IDS_PER_QUERY]}
-        found.update((row[0], Head(*row[1:])) for row in connection.execute(_HEADS, wanted).all())
-    return found
+    @classmethod
+    def of(
+        cls, schedule: Schedule, now: int, outcome: PollOutcome, new: Sequence[Post] = ()
+    ) -> "LogEntry":
+        delays = schedule.delays_of((post.published_at for post in new), now)
+        feed = (schedule.feed_key, schedule.dataset, schedule.platform)
+        return cls(*feed, now, outcome.value, len(new), len(delays), sum(delays))
 
 
 def post_counts(connection: Connection, feed_keys: Collection[int]) -> dict[int, int]:
     query = (
         sa.select(posts.c.feed_key, sa.func.count())
-        .where(posts.c.feed_key.in_(feed_keys))
+        .where(posts.c.feed_key.in_(feed_keys), IS_STORED)
         .group_by(posts.c.feed_key)
     )
-    return dict.fromkeys(feed_keys, 0) | {row[0]: row[1] for row in connection.execute(query)}
+    counted = connection.execute(query).all() if feed_keys else ()
+    return dict.fromkeys(feed_keys, 0) | dict(counted)
 
 
 def post_times(connection: Connection, feed_key: int) -> list[tuple[int | None, int]]:
-    """Each post's stated time, and when it was first seen."""
+    """Return each post's stated time, and when it was first seen."""
     query = sa.select(posts.c.published_at, posts.c.first_seen_at).filter_by(feed_key=feed_key)
-    return [(stated, seen) for stated, seen in connection.execute(query)]
-
-
-def newest_post_key(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.max(posts.c.key))) or 0
+    return [(stated, seen) for stated, seen in connection.execute(query.where(IS_STORED))]
 
 
 def load_memories(connection: Connection, feed_keys: Collection[int]) -> dict[int, dict[str, Any]]:
@@ -99,7 +82,6 @@ def forget_polls(connection: Connection, dataset: str, before: int) -> None:
     connection.execute(
         poll_log.delete().filter_by(dataset=dataset).where(poll_log.c.polled_at < before)
     )
-    connection.execute(server_holds.delete().where(server_holds.c.held_until < before))
 
 
 def record_gap(
@@ -113,7 +95,7 @@ def record_gap(
 
 def load_budgets(connection: Connection, dataset: str) -> dict[str, Budget]:
     query = sa.select(poll_budgets).filter_by(dataset=dataset)
-    return {platform: Budget(*rest) for _, platform, *rest in connection.execute(query)}
+    return {row.platform: record_from(Budget, row) for row in connection.execute(query)}
 
 
 def save_budget(connection: Connection, dataset: str, platform: str, budget: Budget) -> None:

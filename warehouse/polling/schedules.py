@@ -1,35 +1,35 @@
 """Which feeds are due, who is polling them, and what is kept of each between polls."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
-from typing import Any
 
 import sqlalchemy as sa
 
+from nextpoll.holds import CLOCK_SLACK_SECONDS, WHOLE_SERVER, Hold, dataset_scope
+from nextpoll.polling.outages import ServerRecord
 from nextpoll.polling.schedule import Schedule
+from nextpoll.polling.urgency import DueFeed
 from nextpoll.posts import FeedState
-from nextpoll.times import DAY, MINUTE, WEEK
-from warehouse.database import Connection, insert, insert_rows
+from warehouse.database import Connection, chunks, insert_rows, rows_by_name, update_rows
 from warehouse.feeds.web import WEB
-from warehouse.holders import is_dead
-from warehouse.tables.polling import pollers, schedules, server_holds
+from warehouse.polling.pollers import living_pollers
+from warehouse.servers import holds_at, lift_own_holds
+from warehouse.tables.polling import policy_memories, schedules, subscriptions
 from warehouse.tables.posts import feeds
-
-# Locked for too long, or out of reach: it may work later.
-UnavailableError = sa.exc.OperationalError
 
 # Suspended and protected accounts are still asked, rarely, since they may return.
 POLLED_STATES = (FeedState.ACTIVE.value, FeedState.SUSPENDED.value, FeedState.PROTECTED.value)
-SILENT_POLLER_SECONDS = 5 * MINUTE
 
 _FIELDS = tuple(field.name for field in fields(Schedule))
+_FEED_FIELDS = ("feed_id", "source", "base_url", "title", "state")
 _values = attrgetter(*_FIELDS)
 
 
 @dataclass(slots=True)
 class Watched:
+    """A feed on the schedule."""
+
     feed_id: str
     source: str
     base_url: str | None
@@ -61,10 +61,10 @@ def enrol(connection: Connection, dataset: str, now: int, server_of: Callable[[s
 
 
 def make_all_due(connection: Connection, dataset: str, now: int) -> None:
-    """Except where a server has asked us to wait."""
+    """Make every feed due, except where its server has asked us to wait."""
     later = (schedules.c.dataset == dataset) & (schedules.c.next_poll_at > now)
     connection.execute(schedules.update().where(later).values(next_poll_at=_not_while_held(now)))
-    connection.execute(server_holds.delete().where(~server_holds.c.firm))
+    lift_own_holds(connection)
 
 
 def _not_while_held(now: int) -> sa.ColumnElement[int]:
@@ -72,7 +72,7 @@ def _not_while_held(now: int) -> sa.ColumnElement[int]:
 
 
 def platform_sizes(connection: Connection, dataset: str) -> dict[str, tuple[int, int]]:
-    """For each platform, how many feeds are on the schedule, and on how many servers."""
+    """Count for each platform how many feeds are on the schedule, and on how many servers."""
     query = (
         sa.select(
             schedules.c.platform, sa.func.count(), sa.func.count(schedules.c.server.distinct())
@@ -83,132 +83,141 @@ def platform_sizes(connection: Connection, dataset: str) -> dict[str, tuple[int,
     return {platform: (count, servers) for platform, count, servers in connection.execute(query)}
 
 
-def claim(
+def due_feeds(
     connection: Connection,
     dataset: str,
     platform: str,
-    holder: str,
     due_by: int,
-    *,
-    limit: int,
-    room: Callable[[str], int],
-    skip: Collection[str],
-) -> list[Watched]:
-    """Take due feeds, most urgent first: of each server its ``room``, of ``skip`` none."""
+    but_servers: Collection[str] = (),
+    limit: int | None = None,
+) -> list[DueFeed]:
+    """Return the due feeds that no poller holds, the longest overdue first."""
     query = (
-        sa.select(schedules.c.feed_key, schedules.c.server)
+        sa.select(*schedules.c[DueFeed._fields])
         .where(schedules.c.dataset == dataset, schedules.c.platform == platform)
-        .where(schedules.c.next_poll_at <= due_by, schedules.c.server.not_in(skip))
+        .where(schedules.c.next_poll_at <= due_by, schedules.c.server.not_in(but_servers))
         .where(schedules.c.holder.is_(None))
-        .order_by(*_urgency(platform, due_by))
+        .order_by(schedules.c.next_poll_at)
         .limit(limit)
-        .with_for_update(skip_locked=True)
     )
-    taken: Counter[str] = Counter()
-    keys = []
-    for key, server in connection.execute(query).all():
-        if taken[server] < room(server):
-            taken[server] += 1
-            keys.append(key)
-    if not keys:
-        return []
-    connection.execute(
-        schedules.update().where(schedules.c.feed_key.in_(keys)).values(holder=holder)
-    )
-    claimed = load(connection, keys)
-    return [claimed[key] for key in keys]
+    return [DueFeed(**row) for row in rows_by_name(connection.execute(query))]
 
 
-def _urgency(platform: str, now: int) -> list[sa.ColumnElement[Any]]:
-    row = schedules.c
-    if platform == WEB:  # No quota can run short, and this order comes straight off the index.
-        return [row.next_poll_at]
-    # Posts that arrive at the rate r have, after the time t, waited r t^2 / 2 in all.
-    unseen = sa.cast(now - sa.func.coalesce(row.succeeded_at, row.next_poll_at - DAY), sa.Double)
-    waiting = row.weight * row.posts_per_day * unseen * unseen
-    starving = sa.case((row.next_poll_at < now - WEEK, row.next_poll_at), else_=now)
-    return [starving, waiting.desc(), row.feed_key]
+def claim(connection: Connection, keys: Sequence[int], holder: str, due_by: int) -> list[Watched]:
+    """Take those of the feeds that are still due and free, and return them in the order given."""
+    is_free = schedules.c.holder.is_(None) & (schedules.c.next_poll_at <= due_by)
+    free = {
+        key: feed
+        for chunk in chunks(keys)
+        for key, feed in load(connection, chunk, is_free).items()
+    }
+    for chunk in chunks(free):
+        taken = schedules.update().where(schedules.c.feed_key.in_(chunk))
+        connection.execute(taken.values(holder=holder, poll_again=None))
+    return [free[key] for key in keys if key in free]
 
 
-def load(connection: Connection, keys: Collection[int]) -> dict[int, Watched]:
-    """Locked until commit. Lock the dataset first if you will also change its feeds or posts."""
+def load(
+    connection: Connection, keys: Collection[int], *where: sa.ColumnElement[bool]
+) -> dict[int, Watched]:
+    """Load and lock feeds. Lock the dataset first if you will also change its feeds or posts."""
     query = (
-        sa.select(feeds.c.feed_id, feeds.c.source, feeds.c.base_url, feeds.c.title, feeds.c.state)
-        .add_columns(*(schedules.c[name] for name in _FIELDS))
+        sa.select(*feeds.c[_FEED_FIELDS], *schedules.c[_FIELDS])
         .join_from(schedules, feeds)
-        .where(schedules.c.feed_key.in_(keys))
+        .where(schedules.c.feed_key.in_(keys), *where)
+        .order_by(schedules.c.feed_key)  # So that two pollers lock them in the same order.
         .with_for_update(of=schedules)
     )
-    found = (Watched(*row[:5], Schedule(*row[5:])) for row in connection.execute(query))  # type: ignore[call-arg]
-    return {watched.schedule.feed_key: watched for watched in found}
+    found = {}
+    for row in rows_by_name(connection.execute(query)):
+        feed = {name: row.pop(name) for name in _FEED_FIELDS}
+        found[row["feed_key"]] = Watched(**feed, schedule=Schedule(**row))
+    return found
 
 
 def save(connection: Connection, changed: Iterable[Schedule]) -> None:
-    names = ("changed_key", *_FIELDS[1:])
-    if rows := [dict(zip(names, _values(schedule), strict=True)) for schedule in changed]:
-        row = schedules.c.feed_key == sa.bindparam("changed_key")
-        connection.execute(schedules.update().where(row), rows)
+    update_rows(connection, schedules, _FIELDS, list(map(_values, changed)))
+
+
+def server_records(connection: Connection, dataset: str) -> list[ServerRecord]:
+    """Return when each server that has ever answered was last polled, and last answered."""
+    latest = (
+        sa.func.max(column).label(column.name)
+        for column in schedules.c["polled_at", "succeeded_at"]
+    )
+    query = (
+        sa.select(schedules.c.server, *latest)
+        .where(schedules.c.dataset == dataset, schedules.c.succeeded_at.is_not(None))
+        .where(schedules.c.next_poll_at.is_not(None))
+        .group_by(schedules.c.server)
+    )
+    return [ServerRecord(**row) for row in rows_by_name(connection.execute(query))]
+
+
+def undo_wrong_clock(connection: Connection, dataset: str, now: int) -> None:
+    """Make the feeds due that were polled or planned at a time that has not come yet.
+
+    Their policies start again from the stored posts, since their states hold that time too.
+    """
+    row, ours = schedules.c, schedules.c.dataset == dataset
+    reason = "it was last planned while the clock was wrong"
+    polled_ahead = sa.select(row.feed_key).where(ours, _polled_ahead(now))
+    if connection.scalar(polled_ahead.limit(1)) is not None:
+        connection.execute(
+            policy_memories.delete().where(policy_memories.c.feed_key.in_(polled_ahead))
+        )
+        renewed = subscriptions.update().where(subscriptions.c.feed_key.in_(polled_ahead))
+        connection.execute(renewed.values(request_at=now))
+        # What was left of a Retry-After at the last poll is counted from now.
+        held_until = sa.case(
+            (row.held_until > row.polled_at, row.held_until - row.polled_at + now), else_=0
+        )
+        connection.execute(
+            schedules.update()
+            .where(ours, _polled_ahead(now))
+            .values(
+                polled_at=now, planned_at=None, reread_at=0, pushed_until=0, held_until=held_until
+            )
+            .values(succeeded_at=sa.case((row.succeeded_at > now, now), else_=row.succeeded_at))
+        )
+    statement = schedules.update().where(ours, _is_unplanned(now))
+    connection.execute(statement.values(next_poll_at=_not_while_held(now), reason=reason))
+
+
+def _polled_ahead(now: int) -> sa.ColumnElement[bool]:
+    return schedules.c.polled_at > now + CLOCK_SLACK_SECONDS
+
+
+def _is_unplanned(now: int) -> sa.ColumnElement[bool]:
+    """Tell whether a feed waits for a time that neither a poll nor its server chose."""
+    row = schedules.c
+    beyond = (now + CLOCK_SLACK_SECONDS, sa.func.coalesce(row.planned_at, 0), row.held_until)
+    return sa.and_(*(row.next_poll_at > time for time in beyond))
 
 
 def has_due_feeds(connection: Connection, dataset: str, now: int) -> bool:
-    """Whether a poller would find work, counting feeds that it has yet to enrol."""
+    """Tell whether a poller would find work, counting feeds that it has yet to enrol."""
     due = schedules.c.next_poll_at.is_(None) | (schedules.c.next_poll_at <= now)
-    held = sa.select(server_holds.c.server).where(server_holds.c.held_until > now)
+    held = list(holds_on_polling(connection, dataset, now))
+    is_free = sa.func.coalesce(schedules.c.server, "").not_in(held)
     query = (
         sa.select(feeds.c.key)
         .outerjoin_from(feeds, schedules)
-        .where(feeds.c.dataset == dataset, feeds.c.state.in_(POLLED_STATES), due)
-        .where(sa.func.coalesce(schedules.c.server, "").not_in(held))
+        .where(feeds.c.dataset == dataset, feeds.c.state.in_(POLLED_STATES))
+        .where((due & is_free) | _polled_ahead(now))
     )
     return connection.scalar(query.limit(1)) is not None
 
 
-def report_alive(connection: Connection, dataset: str, holder: str, now: int) -> None:
-    connection.execute(
-        insert(connection, pollers)
-        .values(holder=holder, dataset=dataset, seen_at=now)
-        .on_conflict_do_update(index_elements=["holder", "dataset"], set_={"seen_at": now})
-    )
-
-
-def poller_lives(connection: Connection, dataset: str, now: int) -> dict[str, bool]:
-    """The dataset's pollers, and whether each is alive."""
-    query = sa.select(pollers.c.holder, pollers.c.seen_at).where(pollers.c.dataset == dataset)
+def holds_on_polling(connection: Connection, dataset: str, now: int) -> dict[str, Hold]:
+    """Return, by server, the longest hold that keeps the dataset's pollers from all its feeds."""
+    scopes = (WHOLE_SERVER, dataset_scope(dataset))
     return {
-        holder: now - seen_at < SILENT_POLLER_SECONDS and not is_dead(holder)
-        for holder, seen_at in connection.execute(query)
+        hold.server: hold
+        for hold in holds_at(connection, now)
+        if hold.scope in scopes and hold.set_at <= now + CLOCK_SLACK_SECONDS
     }
 
 
-def dismiss(connection: Connection, dataset: str, holder: str) -> None:
-    """Free all feeds of a poller that has ended."""
-    connection.execute(
-        schedules.update().values(holder=None).filter_by(dataset=dataset, holder=holder)
-    )
-    connection.execute(pollers.delete().filter_by(dataset=dataset, holder=holder))
-
-
-@dataclass(frozen=True, slots=True)
-class Hold:
-    """Nothing is sent to a server before ``until``. A ``firm`` one is the server's own wish."""
-
-    until: int
-    reason: str
-    firm: bool = False
-
-
-def hold_servers(connection: Connection, holds: Mapping[str, Hold]) -> None:
-    for server, hold in holds.items():
-        values = {"held_until": hold.until, "reason": hold.reason, "firm": hold.firm}
-        connection.execute(
-            insert(connection, server_holds)
-            .values(server=server, **values)
-            .on_conflict_do_update(
-                index_elements=["server"], set_=values, where=server_holds.c.held_until < hold.until
-            )
-        )
-
-
-def holds_at(connection: Connection, now: int) -> dict[str, Hold]:
-    query = sa.select(server_holds).where(server_holds.c.held_until > now)
-    return {server: Hold(*rest) for server, *rest in connection.execute(query)}
+def poller_lives(connection: Connection, dataset: str, now: int) -> dict[str, bool]:
+    return dict.fromkeys(living_pollers(connection, dataset, now), True)

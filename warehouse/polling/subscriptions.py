@@ -38,7 +38,7 @@ _SUBSCRIPTIONS = sa.select(subscriptions, feeds.c.dataset, feeds.c.state).join(f
 def want_subscription(
     connection: Connection, feed_key: int, hub: str, topic: str, now: int
 ) -> None:
-    """A new hub or topic is a new subscription, with a callback of its own."""
+    """Note a feed's hub. A new hub or topic is a new subscription, with its own callback."""
     values = {"token": secrets.token_urlsafe(24), "hub_url": hub, "topic_url": topic}
     fresh = {**values, "request_at": now, "unanswered": 0, "error": None}
     moved = (subscriptions.c.hub_url != hub) | (subscriptions.c.topic_url != topic)
@@ -58,11 +58,11 @@ def due_subscriptions(
         .order_by(subscriptions.c.request_at)
         .limit(limit)
     )
-    return [Subscription(*row) for row in connection.execute(query)]
+    return [Subscription(**row._mapping) for row in connection.execute(query)]
 
 
 def note_request(connection: Connection, subscription: Subscription, now: int) -> bool:
-    """Call it before asking the hub, which may verify at once. False if another poller has."""
+    """Note a request before it is sent, as the hub may verify at once. False if another has."""
     wait = min(_FIRST_RETRY << min(subscription.unanswered, 10), DAY)
     statement = (
         subscriptions.update()
@@ -84,7 +84,7 @@ def note_lease(connection: Connection, subscription: Subscription, seconds: int,
 
 
 def note_denial(connection: Connection, subscription: Subscription, reason: str, now: int) -> None:
-    """Polling takes over again within the hour, and the hub is asked again in a week."""
+    """Let polling take over within the hour, and ask the hub again in a week."""
     _change(connection, subscription, request_at=now + WEEK, unanswered=0, error=storable(reason))
     schedule = schedules.update().filter_by(feed_key=subscription.feed_key)
     connection.execute(schedule.values(pushed_until=0))
@@ -92,19 +92,21 @@ def note_denial(connection: Connection, subscription: Subscription, reason: str,
 
 
 def poll_by(connection: Connection, feed_key: int, time: int, reason: str) -> None:
-    later = (schedules.c.next_poll_at > time) & (schedules.c.held_until <= time)
-    statement = schedules.update().filter_by(feed_key=feed_key).where(later)
-    connection.execute(statement.values(next_poll_at=time, reason=reason))
+    """Bring a feed's next poll forward. A poll that is under way may miss the news: one follows."""
+    row, feed = schedules.c, schedules.update().filter_by(feed_key=feed_key)
+    connection.execute(feed.where(row.holder.is_not(None)).values(poll_again=reason))
+    later = (row.next_poll_at > time) & (row.held_until <= time)
+    connection.execute(feed.where(later).values(next_poll_at=time, reason=reason))
 
 
 def subscription_by_token(connection: Connection, token: str) -> Subscription | None:
     query = _SUBSCRIPTIONS.where(subscriptions.c.token == storable(token))
-    return next((Subscription(*row) for row in connection.execute(query)), None)
+    return next((Subscription(**row._mapping) for row in connection.execute(query)), None)
 
 
 def subscription_of(connection: Connection, feed_key: int) -> Subscription | None:
     query = _SUBSCRIPTIONS.where(subscriptions.c.feed_key == feed_key)
-    return next((Subscription(*row) for row in connection.execute(query)), None)
+    return next((Subscription(**row._mapping) for row in connection.execute(query)), None)
 
 
 def _change(connection: Connection, subscription: Subscription, **values: object) -> None:

@@ -57,6 +57,10 @@ schedules = sa.Table(
     sa.Column("fixed_policy", sa.Text),
     sa.Column("fixed_seconds", sa.BigInteger),
     sa.Column("weight", sa.Double, nullable=False),
+    # Why another poll was asked for while one was under way.
+    sa.Column("poll_again", sa.Text),
+    # How many posts the feed has. Absent when others than the poller have changed them.
+    sa.Column("post_count", sa.BigInteger),
     sa.Index(None, "dataset", "platform", "next_poll_at", "server"),
 )
 
@@ -77,16 +81,6 @@ pollers = sa.Table(
     sa.Column("holder", sa.Text, primary_key=True),
     sa.Column("dataset", sa.Text, primary_key=True),
     sa.Column("seen_at", sa.BigInteger, nullable=False),
-)
-
-server_holds = sa.Table(
-    "server_holds",
-    metadata,
-    sa.Column("server", sa.Text, primary_key=True),
-    sa.Column("held_until", sa.BigInteger, nullable=False),
-    sa.Column("reason", sa.Text, nullable=False),
-    # The server itself asked for it.
-    sa.Column("firm", sa.Boolean, nullable=False),
 )
 
 poll_log = sa.Table(

@@ -68,6 +68,15 @@ posts = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# What is left of a post that the user deleted, so that it is not stored again.
+tombstones = sa.Table(
+    "tombstones",
+    metadata,
+    sa.Column("feed_key", sa.ForeignKey(feeds.c.key, ondelete="CASCADE"), primary_key=True),
+    # A digest of its id, or of its address, title and time.
+    sa.Column("mark", sa.Text, primary_key=True),
+)
+
 comments = sa.Table(
     "comments",
     metadata,

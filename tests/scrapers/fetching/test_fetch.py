@@ -19,7 +19,7 @@ from scrapers.fetching.headers import cache_lifetime, retry_after
 from tests.support import free_port
 from tests.support.http import Response, Server
 from tests.support.spiders import with_spider
-from warehouse.hosts import take_turn
+from warehouse.servers import take_turns
 
 
 def outcomes(workspace, requests, **options):
@@ -154,7 +154,7 @@ def test_redaction_finds_secrets_by_value_and_by_place(monkeypatch):
 def test_turns_at_a_host_are_a_delay_apart(workspace):
     with workspace.database.write() as connection:
         asked = [("a", 100), ("a", 100), ("b", 100), ("a", 101), ("a", 200)]
-        turns = [take_turn(connection, host, 2, now) for host, now in asked]
+        turns = [take_turns(connection, {host: 2}, now)[host] for host, now in asked]
     assert turns == [100, 102, 100, 104, 200]
 
 
@@ -162,7 +162,8 @@ def test_a_spider_waits_for_the_turns_that_another_worker_booked(workspace):
     arrivals = []
     with Server(lambda _: arrivals.append(time.time()) or Response()) as server:
         with workspace.database.write() as connection:
-            booked = take_turn(connection, "127.0.0.1", 0.1, time.time() + 0.7)
+            name = server.url.removeprefix("http://")
+            booked = take_turns(connection, {name: 0.1}, time.time() + 0.7)[name]
         outcomes(workspace, [server.url] * 3, delay=0.1)
     assert all(arrived >= booked + 0.09 * (n + 1) for n, arrived in enumerate(sorted(arrivals)))
 

@@ -4,9 +4,9 @@ import contextlib
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+from nextpoll.settings import PlatformsSettings
 from scrapers.platforms.adapter import Call, Kind, Response
 from scrapers.platforms.registry import APIS
-from scrapers.platforms.settings import PlatformsSettings
 from tests.support.platforms.base import START, Entry, Reply, account
 
 

@@ -20,7 +20,7 @@ def fill(workspace, priorities):
 
 def claim(workspace, holder, now=0):
     with workspace.database.write() as connection:
-        return tasks.claim(connection, LANE, holder, now, lease_seconds=60)
+        return tasks.claim(connection, LANE, holder, now)
 
 
 def test_tasks_go_by_priority_then_by_age(workspace):
@@ -41,12 +41,12 @@ def test_no_two_workers_get_one_task(workspace):
 def test_an_expired_lease_passes_on_and_its_old_holder_can_write_no_more(workspace):
     fill(workspace, [0])
     task = claim(workspace, "slow")
-    assert claim(workspace, "next", now=59) is None
-    assert claim(workspace, "next", now=60).key == task.key
+    assert claim(workspace, "next", now=299) is None
+    assert claim(workspace, "next", now=300).key == task.key
 
     with workspace.database.write() as connection:
         assert not tasks.is_held(connection, task.key, "slow")
         tasks.hand_back(connection, replace(task, walk="page 2"), "next")
         tasks.hand_back(connection, replace(task, walk="stale"), "slow")
 
-    assert claim(workspace, "third", now=61).walk == "page 2"
+    assert claim(workspace, "third", now=301).walk == "page 2"

@@ -1,0 +1,206 @@
+"""Sends requests: through the gate, with the address guard at the socket, and within limits."""
+
+import errno
+import socket
+import ssl
+from collections.abc import Callable
+from typing import cast
+
+import aiohttp
+import scrapy
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcompression import (
+    ACCEPTED_ENCODINGS,
+    HttpCompressionMiddleware,
+)
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from yarl import URL
+
+from scrapers.fetching.deadlines import Deadlines
+from scrapers.fetching.errors import Failure, FetchError, too_large
+from scrapers.fetching.gate import Gate
+from scrapers.fetching.guard import Guard, server_of
+from scrapers.fetching.messages import Outgoing, Reply
+from scrapers.fetching.redirects import redirected
+
+MAX_HEADER_BYTES = 64 * 1024
+
+_TO_CONNECT_SECONDS = 20
+_REFUSAL = "refused by the address guard"
+
+
+class Client:
+    """The HTTP client of one spider. It keeps no cookies, sends no Referer and retries nothing."""
+
+    def __init__(self, crawler: Crawler, guard: Guard, gate: Gate) -> None:
+        self._guard, self._gate = guard, gate
+        self._user_agent = crawler.settings["USER_AGENT"]
+        self._timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
+        self._max_bytes = crawler.settings.getint("DOWNLOAD_MAXSIZE")
+        self._max_redirects = crawler.settings.getint("REDIRECT_MAX_TIMES")
+        self._compression = HttpCompressionMiddleware.from_crawler(crawler)
+        self._deadlines = Deadlines()
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+
+    async def send(self, request: Outgoing) -> Reply:
+        """Returns the reply, whatever its status, or raises a ``FetchError``."""
+        redirects: list[tuple[str, int]] = []
+        while len(redirects) <= self._max_redirects:
+            try:
+                reply = await self._send_one(request)
+            except FetchError as error:
+                error.unsent &= not redirects
+                raise
+            if not (request.follows_redirects and (onward := redirected(request, reply))):
+                reply.redirects = redirects
+                return reply
+            redirects.append((request.url, reply.status))
+            request = onward
+        message = f"it redirects more than {self._max_redirects} times"
+        raise FetchError(Failure.TOO_MANY_REDIRECTS, message)
+
+    async def close(self) -> None:
+        for session in self._sessions.values():
+            await session.close()
+
+    async def _send_one(self, request: Outgoing) -> Reply:
+        url, server = _parsed(request.url), server_of(request.url)
+        host = (url.raw_host or "").lower().rstrip(".")
+        seconds = request.timeout_seconds or self._timeout
+        async with self._gate.turn(server, request.url, request.manners):
+            try:
+                async with self._deadlines.after(seconds):
+                    reply = await self._exchange(request, url, host)
+            except TimeoutError as error:
+                await self._gate.note_timeout(server, request.manners)
+                message = f"{host} did not answer within {seconds:g} seconds"
+                unsent = isinstance(error, aiohttp.ConnectionTimeoutError)
+                raise FetchError(Failure.TIMEOUT, message, unsent) from None
+            except (aiohttp.ClientError, OSError, ValueError) as error:
+                explained = _explained(error, host)
+                explained.unsent = isinstance(error, aiohttp.ClientConnectorError)
+                raise explained from None
+            await self._gate.note_answer(
+                server, request.url, reply.status, reply.headers, request.manners
+            )
+        if reply.body and "content-encoding" in reply.headers:
+            self._decompress(reply, request.max_bytes or self._max_bytes)
+        return reply
+
+    async def _exchange(self, request: Outgoing, url: URL, host: str) -> Reply:
+        async with self._session(self._guard.trusts(host)).request(
+            request.method,
+            url,
+            data=request.body or None,
+            headers=request.headers,
+            allow_redirects=False,
+            middlewares=(_send_once,) if request.only_once else (),
+        ) as answer:
+            headers: dict[str, str] = {}
+            for raw_name, raw_value in answer.raw_headers:
+                name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
+                headers[name] = f"{headers[name]}, {value}" if name in headers else value
+            wants_body: Callable[[str], bool] = request.wants_body or (lambda _: True)
+            body = b""
+            if answer.status != 304 and wants_body(headers.get("content-type", "")):
+                body = await _body(answer, request.max_bytes or self._max_bytes)
+        return Reply(request.url, answer.status, headers, answer.raw_headers, body)
+
+    def _decompress(self, reply: Reply, max_bytes: int) -> None:
+        """Uses Scrapy's decoders, which stop at the limit and forgive what servers get wrong."""
+        encoding = {"Content-Encoding": reply.headers["content-encoding"]}
+        try:
+            unpacked = self._compression.process_response(
+                scrapy.Request(reply.url, meta={"download_maxsize": max_bytes}),
+                Response(reply.url, headers=encoding, body=reply.body),
+            )
+        except IgnoreRequest:
+            raise too_large(max_bytes) from None
+        except Exception:  # Each of the four codecs has errors of its own.
+            raise FetchError(Failure.BAD_RESPONSE, "its compression is corrupt") from None
+        reply.body = unpacked.body
+        reply.headers = {k: v for k, v in reply.headers.items() if k != "content-encoding"}
+        reply.raw_headers = [h for h in reply.raw_headers if h[0].lower() != b"content-encoding"]
+
+    def _session(self, trusted: bool) -> aiohttp.ClientSession:
+        if trusted not in self._sessions:
+            connector = aiohttp.TCPConnector(
+                limit=0,  # Spiders bound their own requests.
+                keepalive_timeout=4,  # Shorter than servers' own, and idle sockets do not pile up.
+                ttl_dns_cache=300,
+                socket_factory=None if trusted else self._guarded_socket,
+            )
+            encodings = b", ".join(ACCEPTED_ENCODINGS).decode()
+            self._sessions[trusted] = aiohttp.ClientSession(
+                connector=connector,
+                headers={"User-Agent": self._user_agent, "Accept-Encoding": encodings},
+                cookie_jar=aiohttp.DummyCookieJar(),
+                # Shorter than the whole, so that a request that never left is known as such.
+                timeout=aiohttp.ClientTimeout(
+                    connect=max(0.9 * self._timeout, _TO_CONNECT_SECONDS)
+                ),
+                auto_decompress=False,
+                max_line_size=MAX_HEADER_BYTES,
+                max_field_size=MAX_HEADER_BYTES,
+            )
+        return self._sessions[trusted]
+
+    def _guarded_socket(self, candidate: aiohttp.AddrInfoType) -> socket.socket:
+        # Judged here, on the very address that is dialled, a name cannot resolve to one address
+        # for the check and to another for the connection.
+        family, kind, protocol, _, address = candidate
+        if not self._guard.permits(address[0]):
+            raise OSError(errno.EACCES, _REFUSAL)
+        return socket.socket(family, kind, protocol)
+
+
+def _parsed(url: str) -> URL:
+    try:
+        parsed = URL(url, encoded=True)
+        if parsed.scheme in ("http", "https") and parsed.raw_host:
+            return parsed
+    except ValueError:
+        pass
+    raise FetchError(Failure.INVALID_URL, "the address is not an HTTP URL", unsent=True)
+
+
+async def _body(answer: aiohttp.ClientResponse, max_bytes: int) -> bytes:
+    if answer.method != "HEAD" and (answer.content_length or 0) > max_bytes:
+        raise too_large(max_bytes)
+    chunks, size = [], 0
+    async for chunk in answer.content.iter_any():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > max_bytes:
+            raise too_large(max_bytes)
+    return b"".join(chunks)
+
+
+async def _send_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would repeat a request whose connection dropped, unseen by any quota."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise _explained(error, request.url.host or "") from None
+
+
+def _explained(error: Exception, host: str) -> FetchError:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = cast(ssl.SSLCertVerificationError, error.certificate_error).verify_message
+        return FetchError(Failure.CERTIFICATE, f"the certificate of {host} is invalid ({reason})")
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return FetchError(Failure.DNS, f"the name {host} does not resolve")
+    if isinstance(error, aiohttp.ClientConnectorError):
+        if _REFUSAL in str(error.os_error):
+            message = f"{host} has a private address; to fetch it, pass --allow-private {host}"
+            return FetchError(Failure.PRIVATE_ADDRESS, message)
+        secure = " securely" if isinstance(error, aiohttp.ClientSSLError) else ""
+        return FetchError(Failure.CONNECTION, f"cannot connect{secure} to {host}:{error.port}")
+    if isinstance(error, ValueError):
+        return FetchError(Failure.INVALID_URL, "the address is not a valid URL")
+    if isinstance(error, aiohttp.ClientConnectionError | OSError):
+        return FetchError(Failure.CONNECTION, f"{host} dropped the connection")
+    return FetchError(Failure.BAD_RESPONSE, f"{host} sent a broken or incomplete response")
