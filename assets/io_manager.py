@@ -8,6 +8,7 @@ import polars as pl
 from nextpoll.errors import NextpollError
 from warehouse.artifacts import Artifacts
 from warehouse.derived import Derived, digest, read_derived, write_derived
+from warehouse.study.snapshots import SNAPSHOT_ASSET, Snapshot, open_snapshot
 
 
 class _ArtifactsIOManager(dg.IOManager):
@@ -15,12 +16,12 @@ class _ArtifactsIOManager(dg.IOManager):
         self._artifacts = artifacts
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
-        """What a plain op returns is for the command that launched it, and is not stored."""
-        if isinstance(obj, Derived):
+        """Store a derived table. A snapshot is stored already, and an op's result is not kept."""
+        if isinstance(obj, Derived) and not isinstance(obj, Snapshot):
             write_derived(self._artifacts, context.asset_key.path[-1], context.partition_key, obj)
 
     def load_input(self, context: dg.InputContext) -> Any:
-        """An input that is annotated as a DataFrame gets the table alone."""
+        """Load a derived table. An input that is annotated as a DataFrame gets the table alone."""
         if not context.has_asset_key:
             return None
         asset, dataset = context.asset_key.path[-1], context.partition_key
@@ -34,7 +35,10 @@ def artifacts_io_manager(context: dg.InitResourceContext) -> dg.IOManager:
 
 
 def required(artifacts: Artifacts, asset: str, partition: str) -> Derived:
-    stored = read_derived(artifacts, asset, partition)
+    if asset == SNAPSHOT_ASSET:
+        stored: Derived | None = open_snapshot(artifacts, partition)
+    else:
+        stored = read_derived(artifacts, asset, partition)
     if stored is None:
         raise NextpollError(
             f"{asset} of {partition!r} has not been computed. Materialize it first, "
@@ -44,7 +48,7 @@ def required(artifacts: Artifacts, asset: str, partition: str) -> Derived:
 
 
 def result(derived: Derived, **metadata: Any) -> dg.MaterializeResult[Derived]:
-    """Its data version follows its origin and facts, so an unchanged rerun makes nothing stale."""
+    """Wrap a table for Dagster. Its version follows origin and facts, so a rerun stales nothing."""
     return dg.MaterializeResult(
         value=derived,
         data_version=dg.DataVersion(digest(derived.origin, derived.facts)),

@@ -2,24 +2,35 @@
 
 import io
 import json
+import shutil
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
 
 import fsspec
 import polars as pl
 from fsspec.implementations.local import LocalFileSystem
 
 from nextpoll.errors import NextpollError
+from warehouse.pieces import open_parquet, parquet_pieces
+from warehouse.scratch import PARTIAL, remove_abandoned, scratch_folder, whole_file
+
+Tags = dict[str, Any]
 
 _TAGS_KEY = "nextpoll"
 
 
+class DamagedArtifactError(NextpollError):
+    """A file among the artifacts is there, but cannot be read as what it should be."""
+
+
 class Artifacts:
-    """Paths are relative and use ``/``. A reader sees a whole file or none."""
+    """A folder of files that a reader sees whole or not at all. Paths are relative, with ``/``."""
 
     def __init__(self, url: str) -> None:
+        self._tidied = False
         try:
             self._files, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
             if not isinstance(self._files, LocalFileSystem):
@@ -56,43 +67,112 @@ class Artifacts:
         return bytes(self._files.cat_file(self._full(path)))
 
     def write_bytes(self, path: str, content: bytes) -> None:
+        with self._writing(path) as file:
+            file.write(content)
+
+    @contextmanager
+    def _writing(self, path: str) -> Iterator[IO[bytes]]:
+        target = self._full(path)
+        open_whole = self._local if isinstance(self._files, LocalFileSystem) else self._uploaded
         try:
-            self._write(self._full(path), content)
+            with open_whole(target) as file:
+                yield file
         except OSError as error:
             raise NextpollError(
-                f"Cannot write {self._full(path)}: {error.strerror or error}. "
+                f"Cannot write {target}: {error.strerror or error}. "
                 "Check that the place exists, is yours to write to, and has room."
             ) from None
 
-    def _write(self, target: str, content: bytes) -> None:
-        if "s3" in self._files.protocol:
-            self._files.pipe_file(target, content)  # An upload is atomic already.
-            return
-        self._files.makedirs(target.rpartition("/")[0], exist_ok=True)
-        partial = f"{target}.{uuid.uuid4().hex}.partial"
-        self._files.pipe_file(partial, content)
-        self._files.mv(partial, target)
+    def _local(self, target: str) -> AbstractContextManager[IO[bytes]]:
+        if not self._tidied:
+            self._tidied = True
+            remove_abandoned(Path(self._root).rglob(f"*{PARTIAL}"))
+        return whole_file(Path(target))
+
+    @contextmanager
+    def _uploaded(self, target: str) -> Iterator[IO[bytes]]:
+        with scratch_folder("upload") as folder:
+            with (folder / "file").open("wb") as file:
+                yield file
+            if "s3" in self._files.protocol:
+                self._files.put_file(file.name, target)  # An upload is atomic already.
+                return
+            self._files.makedirs(target.rpartition("/")[0], exist_ok=True)
+            partial = f"{target}.{uuid.uuid4().hex}.partial"
+            self._files.put_file(file.name, partial)
+            self._files.mv(partial, target)
 
     def copy_to(self, other: "Artifacts") -> int:
         """Copy every whole file, and count them."""
         paths = [found.removeprefix(f"{self._root}/") for found in self._files.find(self._root)]
         whole = [path for path in paths if not path.endswith(".partial")]
         for path in whole:
-            other.write_bytes(path, self.read_bytes(path))
+            with self._files.open(self._full(path), "rb") as source, other._writing(path) as copy:
+                shutil.copyfileobj(source, copy)
         return len(whole)
 
     def write_table(self, path: str, table: pl.DataFrame, tags: Mapping[str, Any]) -> None:
-        """``tags`` say where the table came from, and travel inside the file."""
+        """Write a table with ``tags``, which say where it came from and travel inside the file."""
         buffer = io.BytesIO()
         table.write_parquet(buffer, metadata={_TAGS_KEY: json.dumps(tags, sort_keys=True)})
         self.write_bytes(path, buffer.getvalue())
 
-    def read_table(self, path: str, columns: list[str] | None = None) -> pl.DataFrame:
-        with self._files.open(self._full(path), "rb") as file:
-            return pl.read_parquet(file, columns=columns)
+    def write_pieces(
+        self, path: str, table: Iterable[pl.DataFrame], tags: Callable[[], Mapping[str, Any]]
+    ) -> None:
+        """Write a table from one or more pieces. ``tags`` is called after the last of them."""
+        from pyarrow.parquet import ParquetWriter
 
-    def read_tagged_table(self, path: str) -> tuple[pl.DataFrame, dict[str, Any]]:
-        """Both from one version of the file, even while it is being replaced."""
+        with self._writing(path) as file, ExitStack() as stack:
+            writer: Any = None
+            for rows in map(pl.DataFrame.to_arrow, table):
+                writer = writer or stack.enter_context(
+                    ParquetWriter(file, rows.schema, compression="zstd", write_page_checksum=True)
+                )
+                writer.write_table(rows)
+            writer.add_key_value_metadata({_TAGS_KEY: json.dumps(tags(), sort_keys=True)})
+
+    @contextmanager
+    def parsing(self, path: str) -> Iterator[None]:
+        """Blame the file for whatever goes wrong while its content is taken apart."""
+        try:
+            yield
+        except (NextpollError, FileNotFoundError, MemoryError):
+            raise
+        # Each format has errors of its own, and a panic of Polars' is not even an Exception.
+        except (Exception, pl.exceptions.PanicException) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise DamagedArtifactError(
+                    f"Cannot read {self._full(path)}: {error.strerror}. Check that file."
+                ) from None
+            raise DamagedArtifactError(
+                f"{self._full(path)} is damaged or cut short. Delete it, and repeat what made it: "
+                "for a study or its plan, that is 'nextpoll run'."
+            ) from None
+
+    def read_table(self, path: str) -> pl.DataFrame:
+        return self.read_tagged_table(path)[0]
+
+    def read_tagged_table(self, path: str) -> tuple[pl.DataFrame, Tags]:
+        """Read a table and its tags from one version of the file, even while it is replaced."""
         content = self.read_bytes(path)
-        tags = pl.read_parquet_metadata(io.BytesIO(content))[_TAGS_KEY]
-        return pl.read_parquet(content), json.loads(tags)
+        with self.parsing(path):
+            tags = pl.read_parquet_metadata(io.BytesIO(content))[_TAGS_KEY]
+            return pl.read_parquet(content), json.loads(tags)
+
+    def read_tagged_columns(self, path: str, columns: list[str]) -> tuple[pl.DataFrame, Tags]:
+        """Read some columns of a table, without loading the rest of its file."""
+        with self._large_table(path) as (parquet, tags):
+            return pl.DataFrame(parquet.read(columns)).select(columns), tags
+
+    def read_pieces(self, path: str, columns: list[str]) -> Iterator[tuple[pl.DataFrame, Tags]]:
+        """Read some columns of a table a piece at a time, each with the table's tags."""
+        with self._large_table(path) as (parquet, tags):
+            for piece in parquet_pieces(parquet, columns):
+                yield pl.DataFrame(piece).select(columns), tags
+
+    @contextmanager
+    def _large_table(self, path: str) -> Iterator[tuple[Any, Tags]]:
+        with self.parsing(path), self._files.open(self._full(path), "rb") as file:
+            parquet = open_parquet(file)
+            yield parquet, json.loads(parquet.metadata.metadata[_TAGS_KEY.encode()])

@@ -1,6 +1,7 @@
 """Moves whole frames in and out of SQL, without a Python object for every row."""
 
 import io
+import json
 from typing import Any
 
 import polars as pl
@@ -49,8 +50,18 @@ def _insert_by_copy(connection: Connection, target: str, columns: str, frame: pl
     return inserted
 
 
+def among(
+    connection: Connection, column: sa.Column[Any], values: pl.Series
+) -> sa.ColumnElement[bool]:
+    """Give the condition ``column IN values``, as one parameter however many the values are."""
+    if not is_sqlite(connection):
+        return column == sa.any_(sa.literal(values.to_list(), sa.ARRAY(column.type)))
+    listed = sa.func.json_each(json.dumps(values.to_list(), ensure_ascii=False))
+    return column.in_(sa.select(listed.table_valued("value")))
+
+
 def select_frame(connection: Connection, query: sa.Select[Any]) -> pl.DataFrame:
-    """The integers and text that a query selects, in no set order. Keep it under 500 MB."""
+    """Read the integers and text that a query selects, in no set order. Keep it under 500 MB."""
     rows = query.subquery()
     gather = sa.func.json_group_array if is_sqlite(connection) else sa.func.json_agg
     arrays = connection.execute(sa.select(*(sa.cast(gather(c), sa.Text) for c in rows.c))).one()

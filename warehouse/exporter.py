@@ -1,12 +1,13 @@
 """Writes any table of ``warehouse.exports``, a batch at a time."""
 
+import glob
 import gzip
 import hmac
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,8 +20,10 @@ from nextpoll.names import DEFAULT_NAME
 from warehouse.database import Connection
 from warehouse.exports import Export, PartitionKind
 from warehouse.formula_escaping import defused
+from warehouse.pieces import row_pieces
+from warehouse.scratch import PARTIAL, remove_abandoned, whole_file
 
-_BATCH_ROWS = 50_000
+_ROWS_AT_A_TIME = 2000
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
 _TYPES = {
     PartitionKind.TEXT: pl.String,
@@ -42,25 +45,23 @@ def export_batches(
         raise NextpollError(f"No {export.subject} is named {name!r}. {remedy}.")
     rows = export.rows(connection, name) if name in known else ()
     if isinstance(rows, sa.Executable):
-        rows = connection.execute(rows, execution_options={"yield_per": _BATCH_ROWS})
-    return _frames(iter(rows), export, pseudonym_key)
+        rows = connection.execute(rows, execution_options={"yield_per": _ROWS_AT_A_TIME})
+    return _frames(rows, export, pseudonym_key)
 
 
 def _frames(
-    rows: Iterator[Iterable[object]], export: Export, key: bytes | None
+    rows: Iterable[Sequence[object]], export: Export, key: bytes | None
 ) -> Iterator[pl.DataFrame]:
     schema = {name: _TYPES[kind] for name, kind in export.columns.items()}
     times = [name for name, kind in export.columns.items() if kind is PartitionKind.TIME]
-    while True:
-        batch = [tuple(row) for row in islice(rows, _BATCH_ROWS)]
+    batches = row_pieces(rows)
+    for batch in chain([next(batches, [])], batches):
         frame = pl.DataFrame(batch, schema=schema, orient="row").with_columns(
             (pl.col(name) * 1000).cast(pl.Datetime("ms", "UTC")) for name in times
         )
         if key is not None:
             frame = frame.with_columns(_pseudonyms(frame[name], key) for name in export.personal)
         yield frame
-        if len(batch) < _BATCH_ROWS:
-            return
 
 
 def _pseudonyms(values: pl.Series, key: bytes) -> pl.Series:
@@ -129,23 +130,19 @@ def format_of(path: Path | None) -> str:
 @contextmanager
 def output_file(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all, gzipped if its name says so."""
-    in_place = path.exists() and not path.is_file()  # A pipe or a device.
-    target = path if in_place else path.resolve()
-    partial = path if in_place else target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            if path.suffix.lower() == ".gz":
-                with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                    yield cast(IO[bytes], packed)
+        with ExitStack() as stack:
+            if path.exists() and not path.is_file():  # A pipe or a device.
+                file: IO[bytes] = stack.enter_context(path.open("wb"))
             else:
-                yield file
-        if not in_place:
-            partial.replace(target)
+                target = path.resolve()
+                remove_abandoned(target.parent.glob(glob.escape(target.name) + PARTIAL))
+                file = stack.enter_context(whole_file(target))
+            if path.suffix.lower() == ".gz":
+                packed = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+                file = cast(IO[bytes], packed)
+            yield file
     except OSError as error:
         raise NextpollError(
             f"Cannot write {path}: {error.strerror}. Choose another file."
         ) from None
-    finally:
-        if not in_place and partial.exists():
-            partial.unlink()

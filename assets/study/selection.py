@@ -16,6 +16,7 @@ from nextpoll.study.selection import evaluation, features, labels, strategies
 from nextpoll.study.selection.classifiers import MAIN_MODEL, classify
 from nextpoll.study.sweeps import sweep
 from warehouse.derived import Derived
+from warehouse.study.snapshots import Snapshot
 
 _QUICK_SWEEP_DAYS = 60_000
 
@@ -56,11 +57,11 @@ def optimum_labels(
 
 @study_asset("selection", "numpy")
 def feed_features(
-    context: dg.AssetExecutionContext, posts: Derived, feed_split: Derived
+    context: dg.AssetExecutionContext, posts: Snapshot, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:
-    """One row per feed and protocol: 830 numbers about its post times, and its joined text."""
+    """One row per feed and protocol: 830 numbers about its post times, and its words' weights."""
     say(context, "Computing features.")
-    table = features.feed_features(study_of(feed_split, posts=posts), posts.table)
+    table = features.feed_features(study_of(feed_split, posts=posts), posts.table, posts.texts)
     return result(Derived(table, feed_split.origin), groups=features.FEATURE_GROUPS)
 
 
@@ -76,7 +77,9 @@ def classifiers(
 
     say(context, "Training the classifiers.")
     study = study_of(feed_split, feed_features=feed_features, optimum_labels=optimum_labels)
-    found = classify(feed_features.table, optimum_labels.table, study.settings.seed)
+    found = classify(
+        features.upgraded(feed_features.table), optimum_labels.table, study.settings.seed
+    )
     facts = {"skipped": found.skipped, "importance": found.importance}
     stored = Derived(found.table, feed_split.origin, facts)
     if found.table.is_empty():

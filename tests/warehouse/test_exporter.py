@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextpoll.posts import Post
-from warehouse import exporter
+from warehouse import pieces
 from warehouse.datasets import add_feed
 from warehouse.exports import find_export, table_names
 from warehouse.formula_escaping import defused, restored
@@ -20,7 +20,7 @@ TEXTS = ["=1+1", "@SUM(A1)", "'=quoted", "one\u2028line", 'a "b",\nc']
 
 @pytest.fixture
 def stored(workspace, monkeypatch):
-    monkeypatch.setattr(exporter, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 300)
     posts = [Post(f"00{n}", 60 * n, text=text, author="@ann") for n, text in enumerate(TEXTS)]
     with workspace.database.write() as connection:
         key = add_feed(connection, "default", "@ann", platform="rss", source="s", now=0)

@@ -12,12 +12,12 @@ from nextpoll.times import iso
 from pipelines.cli.importing import import_files as import_command
 from tests.support import CASES
 from warehouse.datasets import dataset_names, dataset_revision
-from warehouse.imports import read_posts
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
+from warehouse.imports.staging import read_posts
 from warehouse.imports.store import ImportCounts, import_files
 from warehouse.reading import delimited
-from warehouse.study.snapshots import content_hash, read_snapshot, snapshot_of
+from warehouse.study.snapshots import freeze_snapshot, in_snapshot_order
 
 NOW = 1_800_000_000
 TIME, SECONDS = "2024-03-16T14:05:00Z", 1_710_597_900
@@ -37,8 +37,12 @@ def store(workspace, *paths, dataset="default", now=NOW):
 
 
 def snapshot(workspace, dataset="default"):
-    with workspace.database.read() as connection:
-        return read_snapshot(connection, dataset)
+    frozen = freeze_snapshot(workspace.database, workspace.artifacts, dataset)
+    return frozen.table.with_columns(pl.concat(frozen.texts()))
+
+
+def content_hash(workspace, dataset):
+    return freeze_snapshot(workspace.database, workspace.artifacts, dataset).origin["snapshot"]
 
 
 @pytest.mark.parametrize("case", sorted((CASES / "imports").iterdir()), ids=lambda case: case.name)
@@ -50,7 +54,8 @@ def test_case(workspace, case):
         with pytest.raises(NextpollError, match="row 2") as refusal:
             store(workspace, path)
         assert all(mention in str(refusal.value) for mention in expected["error_mentions"])
-        assert snapshot(workspace).is_empty()
+        with pytest.raises(NextpollError, match="has no posts"):
+            snapshot(workspace)
         return
     store(workspace, path)
     stored = {
@@ -73,7 +78,8 @@ def test_rows_without_ids_are_stored_once_however_files_overlap(workspace, file,
     with workspace.database.read() as connection:
         assert dataset_revision(connection, "default") == 1
     assert store(workspace, second) == ImportCounts(new_posts=1, known_posts=3, new_feeds=1)
-    assert snapshot(workspace).equals(snapshot_of(read_posts(second), NOW))
+    stored = snapshot(workspace)
+    assert stored.equals(in_snapshot_order(read_posts(second), NOW).select(stored.columns))
 
 
 def test_derived_ids_never_change(file):
@@ -92,12 +98,10 @@ def test_the_hash_follows_the_posts_and_not_how_they_came(workspace, file):
     two = file(f"feed,id,time\na,1,{TIME}\n", "two.csv")
     store(workspace, one, dataset="x")
     store(workspace, two, one, dataset="y", now=NOW + 1)
-    before = content_hash(snapshot(workspace, "x"))
+    before = content_hash(workspace, "x")
     store(workspace, two, dataset="x")
 
-    assert (
-        before != content_hash(snapshot(workspace, "x")) == content_hash(snapshot(workspace, "y"))
-    )
+    assert before != content_hash(workspace, "x") == content_hash(workspace, "y")
 
 
 def test_one_refused_file_stores_none_of_the_others(workspace, file):

@@ -1,6 +1,5 @@
 """Reads and checks a whole post file before anything is stored, in bounded memory."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from warehouse.imports.times import TimeReader
 from warehouse.posts import TEXT_COLUMNS
 from warehouse.reading import read_batches
 from warehouse.reading.sources import Warn, ignore
+from warehouse.scratch import scratch_folder
 
 POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
 MAX_ID_BYTES = 2000  # PostgreSQL cannot index much longer ones.
@@ -56,7 +56,7 @@ class StagedFile:
 def staged(
     path: Path, options: ImportOptions, warn: Warn, say: Warn = ignore
 ) -> Iterator[StagedFile]:
-    with tempfile.TemporaryDirectory(prefix="nextpoll-import-") as folder:
+    with scratch_folder("import") as folder:
         written: list[Path] = []
         times = TimeReader(
             path, options, lambda: (_written_times(_load(part)) for part in written), warn
@@ -78,6 +78,8 @@ def staged(
         for source, part in zip(written, parts, strict=True):
             rows = _with_ids(_load(source), path, options, warn)
             _save(_with_verdicts(rows, times), part)
+        for source in written:
+            source.unlink()
         file = StagedFile(path, parts, _repeats(parts), count, _feeds(parts))
         _report_skipped(file, warn)
         if alike := ids.look_alikes(file.feeds["feed_id"]):
@@ -88,10 +90,19 @@ def staged(
         yield file
 
 
+def read_posts(
+    path: Path, options: ImportOptions | None = None, warn: Warn = ignore
+) -> pl.DataFrame:
+    """Read the posts that an import would store, in the file's order. Times are epoch seconds."""
+    with staged(path, options or ImportOptions(), warn) as file:
+        return pl.concat(file.posts()).drop("platform")
+
+
 def _save(rows: pl.DataFrame, part: Path) -> None:
     # Most text columns are empty, and only the null type takes no room.
     empty = [cells.name for cells in rows.select(pl.col(pl.String)) if not cells.count()]
-    rows.with_columns(pl.lit(None).alias(name) for name in empty).write_ipc(part)
+    content = rows.with_columns(pl.lit(None).alias(name) for name in empty).write_ipc(None)
+    part.write_bytes(content.getbuffer())  # Polars would not say why it failed to write.
 
 
 def _load(part: Path, columns: list[str] | None = None) -> pl.DataFrame:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME, checked_name
 from nextpoll.posts import FeedState
-from warehouse.bulk import insert_frame, select_frame
+from warehouse.bulk import among, insert_frame, select_frame
 from warehouse.database import Connection, Database
 from warehouse.datasets import (
     HIDDEN_DATASET,
@@ -144,7 +144,7 @@ class _Storing:
     def _feed_keys(self, connection: Connection, named: pl.DataFrame) -> pl.DataFrame:
         query = sa.select(feeds.c.feed_id, feeds.c.key.label("feed_key")).where(
             feeds.c.dataset.in_([self.dataset, HIDDEN_DATASET]),
-            feeds.c.feed_id.in_(named["feed_id"].to_list()),
+            among(connection, feeds.c.feed_id, named["feed_id"]),
         )
         if self.platform != SAMPLE_PLATFORM:
             query = query.where(feeds.c.platform != SAMPLE_PLATFORM)

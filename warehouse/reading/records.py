@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +11,7 @@ import polars as pl
 
 from nextpoll.errors import NextpollError
 from warehouse.database import storable
+from warehouse.pieces import row_pieces
 from warehouse.reading.columns import PROBLEM, ROW, Columns
 
 Record = dict[str, Any]
@@ -19,7 +19,6 @@ Reshape = Callable[[Record], Iterable[Record] | None]
 
 MAX_VALUE_CHARACTERS = 2**30
 _BLOCK_CHARACTERS = 2**20
-_BATCH_RECORDS = 50_000
 _NESTING = 3
 # Comments, a code fence, or the assignment that makes a Twitter archive JavaScript.
 _PREAMBLE = re.compile(r"(?:\s|//.*\n|```\w*|window\.[\w.]+\s*=)*+")
@@ -61,7 +60,7 @@ def record_batches(
 
     schema = {ROW: pl.UInt32, **dict.fromkeys([PROBLEM, *columns.names], pl.String)}
     rows = (cells(row, record) for row, record in _records(text, path, columns, reshape))
-    while batch := list(islice(rows, _BATCH_RECORDS)):
+    for batch in row_pieces(rows):
         if keys:
             columns.check(found, keys, path)
         yield pl.DataFrame(batch, schema=schema, orient="row")

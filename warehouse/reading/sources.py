@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from nextpoll.errors import NextpollError
+from warehouse.scratch import temporary_place
 
 Warn = Callable[[str], None]
 
@@ -45,7 +46,7 @@ def ignore(_message: str) -> None:
 def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, seekable. Pipes and packed files go through a temporary file."""
     with ExitStack() as stack:
-        try:
+        with _reading(path):
             file: IO[bytes] = stack.enter_context(path.open("rb"))
             if not file.seekable():
                 file = stack.enter_context(_copy(file, path, MAX_UNPACKED_BYTES))
@@ -53,11 +54,6 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
             if packed := _packed_content(file, path):
                 limit = min(MAX_UNPACKED_BYTES, 2**26 + size * MAX_PACKING_RATIO)
                 file = stack.enter_context(_copy(stack.enter_context(packed), path, limit))
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile):
-            raise NextpollError(f"{path} is damaged or cut short. Copy it again.") from None
-        except OSError as error:
-            cause = error.strerror or error
-            raise NextpollError(f"Cannot read {path}: {cause}. Check the file's name.") from None
         file.seek(0)
         yield file
 
@@ -90,14 +86,31 @@ def _packed_content(file: IO[bytes], path: Path) -> IO[bytes] | None:
 
 @contextmanager
 def _copy(source: IO[bytes], path: Path, limit: int) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as copy:
-        while block := source.read(_BLOCK_BYTES):
+    def blocks() -> Iterator[bytes]:
+        with _reading(path):
+            while block := source.read(_BLOCK_BYTES):
+                yield block
+
+    with temporary_place(), tempfile.TemporaryFile() as copy:
+        for block in blocks():
             copy.write(block)
             if copy.tell() > limit:
                 raise NextpollError(
                     f"{path} unpacks to more than {limit // 2**20:,} MB. Unpack it yourself."
                 )
+        copy.flush()
         yield copy
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile):
+        raise NextpollError(f"{path} is damaged or cut short. Copy it again.") from None
+    except OSError as error:
+        cause = error.strerror or error
+        raise NextpollError(f"Cannot read {path}: {cause}. Check the file's name.") from None
 
 
 def as_text(file: IO[bytes], path: Path, encoding: str | None, warn: Warn) -> IO[str]:

@@ -7,9 +7,9 @@ from typing import IO
 import polars as pl
 
 from nextpoll.errors import NextpollError
+from warehouse.pieces import open_parquet, parquet_pieces
 from warehouse.reading.columns import HEADER_SEARCH_ROWS, ROW, Columns, empty_file
 
-_BATCH_ROWS = 250_000
 _SPREADSHEET_DIGITS = 15
 
 
@@ -65,17 +65,16 @@ def _shown_rounded(cells: pl.Series, truths: pl.Series) -> pl.Series:
 
 def parquet_batches(file: IO[bytes], path: Path, columns: Columns) -> Iterator[pl.DataFrame]:
     import pyarrow
-    from pyarrow.parquet import ParquetFile
 
     try:
-        parquet = ParquetFile(file)
+        parquet = open_parquet(file)
         header = parquet.schema_arrow.empty_table().flatten().column_names
         places = columns.positions(header)
         columns.check(places, header, path)
         sources = {name: header[place] for name, place in places.items()}
         next_row = 1
-        for batch in parquet.iter_batches(_BATCH_ROWS, columns=sorted(set(sources.values()))):
-            frame = pl.DataFrame(pyarrow.Table.from_batches([batch]).flatten())
+        for piece in parquet_pieces(parquet, sorted(set(sources.values()))):
+            frame = pl.DataFrame(piece.flatten())
             cells = {name: _as_text(frame[source]) for name, source in sources.items()}
             yield pl.DataFrame(cells).with_row_index(ROW, next_row)
             next_row += frame.height

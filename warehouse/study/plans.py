@@ -6,11 +6,11 @@ import polars as pl
 
 from nextpoll.scheduling.plan import PollingPlan, from_records, to_records
 from warehouse.artifacts import Artifacts
-from warehouse.derived import Derived, read_derived
+from warehouse.derived import Derived, derived_path, read_derived
 
 
 def plan_parts(plan: PollingPlan) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The table and the facts of the ``polling_plan`` asset."""
+    """Split a plan into the table and the facts of the ``polling_plan`` asset."""
     rows = [(feed_id, name, plan.policies[name].price) for feed_id, name in plan.assigned.items()]
     table = pl.DataFrame(rows, ["feed_id", "policy", "price"], orient="row")
     facts = {
@@ -31,6 +31,7 @@ def plan_of(stored: Derived) -> PollingPlan:
 
 
 def read_plan(artifacts: Artifacts, dataset: str) -> PollingPlan | None:
-    """None until the study has run on the dataset."""
+    """Read the dataset's plan, or return None if no study has made one."""
     stored = read_derived(artifacts, "polling_plan", dataset)
-    return None if stored is None else plan_of(stored)
+    with artifacts.parsing(derived_path("polling_plan", dataset)):
+        return None if stored is None else plan_of(stored)

@@ -8,17 +8,20 @@ import polars as pl
 
 from nextpoll.errors import NextpollError
 from nextpoll.study.misdated import without_strays
-from warehouse.imports import read_posts
 from warehouse.imports.options import ImportOptions
+from warehouse.imports.staging import staged
 from warehouse.reading import read_table
-from warehouse.study.snapshots import snapshot_of
+from warehouse.study.snapshots import in_snapshot_order
 
 
 def read_post_times(
-    path: Path, reading: Mapping[str, str], warn: Callable[[str], None]
+    path: Path, reading: ImportOptions | Mapping[str, str], warn: Callable[[str], None]
 ) -> pl.DataFrame:
-    """``feed_id`` and ``published_at``, with the times that a study of the file would use."""
-    posts = snapshot_of(read_posts(path, ImportOptions(**reading), warn=warn), int(time.time()))
+    """Read ``feed_id`` and ``published_at``, with the times that a study of the file would use."""
+    columns = ("feed_id", "post_id", "published_at", "first_seen_at")
+    with staged(path, ImportOptions(**dict(reading)), warn) as file:
+        posts = pl.concat(rows.select(columns) for rows in file.posts())
+    posts = in_snapshot_order(posts, int(time.time()))
     posts = without_strays(posts, lambda message: warn(f"{path.name}: {message}"))
     if moved := posts["time"].ne_missing(posts["published_at"]).sum():
         warn(f"{path.name}: Undated or future-dated posts count from when first seen: {moved:,}.")

@@ -1,56 +1,132 @@
-"""A dataset's posts at one moment, as the one sorted frame that every study starts from."""
+"""A dataset's posts at one moment, as the one sorted table that every study starts from.
+
+Its columns are ``feed_id, post_id, published_at, first_seen_at, text, time``, and its order is by
+feed, time and id. The text can be many times larger than memory, so it only ever comes in pieces.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 import sqlalchemy as sa
 from xxhash import xxh3_128
 
-from warehouse.bulk import select_frame
-from warehouse.database import Connection
+from nextpoll.errors import NextpollError
+from nextpoll.posts import is_credible
+from warehouse.artifacts import Artifacts
+from warehouse.bulk import among, select_frame
+from warehouse.database import Connection, Database
+from warehouse.derived import Derived, derived_path, from_tags, tags_of
+from warehouse.pieces import PIECE_BYTES
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import feeds, posts
 
-_COLUMNS = ("post_id", "published_at", "first_seen_at", "text")
-_BATCH_ROWS = 50_000
+SNAPSHOT_ASSET = "posts"
+_STORED_COLUMNS = ("post_id", "published_at", "first_seen_at")
+_WITHOUT_TEXT = ["feed_id", *_STORED_COLUMNS, "time"]
+_KEYS_AT_A_TIME = 50_000
+_BYTES_BESIDE_TEXT = 64
 
 
-def read_snapshot(connection: Connection, dataset: str) -> pl.DataFrame:
-    """See ``snapshot_of``. Use a connection of ``Database.read``, which sees one state."""
-    in_dataset = feeds.c.dataset == dataset
-    names = sa.select(feeds.c.key.label("feed_key"), feeds.c.feed_id).where(in_dataset)
-    keys = sa.select(feeds.c.key).where(in_dataset)
-    span = sa.select(sa.func.min(posts.c.key), sa.func.max(posts.c.key))
-    first, last = connection.execute(span.where(posts.c.feed_key.in_(keys), IS_STORED)).one()
-    # "+ 0" keeps the planner on the primary key, which reads the table in the order it lies in.
-    rows = sa.select(posts.c.feed_key, *(posts.c[name] for name in _COLUMNS)).where(
-        (posts.c.feed_key + 0).in_(keys)
-    )
-    batches = [select_frame(connection, rows.limit(0))]
-    while first is not None and first <= last:
-        end = min(first + _BATCH_ROWS - 1, last)
-        batches.append(select_frame(connection, rows.where(posts.c.key.between(first, end))))
-        first = connection.scalar(sa.select(sa.func.min(posts.c.key)).where(posts.c.key > end))
-    stored = pl.concat(batches)
-    return _in_order(stored.join(select_frame(connection, names), "feed_key"))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Snapshot(Derived):
+    """A stored snapshot. ``table`` lacks the text, which ``texts`` reads in consecutive pieces."""
+
+    texts: Callable[[], Iterator[pl.Series]]
+
+    def with_text_hashes(self) -> pl.DataFrame:
+        """Return the table with a ``text`` that only tells which texts are missing or alike."""
+        hashes = (text.hash().set(text.is_null(), None) for text in self.texts())
+        return self.table.with_columns(text=pl.concat(hashes))
 
 
-def snapshot_of(read: pl.DataFrame, now: int) -> pl.DataFrame:
-    """``feed_id, post_id, published_at, first_seen_at, text, time``, by feed, time and id.
+def freeze_snapshot(database: Database, artifacts: Artifacts, dataset: str) -> Snapshot:
+    """Store the dataset as it is now. The hash follows the posts, not when or how they came."""
+    content = xxh3_128()
+
+    def hashed(rows: pl.DataFrame) -> pl.DataFrame:
+        content.update(rows.drop("first_seen_at").write_csv(include_header=False).encode())
+        return rows
+
+    def origin() -> dict[str, str]:
+        return {"snapshot": content.hexdigest()[:16]}
+
+    with database.read() as connection:
+        table = read_snapshot(connection, dataset)
+        if table.is_empty():
+            raise NextpollError(
+                f"The dataset {dataset!r} has no posts. "
+                "Load some with 'nextpoll import' or 'nextpoll collect', or check --name."
+            )
+        artifacts.write_pieces(
+            derived_path(SNAPSHOT_ASSET, dataset),
+            map(hashed, _with_text(connection, table)),
+            lambda: tags_of(Derived(table, origin())),
+        )
+    texts = partial(_texts, artifacts, dataset, origin()["snapshot"])
+    return Snapshot(table.select(_WITHOUT_TEXT), origin(), texts=texts)
+
+
+def open_snapshot(artifacts: Artifacts, dataset: str) -> Snapshot | None:
+    """Open the dataset's latest snapshot, or return None if it has none."""
+    path = derived_path(SNAPSHOT_ASSET, dataset)
+    if not artifacts.exists(path):
+        return None
+    with artifacts.parsing(path):
+        stored = from_tags(path, *artifacts.read_tagged_columns(path, _WITHOUT_TEXT))
+        texts = partial(_texts, artifacts, dataset, stored.origin["snapshot"])
+    return Snapshot(stored.table, stored.origin, texts=texts)
+
+
+def in_snapshot_order(rows: pl.DataFrame, now: int = 0) -> pl.DataFrame:
+    """Add ``time`` to posts, and sort them. Those not seen before count as first seen ``now``.
 
     ``time`` is what polling goes by: when the post was published or, if that is unknown or
     cannot be true, when it was first seen.
     """
-    return _in_order(read.with_columns(pl.col("first_seen_at").fill_null(now)))
-
-
-def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     published, seen = pl.col("published_at"), pl.col("first_seen_at")
-    time = pl.when(published.is_between(0, seen)).then(published).otherwise(seen)
-    return rows.select("feed_id", *_COLUMNS, time=time).sort("feed_id", "time", "post_id")
+    time = pl.when(is_credible(published, seen)).then(published).otherwise(seen)
+    timed = rows.with_columns(seen.fill_null(now)).with_columns(time=time)
+    return timed.sort("feed_id", "time", "post_id")
 
 
-def content_hash(snapshot: pl.DataFrame) -> str:
-    """The same for the same posts, in whatever order and whenever they were stored."""
-    digest = xxh3_128()
-    for rows in snapshot.drop("first_seen_at").iter_slices(_BATCH_ROWS):
-        digest.update(rows.write_csv(include_header=False).encode())
-    return digest.hexdigest()[:16]
+def read_snapshot(connection: Connection, dataset: str) -> pl.DataFrame:
+    """Read the posts without their text, but with their ``key`` and the text's ``length``."""
+    keys = sa.select(feeds.c.key).where(feeds.c.dataset == dataset)
+    names = sa.select(feeds.c.key.label("feed_key"), feeds.c.feed_id).filter_by(dataset=dataset)
+    span = sa.select(sa.func.min(posts.c.key), sa.func.max(posts.c.key))
+    first, last = connection.execute(span.where(posts.c.feed_key.in_(keys), IS_STORED)).one()
+    length = sa.func.length(posts.c.text, type_=sa.Integer).label("length")
+    # "+ 0" keeps the planner on the primary key, which reads the table in the order it lies in.
+    rows = sa.select(*posts.c["key", "feed_key", *_STORED_COLUMNS], length).where(
+        (posts.c.feed_key + 0).in_(keys)
+    )
+    batches = [select_frame(connection, rows.limit(0))]
+    while first is not None and first <= last:
+        end = min(first + _KEYS_AT_A_TIME - 1, last)
+        batches.append(select_frame(connection, rows.where(posts.c.key.between(first, end))))
+        first = connection.scalar(sa.select(sa.func.min(posts.c.key)).where(posts.c.key > end))
+    named = pl.concat(batches).join(select_frame(connection, names), "feed_key")
+    return in_snapshot_order(named.drop("feed_key"))
+
+
+def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    sizes = table["length"].fill_null(0) + _BYTES_BESIDE_TEXT
+    start = 0
+    for count in (sizes.cum_sum() // PIECE_BYTES).unique_counts():
+        rows = table.slice(start, count)
+        start += count
+        wanted = among(connection, posts.c.key, rows.drop_nulls("length")["key"])
+        texts = select_frame(connection, sa.select(posts.c.key, posts.c.text).where(wanted))
+        rows = rows.join(texts, "key", "left", maintain_order="left")
+        yield rows.select("feed_id", *_STORED_COLUMNS, "text", "time")
+
+
+def _texts(artifacts: Artifacts, dataset: str, snapshot: str) -> Iterator[pl.Series]:
+    for rows, tags in artifacts.read_pieces(derived_path(SNAPSHOT_ASSET, dataset), ["text"]):
+        if tags["origin"]["snapshot"] != snapshot:
+            raise NextpollError(
+                f"Another run replaced the snapshot of {dataset!r} meanwhile. Repeat this one."
+            )
+        yield rows["text"]

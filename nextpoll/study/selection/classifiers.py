@@ -19,8 +19,6 @@ MIN_TRAINING_FEEDS = 20
 # Fixed beforehand: picking the best of the four on the holdout would flatter it.
 MAIN_MODEL = "random forest"
 
-_TEXT_TERMS = 500
-
 
 @dataclass(frozen=True)
 class Predictions:
@@ -83,17 +81,14 @@ def _models(seed: int) -> Iterator[tuple[str, Any]]:
 
 
 def _inputs(base: pl.DataFrame, holdout: pl.DataFrame) -> Iterator[tuple[str, Any, Any]]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
     known, unknown = base["features"].to_numpy(), holdout["features"].to_numpy()
     yield "", known, unknown
-    words = TfidfVectorizer(max_features=_TEXT_TERMS, min_df=2, sublinear_tf=True, dtype=np.float32)
-    try:
-        known_words = words.fit_transform(base["text"].fill_null("")).toarray()
-    except ValueError:  # No word occurs in two feeds.
-        return
-    unknown_words = words.transform(holdout["text"].fill_null("")).toarray()
-    yield " with text", np.hstack([known, known_words]), np.hstack([unknown, unknown_words])
+    if base["words"].count():
+        width = len(base["words"][0])
+        known_words, unknown_words = (
+            feeds["words"].list.to_array(width).to_numpy() for feeds in (base, holdout)
+        )
+        yield " with text", np.hstack([known, known_words]), np.hstack([unknown, unknown_words])
 
 
 def _probabilities(model: Any, known: Any, wanted: Ints, unknown: Any) -> Floats:

@@ -101,7 +101,9 @@ def _of(frame: pl.DataFrame, feed_ids: Sequence[str]) -> pl.DataFrame:
 
 
 def _matrix(features: pl.DataFrame, protocol: str, feed_ids: Sequence[str]) -> Floats:
-    return _of(features.filter(protocol=protocol).drop("text"), feed_ids)["features"].to_numpy()
+    return _of(features.filter(protocol=protocol).select("feed_id", "features"), feed_ids)[
+        "features"
+    ].to_numpy()
 
 
 def _chosen(by_policy: Mapping[str, pl.DataFrame], choices: Ints) -> pl.DataFrame:

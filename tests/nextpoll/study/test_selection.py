@@ -39,7 +39,7 @@ def study(posts):
 
 @pytest.fixture(scope="module")
 def features(study, posts):
-    return feed_features(study, posts)
+    return feed_features(study, posts, lambda: [posts["text"]])
 
 
 def replays(study, policies):
@@ -66,7 +66,7 @@ def test_forward_features_know_nothing_of_the_later_half(posts, features):
         time=pl.col("time") + late * 12_345, text=pl.when(late).then(pl.lit("x")).otherwise("text")
     )
 
-    other = feed_features(Study.of(changed, Settings()), changed)
+    other = feed_features(Study.of(changed, Settings()), changed, lambda: [changed["text"]])
 
     assert other.filter(protocol="forward").equals(features.filter(protocol="forward"))
     assert not other.filter(protocol="published").equals(features.filter(protocol="published"))

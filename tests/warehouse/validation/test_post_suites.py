@@ -7,7 +7,7 @@ from nextpoll.times import DAY, HOUR
 from pipelines.instance import open_instance
 from pipelines.launch import launch
 from warehouse.derived import read_derived
-from warehouse.study.snapshots import snapshot_of
+from warehouse.study.snapshots import in_snapshot_order
 from warehouse.validation.post_suites import validate_snapshot
 
 START = 1_704_067_200  # Monday, 1 January 2024.
@@ -17,7 +17,7 @@ HOURLY = [("a", str(n), START + 7 + n * HOUR, None, f"Post {n}") for n in range(
 
 
 def snapshot(rows):
-    return snapshot_of(pl.DataFrame(rows, SCHEMA, orient="row"), NOW)
+    return in_snapshot_order(pl.DataFrame(rows, SCHEMA, orient="row"), NOW)
 
 
 def faults(posts):

@@ -1,0 +1,113 @@
+"""Temporary files and folders that do not outlast a killed process for long.
+
+Each is locked while it is in use. The system drops the lock when its process dies, however it
+dies, so the next run can tell what is abandoned, and removes that.
+"""
+
+import errno
+import fcntl
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from nextpoll.errors import NextpollError
+
+# The pattern of what ``whole_file`` adds to a name until the file is whole.
+PARTIAL = f".{'[0-9a-f]' * 32}.partial"
+
+
+@contextmanager
+def scratch_folder(purpose: str) -> Iterator[Path]:
+    """Make a private temporary folder, after removing the abandoned ones of the same purpose."""
+    with temporary_place() as parent:
+        remove_abandoned(parent.glob(f"nextpoll-{purpose}-*{PARTIAL}"))
+        with _in_use(parent / f"nextpoll-{purpose}-files", lambda new: new.mkdir(0o700)) as folder:
+            yield folder
+
+
+@contextmanager
+def temporary_place() -> Iterator[Path]:
+    """Give the folder for temporary files, and say in one line if it runs out of room."""
+    remedy = "Free some space, or set TMPDIR to a folder with more room."
+    try:
+        place = Path(tempfile.gettempdir())
+    except FileNotFoundError:
+        raise NextpollError(f"There is nowhere to write temporary files. {remedy}") from None
+    try:
+        yield place
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise NextpollError(
+            f"Cannot write temporary files in {place}: {error.strerror}. {remedy}"
+        ) from None
+
+
+@contextmanager
+def whole_file(target: Path) -> Iterator[IO[bytes]]:
+    """Open a file that replaces ``target`` whole or not at all, even if the power fails."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _in_use(target, Path.touch) as partial:
+        with partial.open("wb") as file:
+            yield file
+        _sync(partial)
+        partial.replace(target)
+    with suppress(OSError):  # Some file systems cannot sync a folder.
+        _sync(target.parent)
+
+
+def remove_abandoned(paths: Iterable[Path]) -> None:
+    """Remove those of these temporary files and folders that no living process is using."""
+    for path in list(paths):
+        with suppress(OSError), _opened(path) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _remove(path)
+
+
+@contextmanager
+def _in_use(name: Path, create: Callable[[Path], None]) -> Iterator[Path]:
+    while True:
+        path = name.with_name(f"{name.name}.{uuid.uuid4().hex}.partial")
+        create(path)
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+        except FileNotFoundError:
+            continue
+        try:
+            with suppress(OSError):  # Where nothing can be locked, nothing is removed either.
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            if path.exists():  # Until it was locked, another process could take it for abandoned.
+                yield path
+                return
+        finally:
+            _remove(path)
+            os.close(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
