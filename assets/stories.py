@@ -3,33 +3,16 @@
 from functools import partial
 
 import dagster as dg
-from pydantic import Field
 
 from assets.partitions import DATASETS
 from assets.progress import say
 from assets.resources import WorkspaceParam
+from nextpoll.stories.options import StoryOptions
 from warehouse.stories.groupings import require_grouping
 
 
-class StoriesConfig(dg.Config):
+class StoriesConfig(dg.Config, StoryOptions):
     """What is set here is kept for the dataset, and overrides [stories] in nextpoll.toml."""
-
-    method: str | None = Field(
-        default=None, description="adaptive (the default) or published (Huang and Lu, 2015)."
-    )
-    mode: str | None = Field(
-        default=None, description="partial (the default), full or bundle-limit."
-    )
-    pool_size: int | None = Field(default=None, description="The stories kept in memory.")
-    bundle_limit: int | None = Field(
-        default=None, description="The most posts in a story, in bundle-limit mode."
-    )
-    strictness: float | None = Field(
-        default=None, description="Above 1 for narrower stories, below 1 for wider ones."
-    )
-    rebuild: bool = Field(
-        default=False, description="Forget the trees and earlier choices, and group all posts."
-    )
 
 
 @dg.asset(
@@ -53,7 +36,7 @@ def stories(
         workspace.database,
         context.partition_key,
         workspace.config.stories,
-        config.model_dump(exclude={"rebuild"}, exclude_none=True),
+        config.choices(),
         rebuild=config.rebuild,
         say=partial(say, context),
     )

@@ -5,14 +5,13 @@ import time
 from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
-from assets.fetching import FetchConfig
 from assets.partitions import DATASETS
 from assets.polling import polled_posts, polling_health
 from assets.resources import WorkspaceParam
 from assets.sharing import run_shared_spider
 from nextpoll.errors import NextpollError
+from nextpoll.polling.options import PollOptions
 from nextpoll.scheduling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
 from nextpoll.times import MINUTE
 from pipelines.runs import waiting_partitions
@@ -27,14 +26,8 @@ from warehouse.workspace import Workspace
 _BATCH_MINUTES = 10
 
 
-class PollConfig(FetchConfig):
-    everything: bool = Field(default=False, description="Poll every feed now, due or not.")
-    minutes: float | None = Field(
-        default=None,
-        gt=0,
-        description="For this long, also take the feeds that fall due meanwhile.",
-    )
-    wait: bool = Field(default=False, description="Stay for those minutes even while none is due.")
+class PollConfig(dg.Config, PollOptions):
+    """Without minutes, a run is one round of the feeds that are due."""
 
 
 @dg.op(description="Polls the dataset's due feeds, and reports to the asset polled_posts.")

@@ -50,7 +50,10 @@ def test_import_group_search_and_export(cli, tmp_path):
     assert "has no posts" in cli("stories", status=1).err
     cli("import", write_posts(tmp_path / "posts.csv", posts))
     assert "Run 'nextpoll stories" in cli("search", "flood", status=1).err
-    assert "mode: Input should be" in cli("stories", "--mode", "half", status=1).err
+    assert (
+        "will not do for --mode. It should be 'partial'"
+        in cli("stories", "--mode", "half", status=1).err
+    )
 
     assert cli("stories").out.startswith("4 posts in 2 stories (adaptive, partial); 4 grouped now.")
 

@@ -1,52 +1,50 @@
+"""The commands that poll, show how polling goes, and print the posts as they arrive."""
+
 import json
 import sys
 import time
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
+from nextpoll.terminal import say
 from nextpoll.times import MINUTE, iso
-from pipelines.cli.options import AllowPrivate, Delay, Name
+from pipelines.cli.derived import command
+from pipelines.cli.options import Name
+
+if TYPE_CHECKING:
+    from nextpoll.polling.options import PollOptions
 
 app = typer.Typer()
 
 # A poller that never ends is a series of runs, each of which reports to the UI.
-_MINUTES_PER_RUN = 60
+_MINUTES_PER_RUN = 60.0
 
 
-@app.command()
+@command(app, options="nextpoll.polling.options:PollOptions")
 def poll(
+    options: "PollOptions",
     name: Name = DEFAULT_NAME,
     once: Annotated[bool, typer.Option("--once", help="Stop after one round.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Poll every feed now.")] = False,
-    delay: Delay = None,
-    allow_private: AllowPrivate = None,
 ) -> None:
     """Poll the feeds that are due, until stopped."""
     from nextpoll.polling.status_text import summary
-    from pipelines.jobs.polling import PollConfig
     from pipelines.launch import launch
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
     if not once:
-        print(f"Polling {name}. Stop with Ctrl-C.", file=sys.stderr, flush=True)
+        say(f"Polling {name}. Stop with Ctrl-C.")
+        options = options.model_copy(update={"minutes": _MINUTES_PER_RUN, "wait": True})
     while True:
-        config = PollConfig(
-            everything=everything,
-            minutes=None if once else _MINUTES_PER_RUN,
-            wait=not once,
-            delay=delay,
-            allow_private=allow_private or [],
-        )
-        run = launch(workspace, "poll_feeds", name, {"poll_due_feeds": config})
+        run = launch(workspace, "poll_feeds", name, {"poll_due_feeds": options})
         print(summary(run.output_for_node("poll_due_feeds")), flush=True)
         if once:
             return
-        everything = False
+        options = options.model_copy(update={"everything": False})
 
 
 @app.command()

@@ -1,54 +1,30 @@
-import sys
-from typing import Annotated
+"""The commands that group posts into stories, and search those."""
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
+from nextpoll.terminal import say, warn
+from pipelines.cli.derived import command
 from pipelines.cli.options import Name
+
+if TYPE_CHECKING:
+    from nextpoll.stories.options import StoryOptions
 
 app = typer.Typer()
 
 
-@app.command()
-def stories(
-    name: Name = DEFAULT_NAME,
-    method: Annotated[
-        str | None, typer.Option(metavar="adaptive|published", help="Default: adaptive.")
-    ] = None,
-    mode: Annotated[
-        str | None, typer.Option(metavar="partial|full|bundle-limit", help="Default: partial.")
-    ] = None,
-    pool_size: Annotated[
-        int | None, typer.Option(metavar="N", help="The stories kept in memory. Default: 10000.")
-    ] = None,
-    bundle_limit: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Posts per story in bundle-limit mode. Default: 1000."),
-    ] = None,
-    strictness: Annotated[
-        float | None,
-        typer.Option(metavar="X", help="Above 1 for narrower stories, below 1 for wider ones."),
-    ] = None,
-    rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Forget the trees and earlier options; start over.")
-    ] = False,
-) -> None:
+@command(app, options="nextpoll.stories.options:StoryOptions")
+def stories(options: "StoryOptions", name: Name = DEFAULT_NAME) -> None:
     """Group the dataset's new posts into story trees. Options are kept for later runs."""
-    from assets.stories import StoriesConfig
     from pipelines.cli.story_output import print_largest
     from pipelines.launch import launch, metadata_of
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
-    config = StoriesConfig(
-        method=method,
-        mode=mode or ("bundle-limit" if bundle_limit else None),
-        pool_size=pool_size,
-        bundle_limit=bundle_limit,
-        strictness=strictness,
-        rebuild=rebuild,
-    )
-    said = metadata_of(launch(workspace, "group_stories", name, {"stories": config}), "stories")
+    said = metadata_of(launch(workspace, "group_stories", name, {"stories": options}), "stories")
     print(
         f"{said['dagster/row_count']:,} posts in {said['stories']:,} stories "
         f"({said['method']}, {said['mode']}); {said['grouped_now']:,} grouped now."
@@ -76,7 +52,6 @@ def search(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object per story.")] = False,
 ) -> None:
     """Search the stories, live and archived."""
-    from nextpoll.errors import NextpollError
     from nextpoll.stories.queries import parse_query
     from pipelines.cli.story_output import print_results
     from warehouse.stories.groupings import datasets_behind
@@ -90,11 +65,9 @@ def search(
     found = find(workspace, name, asked, limit)
     with workspace.database.read() as connection:
         if name in datasets_behind(connection):
-            print(
-                "Warning: some posts are not grouped yet. Run 'nextpoll stories'.", file=sys.stderr
-            )
+            warn("some posts are not grouped yet. Run 'nextpoll stories'.")
     if not found.results:
-        print("No story matches.", file=sys.stderr)
+        say("No story matches.")
     elif found.relaxed:
-        print("No post has all of these words, so these stories have some.", file=sys.stderr)
+        say("No post has all of these words, so these stories have some.")
     print_results(workspace, name, found.results, trees=trees, as_json=as_json)
