@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ValidationError
 
 from nextpoll.errors import NextpollError
 from nextpoll.settings import GroupingSettings, StorySettings
-from nextpoll.stories.grouper import FORMAT, Grouper
+from nextpoll.stories import regrouping
+from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.stream import StreamPost, place
 from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision
@@ -22,11 +22,7 @@ from warehouse.tables.posts import posts
 from warehouse.tables.stories import checkpoints, queue
 
 BATCH_POSTS = 20_000
-MAX_POSTS_IN_FULL_MODE = 3_000_000
 _MAX_CHARACTERS = 2000
-# Late posts are worth a new start once they are this share of what is grouped. The work that is
-# done twice then stays proportional to the posts.
-_LATE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,11 +47,7 @@ def update_stories(
     with database.write() as connection:
         grouping, chosen = _prepare(connection, dataset, settings, choices or {}, rebuild, say)
         total = grouping.position + groupings.queued(connection, grouping)
-        if chosen.mode == "full" and total > MAX_POSTS_IN_FULL_MODE:
-            raise NextpollError(
-                f"Full mode keeps every post in memory, and takes at most "
-                f"{MAX_POSTS_IN_FULL_MODE:,}; {dataset!r} has {total:,}. Use --mode partial."
-            )
+        regrouping.check_size(chosen, dataset, total)
     run = _Run(database, grouping, chosen)
     while run.group_batch(batch_posts):
         position = run.grouping.position
@@ -113,13 +105,8 @@ def _prepare(
         )
     grouping = groupings.open_grouping(connection, dataset)
     choices = {**({} if rebuild else json.loads(grouping.choices)), **choices}
-    configured = settings.model_dump(include=set(GroupingSettings.model_fields))
-    try:
-        chosen = GroupingSettings.model_validate(configured | choices)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise NextpollError(f"{first['loc'][0]}: {first['msg']}, not {first['input']!r}.") from None
-    described = json.dumps({"format": FORMAT, **chosen.model_dump()}, sort_keys=True)
+    chosen = regrouping.chosen_settings(settings, choices)
+    described = regrouping.recipe(chosen)
     if rebuild or described != grouping.settings:
         if grouping.position and not rebuild:
             say("The settings have changed, so all posts are grouped again.")
@@ -129,11 +116,10 @@ def _prepare(
             connection, grouping, settings=described, choices=json.dumps(choices)
         )
     grouping = groupings.enqueue(connection, grouping)
-    if grouping.position and (late := groupings.queued(connection, grouping, grouping.last_turn)):
-        limit = settings.regroup_limit
-        if limit and (grouping.position <= limit or late >= _LATE_SHARE * grouping.position):
-            say(f"Late posts ({late:,}) belong before others, so all posts are grouped again.")
-            grouping = groupings.enqueue(connection, groupings.restart(connection, grouping))
+    late = groupings.queued(connection, grouping, grouping.last_turn) if grouping.position else 0
+    if regrouping.is_worth_regrouping(grouping.position, late, settings.regroup_limit):
+        say(f"Late posts ({late:,}) belong before others, so all posts are grouped again.")
+        grouping = groupings.enqueue(connection, groupings.restart(connection, grouping))
     return grouping, chosen
 
 
