@@ -41,7 +41,7 @@ polled_posts = dg.AssetSpec(
 def polling_health(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam
 ) -> dg.MaterializeResult:  # type: ignore[type-arg]
-    """Measured against predicted delay, quota use, failing feeds and gaps."""
+    """Compares the measured delay with the predicted, and lists quota use, failures and gaps."""
     dataset = context.partition_key
     health = read_health(workspace, dataset, int(time.time()))
     stoppage = health.stoppage(workspace.config.polling.stall_minutes * MINUTE)

@@ -48,9 +48,7 @@ def stories(
         metadata={
             "dagster/row_count": grouping.position,
             "grouped_now": grouped.posts,
-            "stories": counts.stories,
-            "live_stories": counts.live,
-            "single_post_stories": counts.single_posts,
+            **counts,
             "method": grouped.settings.method,
             "mode": grouped.settings.mode,
         },

@@ -30,7 +30,7 @@ _ISO_FORMS = [
 
 @dataclass(frozen=True, eq=False)
 class ReplayResult:
-    """``metrics`` covers all eligible feeds, and ``feeds`` has a row for each."""
+    """The outcome of a replay: ``metrics`` for all eligible feeds, and a row each in ``feeds``."""
 
     metrics: dict[str, float]
     feeds: pl.DataFrame
@@ -41,7 +41,7 @@ class ReplayResult:
         return pl.concat(self.polls_by_feed())
 
     def polls_by_feed(self) -> Iterator[pl.DataFrame]:
-        """The same one feed at a time, for when there are too many polls to hold."""
+        """Yield the polls one feed at a time, for when there are too many to hold."""
         for index, feed_id in enumerate(self.feeds["feed_id"]):
             times = pl.Series(self._poll_times(index) * 1000).cast(pl.Datetime("ms", "UTC"))
             yield pl.select(feed_id=pl.lit(feed_id), polled_at=times)

@@ -11,6 +11,13 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
+_KERNEL = {
+    "error_model": "numpy",
+    "fastmath": {"arcp", "contract", "nsz", "reassoc"},
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def compiled(function: Function) -> Function:
@@ -19,8 +26,23 @@ def compiled(function: Function) -> Function:
 
 
 def compiled_in_place(function: Function) -> Function:
-    """The same for a function that creates no array, and so need not count references to any."""
+    """Compile a function that creates no array, and so need not count references to any."""
     return _compiled(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile what only compiled code calls, which is much faster without an entry from Python."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile such a helper that creates no array either, and whose sums may be reordered."""
+    return cast(Function, numba.njit(**_KERNEL)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small kernel into its callers, where its arrays' lengths are constants."""
+    return cast(Function, numba.njit(forceinline=True, **_KERNEL)(function))
 
 
 def _compiled(function: Function, **more: bool) -> Function:
@@ -39,7 +61,7 @@ def _compiled(function: Function, **more: bool) -> Function:
 
 @functools.cache
 def source_digest(subpackage: str) -> str:
-    """Changes whenever the code of that part of ``nextpoll`` does."""
+    """Return a digest that changes whenever that part of ``nextpoll`` does."""
     shared = [_PACKAGE / "compiled.py", _PACKAGE / "times.py"]
     sources = [*shared, *sorted((_PACKAGE / subpackage).rglob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

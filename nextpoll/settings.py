@@ -136,7 +136,7 @@ class PublishedSettings(Section):
 
 
 class GroupingSettings(Section):
-    """These settings are everything that story trees depend on."""
+    """The settings on which story trees depend."""
 
     method: Method = "adaptive"
     mode: Mode = "partial"
@@ -166,7 +166,7 @@ class StorySettings(GroupingSettings):
 
 
 class Settings(Section):
-    """This is the whole file, with a field for each section."""
+    """The whole file, with a field for each section."""
 
     fetching: FetchSettings = FetchSettings()
     polling: PollSettings = PollSettings()

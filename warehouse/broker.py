@@ -23,7 +23,7 @@ def broker_url() -> str | None:
 
 
 class Broker:
-    """A process is present for as long as it keeps saying so, which a dead one cannot."""
+    """Tracks the processes of a cluster, each of which is present while it keeps saying so."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.url = broker_url() or ""
@@ -107,7 +107,7 @@ class Broker:
         return {key.removeprefix(start): json.loads(note) for key, note in notes.items() if note}
 
     def claim(self, work: str, holder: str) -> bool:
-        """True for the first to ask, however often the work is handed out."""
+        """Claim some work. Only the first to ask gets True, however often it is handed out."""
         return bool(self._redis.set(f"{_PREFIX}:claim:{work}", holder, nx=True, ex=WEEK))
 
     def claimant(self, work: str) -> str | None:

@@ -74,7 +74,7 @@ class Workspace:
         return model.model_validate(getattr(self.config, section).model_dump(exclude_unset=True))
 
     def child_environment(self) -> dict[str, str]:
-        """For child processes, which start with ``-P`` and ``home`` as their directory."""
+        """Return the environment for child processes, which start with ``-P`` in ``home``."""
         stores = {
             "NEXTPOLL_DATABASE_URL": self.database_url or "",
             "NEXTPOLL_ARTIFACTS_URL": self.artifacts_url or "",

@@ -53,7 +53,7 @@ def activity_times(posts: Iterable[tuple[int | None, int]], first_look: int | No
 def step(
     policy: Policy, memory: Memory | None, times: Ints, post_count: int, now: int, weight: float
 ) -> tuple[int, Memory]:
-    """The seconds to wait, and what to remember. Without a memory, pass all the feed's times."""
+    """Return the seconds to wait, and a new memory. Without one, pass all the feed's times."""
     times = np.minimum(times, now - 1)  # Another worker's clock may be ahead.
     state, fresh = policy.new_state(), len(times)
     if memory:
@@ -68,7 +68,7 @@ def step(
 
 
 def posts_per_day(times: Ints, now: int) -> float:
-    """Over the last 30 days; never zero, so that a silent feed's turn comes too."""
+    """Estimate the rate over 30 days. It is never zero, so that a silent feed's turn comes too."""
     watched = min(LOOK_BACK, now - int(times[0])) if len(times) else LOOK_BACK
     return (_count_since(times, now - LOOK_BACK) + 0.5) / (watched / DAY + 0.5)
 

@@ -13,7 +13,7 @@ DRAWS = 1000
 
 
 def resampled_sums(columns: Floats) -> Floats:
-    """Sums over feeds (the rows) drawn with replacement; one result row per draw.
+    """Sum over feeds (the rows) drawn with replacement, with one result row per draw.
 
     The draws depend only on the number of feeds, so policies are compared on the same ones.
     """
@@ -23,7 +23,7 @@ def resampled_sums(columns: Floats) -> Floats:
 
 @functools.lru_cache(maxsize=2)
 def _draws(count: int) -> NDArray[np.uint8]:
-    """How often each draw holds each feed."""
+    """Count how often each draw holds each feed."""
     random = np.random.default_rng(0)
     draws = (random.integers(count, size=count) for _ in range(DRAWS))
     return np.array([np.bincount(draw, minlength=count).astype(np.uint8) for draw in draws])
@@ -41,13 +41,13 @@ def resampled_totals(feeds: pl.DataFrame) -> dict[str, Floats]:
 
 
 def interval(draws: Floats) -> tuple[float, float]:
-    """The central 95%."""
+    """Return the bounds of the central 95% of the draws."""
     low, high = np.quantile(draws, [0.025, 0.975])
     return float(low), float(high)
 
 
 def intervals(feeds: pl.DataFrame) -> dict[str, float]:
-    """``NAME_low`` and ``NAME_high`` for each figure of ``resampled_totals``."""
+    """Return ``NAME_low`` and ``NAME_high`` for each figure of ``resampled_totals``."""
     return {
         f"{name}_{end}": value
         for name, draws in resampled_totals(feeds).items()

@@ -16,7 +16,7 @@ BASE_SHARE = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Feed ``i`` posted at ``times[offsets[i]:offsets[i + 1]]``, in rising order."""
+    """The rising post times of many feeds. Feed ``i``'s start at ``times[offsets[i]]``."""
 
     feed_ids: tuple[str, ...]
     times: Ints
@@ -30,13 +30,13 @@ class Histories:
 
     @classmethod
     def from_frame(cls, posts: pl.DataFrame) -> "Histories":
-        """From the columns ``feed_id`` and ``time``, in any order. Feeds come sorted by id."""
+        """Collect the columns ``feed_id`` and ``time``, in any order, and sort the feeds by id."""
         feeds = posts.group_by("feed_id").agg(times=pl.col("time").sort())
         return cls.from_lists(feeds.sort("feed_id"))
 
     @classmethod
     def from_lists(cls, feeds: pl.DataFrame) -> "Histories":
-        """From one row per feed, with its ``feed_id`` and its rising ``times``."""
+        """Take one row per feed, with its ``feed_id`` and its rising ``times``."""
         lengths = feeds["times"].list.len().to_numpy()
         times = feeds["times"].explode().drop_nulls().to_numpy().astype(np.int64)
         return cls(tuple(feeds["feed_id"]), times, _offsets(lengths))
@@ -66,7 +66,7 @@ class Histories:
         return self.take(i for i, feed_id in enumerate(self.feed_ids) if feed_id in wanted)
 
     def is_eligible(self) -> Bools:
-        """Which feeds have enough posts after the set-up poll to be scored."""
+        """Say which feeds have enough posts after the set-up poll to be scored."""
         enough = WARM_UP_POSTS + MIN_SCORED_POSTS
         return np.array(
             [len(t) >= enough and t[-MIN_SCORED_POSTS] > t[WARM_UP_POSTS - 1] for t in self], bool
@@ -80,7 +80,7 @@ class Histories:
         return self.only(shuffled(self.feed_ids, f"sample:{seed}")[:size])
 
     def split(self, seed: int = 0) -> tuple["Histories", "Histories"]:
-        """The base set, for fitting, and the holdout, for reporting."""
+        """Split the feeds into the base set, for fitting, and the holdout, for reporting."""
         ordered = shuffled(self.feed_ids, str(seed))
         cut = round(BASE_SHARE * len(ordered))
         return self.only(ordered[:cut]), self.only(ordered[cut:])

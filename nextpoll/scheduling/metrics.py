@@ -48,7 +48,7 @@ class Scores:
 
 
 def known_before_scoring(histories: Histories, protocol: Protocol) -> Ints:
-    """Per feed, how many posts the protocol's features may use."""
+    """Count, for each feed, the posts that the protocol's features may use."""
     counts = histories.post_counts
     return counts if protocol == "published" else np.maximum(WARM_UP_POSTS, counts // 2)
 
@@ -59,7 +59,7 @@ def feed_sums(outcome: Replay) -> pl.DataFrame:
 
 
 def score(outcome: Replay, protocol: Protocol = "published") -> Scores:
-    """The forward protocol scores only the later posts, and the polls that find them."""
+    """Score a replay. The forward protocol takes only the later posts, and their polls."""
     sums, delays, rpe = _collect_all(outcome, protocol)
     offsets = outcome.histories.offsets
     both: list[tuple[NDArray[Any], Floats]] = [(delays, sums[_POSTS]), (rpe, sums[_FINDING])]
@@ -89,7 +89,7 @@ def totals(feeds: pl.DataFrame) -> dict[str, float]:
 
 
 def summarise(scores: Scores) -> dict[str, float]:
-    """``totals``, and the quartiles of delay and RPE in the modes Feeds and Elements."""
+    """Return ``totals``, and the quartiles of delay and RPE in the modes Feeds and Elements."""
     summary = totals(scores.feeds)
     samples = {
         "feeds_delay_{}_seconds": scores.feeds["median_delay_seconds"].to_numpy(),

@@ -17,7 +17,7 @@ DEFAULT_POLICY = "forecast"
 
 @dataclass(frozen=True, eq=False)
 class PollingPlan:
-    """``budget`` is in polls per feed per day, and the predicted delay is the mean at it."""
+    """Each feed's policy, with the mean delay predicted at ``budget`` polls per feed per day."""
 
     assigned: Mapping[str, str]
     policies: Mapping[str, Policy]
@@ -25,7 +25,7 @@ class PollingPlan:
     predicted_delay_seconds: float
 
     def policy_for(self, feed_id: str) -> Policy:
-        """A feed that is newer than the plan gets the default policy, as fitted for the plan."""
+        """Return a feed's policy. One that is newer than the plan gets the fitted default."""
         return self.policies[self.assigned.get(feed_id, DEFAULT_POLICY)]
 
     @cached_property

@@ -63,7 +63,7 @@ class Policy:
         return replace(self, constants=self.fit(base, self.constants))
 
     def parameters(self, weight: float = 1.0) -> Floats:
-        """Weighting a feed's delay by w is the same as dividing its price by w."""
+        """Return what a step is given. Weighting a feed's delay by w divides its price by w."""
         return np.concatenate([[self.price / weight, float(self.window)], self.constants])
 
     def new_state(self) -> Floats:

@@ -31,7 +31,7 @@ def checked_budget(budget: float) -> float:
 
 
 def budget_per_feed(budget: float | None, total_budget: float | None, feed_count: int) -> float:
-    """From a budget per feed, or one in requests per day for all feeds, or neither."""
+    """Return the budget per feed, from one so given, from a total per day, or by default."""
     if total_budget is None:
         return checked_budget(DEFAULT_BUDGET if budget is None else budget)
     if budget is not None:

@@ -38,7 +38,7 @@ _NO_LOG = np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """Both arrays run parallel to ``histories.times``.
+    """The outcome of a replay, in two arrays that run parallel to ``histories.times``.
 
     ``delay_seconds`` is ``UNSCORED`` for the warm-up and ``LOST`` for a post that overflowed.
     ``requests`` is, at the oldest post that a poll found, the requests made since the last poll
@@ -75,7 +75,7 @@ def poll_times(
     longest: int = LONGEST_INTERVAL,
     warm_up: int = WARM_UP_POSTS,
 ) -> Ints:
-    """Every poll of one feed, the set-up poll first."""
+    """Return the time of every poll of one feed, the set-up poll first."""
     feed = Histories.of({"": posts})
     log = np.empty(int(np.ptp(feed.times)) // SHORTEST_INTERVAL + 3, np.int64)
     _, polls = _run(policy, feed, overflow, np.array([weight]), np.array([longest]), warm_up, log)
@@ -116,7 +116,7 @@ def _run(
 
 @functools.cache
 def _loop_for(step: Any) -> Any:
-    """The loop takes its step as a function pointer, so it is compiled once for all policies."""
+    """Compile the loop, once for all policies, since it takes its step as a function pointer."""
     floats, ints, counts, whole = (
         types.float64[::1],
         types.int64[::1],

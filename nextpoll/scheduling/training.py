@@ -9,7 +9,7 @@ from nextpoll.scheduling.registry import FORECAST
 def trained(
     policy: Policy, base: Histories, budget: float, progress: Progress = lambda message: None
 ) -> Policy:
-    """The full tuning for ``forecast``, and the quick fit for the others. Price it afterwards."""
+    """Tune ``forecast`` in full, or give another policy the quick fit. Price it afterwards."""
     if policy.step is FORECAST.step:
         return tuned(policy, base, budget, progress=progress)
     return policy.fitted(base)

@@ -1,0 +1,1 @@
+"""Groups posts into story trees, and ranks those for a query."""

@@ -6,7 +6,7 @@ second event of CrisisLexT26. ``benchmarks.stories`` measures them on the other 
 
 import numpy as np
 
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled, helper
 from nextpoll.stories.merging import closeness, count_term, review
 from nextpoll.stories.pool import (
     ANY_STORY,
@@ -16,7 +16,6 @@ from nextpoll.stories.pool import (
     open_story,
     record_post,
     record_use,
-    step,
 )
 from nextpoll.stories.steps import (
     Batch,
@@ -67,7 +66,7 @@ def group(pool: Pool, batch: Batch, bounds: Bounds, strictness: float) -> None:
             keep_bounds(pool, batch, bounds, review(pool, batch, bounds, strictness, slot))
 
 
-@step
+@helper
 def _place(pool: Pool, batch: Batch, strictness: float, query: Records, at: int) -> int:
     """Put the latest post in a story, and return that."""
     clock = pool.clock[0]
@@ -94,9 +93,9 @@ def _place(pool: Pool, batch: Batch, strictness: float, query: Records, at: int)
     return slot
 
 
-@step
+@helper
 def _exact_match(pool: Pool, query: Records, at: int) -> tuple[int, int]:
-    """The best proof that the post belongs to a story, and the entry that it is; or 0."""
+    """Return the best proof that the post belongs to a story, and its entry or else 0."""
     best, found = Event.STARTED.value, 0
     for item in query:
         if item.role == REFERENCE:
@@ -119,7 +118,7 @@ def _exact_match(pool: Pool, query: Records, at: int) -> tuple[int, int]:
     return best, found
 
 
-@step
+@helper
 def _nearest_story(pool: Pool, batch: Batch, query: Records, norm: float, at: int) -> int:
     best, top = 0, _JOIN_BAR
     for slot in score_stories(pool, batch, query):

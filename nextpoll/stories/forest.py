@@ -34,7 +34,7 @@ class Node:
 
 @dataclass(slots=True)
 class Story:
-    """Its id is the position of the post that founded it. ``live`` means that it is in the pool."""
+    """A story is one tree of posts, whose id is its founder's position. It is live in the pool."""
 
     story_id: int
     root: int
@@ -53,7 +53,7 @@ class Namesake(NamedTuple):
 
 
 class Earlier:
-    """What earlier batches left behind. This one is for a stream's first batch: it is empty."""
+    """Reads what earlier batches left behind. This base class, for a first batch, has nothing."""
 
     def nodes(self, positions: Collection[int]) -> Iterable[Node]:
         return ()
@@ -65,11 +65,11 @@ class Earlier:
         return ()
 
     def namesakes(self, post_ids: Collection[str]) -> Iterable[tuple[str, Namesake]]:
-        """In the order of the stream."""
+        """Find the posts with these ids, in the order of the stream."""
         return ()
 
     def orphans(self, post_ids: Collection[str]) -> Iterable[tuple[str, int, LinkReason]]:
-        """The posts that wait for one of these as their parent, in the order of the stream."""
+        """Find the posts that wait for one of these as their parent, in the stream's order."""
         return ()
 
 

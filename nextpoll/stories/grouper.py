@@ -22,7 +22,7 @@ _POSTS = 1 << 16
 
 
 class Grouper:
-    """What it decides depends on the order of the posts, and never on where batches end."""
+    """Groups a stream of posts. The result depends on their order, not on where batches end."""
 
     def __init__(self, settings: GroupingSettings, checkpoint: bytes | None = None) -> None:
         self._bounds = Bounds(
@@ -34,12 +34,12 @@ class Grouper:
 
     @property
     def position(self) -> int:
-        """Of the latest post."""
+        """The position of the latest post."""
         return int(self.pool.clock[0]["post"])
 
     @property
     def follows_references(self) -> bool:
-        """Whether a stated parent decides. In the published method it only adds to a score."""
+        """Say whether a stated parent decides. In the published method it only adds to a score."""
         return self._settings.method != "published"
 
     def add(self, times: Sequence[int], terms: Terms) -> Ints:
@@ -57,7 +57,7 @@ class Grouper:
         return batch.events[:logged]
 
     def checkpoint(self) -> bytes:
-        """The arrays' lengths, their compressed sizes, then their bytes."""
+        """Pack the pool as its arrays' lengths, their compressed sizes, and then their bytes."""
         packed = [pa.compress(array.view(np.uint8), "zstd", asbytes=True) for array in self.pool]
         head = np.array([*map(len, self.pool), *map(len, packed)], "<i8")
         return b"".join([head.tobytes(), *packed])
@@ -70,7 +70,7 @@ class Grouper:
         return pool
 
     def _make_room(self, posts: int, terms: int) -> None:
-        """In Full mode nothing is evicted, and the rings grow before they would wrap."""
+        """Grow the arrays before they fill or wrap, since Full mode evicts nothing."""
         pool, clock = self.pool, self.pool.clock[0]
         self.pool = pool._replace(
             stories=_at_least(pool.stories, clock["stories"] + posts),

@@ -5,13 +5,13 @@ A story is a vector of its terms' counts, damped so that one hashtag cannot hide
 
 import numpy as np
 
+from nextpoll.compiled import helper
 from nextpoll.stories.pool import (
     BUCKETS,
     Pool,
     Records,
     nth_largest,
     release_story,
-    step,
     touch_entry,
     trim_summary,
 )
@@ -33,12 +33,12 @@ _NAME_SHARE, _NAME_FLOOR = 0.2, 0.01
 _STRAY_BAR, _ESTABLISHED_POSTS = 0.093, 10
 
 
-@step
+@helper
 def closeness(at: int, other_at: int) -> float:
     return float(np.exp(-abs(at - other_at) / _FADE_SECONDS))
 
 
-@step
+@helper
 def count_term(pool: Pool, slot: int, term: int, count: float) -> int:
     """Add to a term's count in a story, and return its entry."""
     index = touch_entry(pool, slot, term)
@@ -52,9 +52,9 @@ def count_term(pool: Pool, slot: int, term: int, count: float) -> int:
     return index
 
 
-@step
+@helper
 def review(pool: Pool, batch: Batch, bounds: Bounds, strictness: float, slot: int) -> int:
-    """Merge the story with the one most like it, if any is like enough. Returns what remains."""
+    """Merge the story with the one most like it, if that is like enough, and return its slot."""
     story = pool.stories[slot]
     is_stray = story.last_post < pool.clock[0].post
     best, top = 0, strictness
@@ -73,7 +73,7 @@ def review(pool: Pool, batch: Batch, bounds: Bounds, strictness: float, slot: in
     return slot
 
 
-@step
+@helper
 def _margin(story: Records, other: Records) -> float:
     """The likeness of two stories over the bar that it has to pass."""
     shared = other.score - _PEAK_DISCOUNT * other.peak
@@ -87,16 +87,16 @@ def _margin(story: Records, other: Records) -> float:
     return float(likeness / (bar * (size / _USUAL_POSTS) ** _BAR_POWER))
 
 
-@step
+@helper
 def _stray_margin(story: Records, other: Records) -> float:
     if other.size < max(_ESTABLISHED_POSTS, story.size + 1):
         return 0.0
     return float(other.score / np.sqrt(story.square_norm * other.square_norm) / _STRAY_BAR)
 
 
-@step
+@helper
 def _key_terms(pool: Pool, batch: Batch, slot: int) -> Records:
-    """The story's weightiest terms as a query. Its norms are brought up to date on the way."""
+    """Return the story's weightiest terms as a query, and renew its norms on the way."""
     story = pool.stories[slot]
     query, sizes = batch.query[: story.terms], np.empty(story.terms)
     index = story.entry
@@ -116,9 +116,9 @@ def _key_terms(pool: Pool, batch: Batch, slot: int) -> Records:
     return query
 
 
-@step
+@helper
 def _merge(pool: Pool, batch: Batch, slot: int, smaller: int) -> None:
-    """The tree that began later hangs under the other's first post with a telling shared term."""
+    """Hang the later tree under the other's first post that has a telling shared term."""
     story, other = pool.stories[slot], pool.stories[smaller]
     root, later_root = min(story.root, other.root), max(story.root, other.root)
     parent, top = root, 0.0

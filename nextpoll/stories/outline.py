@@ -18,7 +18,7 @@ class Timeline(NamedTuple):
 
 
 class Outline:
-    """Nothing here recurses, as a tree may be one long chain."""
+    """Navigates one story's tree, without recursion, as a tree may be one long chain."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = {node.position: node for node in nodes}
@@ -38,14 +38,14 @@ class Outline:
         return sum(node.reason in OBSERVED for node in self.nodes.values())
 
     def children(self, position: int) -> list[int]:
-        """The largest branches first, and equal ones by time."""
+        """List a post's children, the largest branches first and equal ones by time."""
         return sorted(
             self._children.get(position, ()),
             key=lambda child: (-self.below[child], self.nodes[child].at, child),
         )
 
     def walk(self) -> Iterator[tuple[int, int]]:
-        """Each post with its depth, parents before their children."""
+        """Yield each post with its depth, parents before their children."""
         waiting = [(self.root, 0)]
         while waiting:
             position, depth = waiting.pop()

@@ -5,11 +5,11 @@ Lists are linked by array index, and index 0 means none. Posts are known by thei
 the stream, from 1.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
+
+from nextpoll.compiled import helper
 
 BUCKETS = 1 << 19
 # The terms that a story's summary may hold. Past that it keeps the more useful half.
@@ -18,12 +18,6 @@ MAX_SUMMARY = 8192
 ANY_STORY = 0
 
 Records = Any  # A structured array, or one record of it.
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def step(function: Function) -> Function:
-    """For what only compiled code calls. Without an entry from Python it compiles much faster."""
-    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def _dtype(**fields: str) -> np.dtype[Any]:
@@ -82,7 +76,7 @@ POST = _dtype(at="i8", norm="f8", score="f8", story="i8")
 
 
 class Pool(NamedTuple):
-    """``uses`` and ``posts`` are rings: they hold the latest, each at its number modulo size."""
+    """The arrays of the live stories. ``uses`` and ``posts`` are rings that hold the latest."""
 
     clock: Records
     stories: Records
@@ -95,9 +89,9 @@ class Pool(NamedTuple):
 DTYPES = Pool(CLOCK, STORY, ENTRY, TERM, USE, POST)
 
 
-@step
+@helper
 def open_story(pool: Pool) -> int:
-    """A story whose root is the latest post."""
+    """Open a story whose root is the latest post, and return its slot."""
     clock = pool.clock[0]
     clock.stories += 1
     slot: int = clock.free_story or clock.stories
@@ -109,7 +103,7 @@ def open_story(pool: Pool) -> int:
     return slot
 
 
-@step
+@helper
 def release_story(pool: Pool, slot: int) -> None:
     clock, story = pool.clock[0], pool.stories[slot]
     while story.entry:
@@ -120,9 +114,9 @@ def release_story(pool: Pool, slot: int) -> None:
     clock.stories -= 1
 
 
-@step
+@helper
 def find_entry(pool: Pool, slot: int, term: int) -> int:
-    """The story's entry for a term, or that of the story that used it last; or 0."""
+    """Find a story's entry for a term, or with ``ANY_STORY`` the latest; 0 means none."""
     index: int = pool.terms[term % BUCKETS].entry
     for _ in range(pool.clock[0].reach):
         entry = pool.entries[index]
@@ -132,9 +126,9 @@ def find_entry(pool: Pool, slot: int, term: int) -> int:
     return 0
 
 
-@step
+@helper
 def touch_entry(pool: Pool, slot: int, term: int) -> int:
-    """The story's entry for a term, made if need be, and now the first of its bucket."""
+    """Return the story's entry for a term, made if need be and put first in its bucket."""
     index = find_entry(pool, slot, term)
     if index:
         _unlink(pool, index)
@@ -158,7 +152,7 @@ def touch_entry(pool: Pool, slot: int, term: int) -> int:
     return index
 
 
-@step
+@helper
 def record_use(pool: Pool, index: int) -> None:
     """Note that the latest post has this entry's term."""
     clock, entry = pool.clock[0], pool.entries[index]
@@ -168,7 +162,7 @@ def record_use(pool: Pool, index: int) -> None:
     entry.last_use = clock.use
 
 
-@step
+@helper
 def record_post(pool: Pool, slot: int, at: int, norm: float) -> None:
     """Count the latest post in a story."""
     position, story = pool.clock[0].post, pool.stories[slot]
@@ -181,7 +175,7 @@ def record_post(pool: Pool, slot: int, at: int, norm: float) -> None:
     trim_summary(pool, slot)
 
 
-@step
+@helper
 def trim_summary(pool: Pool, slot: int) -> None:
     """Keep a large story's terms that are used most for the time since their last use."""
     story = pool.stories[slot]
@@ -202,11 +196,11 @@ def trim_summary(pool: Pool, slot: int) -> None:
             story.terms -= 1
 
 
-@step
+@helper
 def nth_largest(values: Records, rank: int) -> float:
-    """Of numbers that are not negative; 0 when there are fewer than ``rank``.
+    """Return the ``rank``-th largest of numbers that are not negative, or 0 if there are fewer.
 
-    By bisection, to four digits or so, because NumPy's selection takes seconds to compile.
+    It bisects to four digits or so, because NumPy's selection takes seconds to compile.
     """
     if len(values) < rank:
         return 0.0
@@ -220,7 +214,7 @@ def nth_largest(values: Records, rank: int) -> float:
     return float(np.exp(low))
 
 
-@step
+@helper
 def _unlink(pool: Pool, index: int) -> None:
     entry = pool.entries[index]
     if entry.newer:
@@ -231,9 +225,9 @@ def _unlink(pool: Pool, index: int) -> None:
         pool.entries[entry.older].newer = entry.newer
 
 
-@step
+@helper
 def _release_entry(pool: Pool, index: int) -> int:
-    """Returns its sibling."""
+    """Free an entry, and return its sibling."""
     _unlink(pool, index)
     clock, entry = pool.clock[0], pool.entries[index]
     sibling: int = entry.sibling

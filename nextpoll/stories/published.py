@@ -5,18 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoll.arrays import Floats
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled, helper
 from nextpoll.settings import PublishedSettings, Weights
 from nextpoll.stories import tokens
-from nextpoll.stories.pool import (
-    Pool,
-    Records,
-    open_story,
-    record_post,
-    record_use,
-    step,
-    touch_entry,
-)
+from nextpoll.stories.pool import Pool, Records, open_story, record_post, record_use, touch_entry
 from nextpoll.stories.steps import (
     Batch,
     Bounds,
@@ -39,7 +31,7 @@ _TINY = 1e-12
 
 
 class Rules(NamedTuple):
-    """Weights are indexed by set; the last is that of time."""
+    """The settings as compiled code takes them. Weights are indexed by set, with time last."""
 
     story_weights: Floats
     parent_weights: Floats
@@ -86,7 +78,7 @@ def group(pool: Pool, batch: Batch, bounds: Bounds, rules: Rules) -> None:
         keep_bounds(pool, batch, bounds, slot)
 
 
-@step
+@helper
 def _best_story(pool: Pool, batch: Batch, rules: Rules, query: Records, at: int) -> int:
     for item in query:
         # Sharing a term makes a story a candidate even where the term's set has no weight.
@@ -102,7 +94,7 @@ def _best_story(pool: Pool, batch: Batch, rules: Rules, query: Records, at: int)
     return best
 
 
-@step
+@helper
 def _parent(pool: Pool, batch: Batch, rules: Rules, query: Records, slot: int, at: int) -> int:
     sizes = np.zeros(_NO_SET + 1)
     for item in query:

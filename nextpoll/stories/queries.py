@@ -22,7 +22,7 @@ _GERMAN_ENDING = re.compile(r"(?<=.{6})(?:en|er|es|e)$")
 
 @dataclass(frozen=True)
 class Part:
-    """A post has it when it has ``words`` in a row, or one of ``marks``.
+    """One thing to look for: ``words`` in a row, or any of ``marks``.
 
     A mark is a hashtag, a mention, a link, or ``=`` and the id of a post that is referred to.
     """
@@ -34,7 +34,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Query:
-    """A post matches when it has one part of each group in ``wanted``, and none in ``unwanted``."""
+    """A query asks for one part of each group in ``wanted``, and for none in ``unwanted``."""
 
     wanted: tuple[tuple[Part, ...], ...] = ()
     unwanted: tuple[Part, ...] = ()
@@ -45,7 +45,7 @@ class Query:
 
 
 def searchable(text: pl.Expr) -> pl.Expr:
-    """Each character of a script without spaces becomes a word, so a run is found as a phrase."""
+    """Fold a text, and make each unspaced character a word, so that a run is found as a phrase."""
     return folded(normalised(text)).str.replace_all(f"[{UNSPACED}]", " $0 ")
 
 
@@ -100,7 +100,7 @@ def parse_query(
 
 
 def _part(word: str, plain: str, words: str) -> Part | None:
-    """``word`` is as it was typed, and empty for a quoted phrase."""
+    """Read one piece of a query. ``word`` is as it was typed, and empty for a quoted phrase."""
     if _LINK.fullmatch(word) and (link := link_key(word)):
         return Part(marks=(link,))
     if word and (mark := _MARK.match(plain)):

@@ -10,7 +10,7 @@ from nextpoll.times import HOUR
 
 
 class Candidate(NamedTuple):
-    """``matches`` of its posts match, and ``marked`` do by a hashtag, link or reference."""
+    """A story with its number of matching posts, and of those ``marked`` by a tag or link."""
 
     story: Story
     matches: int
@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
 def rank(
     candidates: Sequence[Candidate], now: int, weights: Ranking
 ) -> list[tuple[float, Candidate]]:
-    """Best first. Each of the three parts is between 0 and 1; ``now`` is the stream's own time."""
+    """Score stories from 0 to 1, the best first. ``now`` is the stream's own time."""
     text = _relative([_match(each.matches, each.story) for each in candidates])
     marks = _relative([_match(each.marked, each.story) for each in candidates])
     scored = []
@@ -34,7 +34,7 @@ def rank(
 
 
 def _match(posts: int, story: Story) -> float:
-    """Like term frequency in a summary of all its posts: damped, and normalised by length."""
+    """Score a story's matches like a term's frequency: damped, and normalised by length."""
     return math.log1p(posts) * math.sqrt(min(1, posts / story.size))
 
 

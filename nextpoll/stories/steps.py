@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
+from nextpoll.compiled import helper
 from nextpoll.stories.pool import (
     BUCKETS,
     MAX_SUMMARY,
@@ -14,7 +15,6 @@ from nextpoll.stories.pool import (
     find_entry,
     nth_largest,
     release_story,
-    step,
 )
 from nextpoll.stories.terms import ROLE_BITS, Terms
 from nextpoll.stories.tokens import TAG_WORD, WORDING
@@ -49,7 +49,7 @@ class Event(IntEnum):
 
 
 class Batch(NamedTuple):
-    """Post ``i`` has ``terms[offsets[i]:offsets[i + 1]]``. The other arrays are filled in."""
+    """The posts to group, with room to work. Post ``i``'s terms start at ``offsets[i]``."""
 
     times: Ints
     offsets: Ints
@@ -60,7 +60,7 @@ class Batch(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """0 means no bound."""
+    """The limits of the pool, where 0 means none."""
 
     stories: int
     posts_per_story: int
@@ -77,7 +77,7 @@ def new_batch(pool: Pool, times: Ints, terms: Terms) -> Batch:
     )
 
 
-@step
+@helper
 def log(pool: Pool, batch: Batch, event: int, post: int, other: int) -> None:
     clock = pool.clock[0]
     row = batch.events[clock.events]
@@ -85,9 +85,9 @@ def log(pool: Pool, batch: Batch, event: int, post: int, other: int) -> None:
     clock.events += 1
 
 
-@step
+@helper
 def read_post(batch: Batch, number: int, counts: Floats) -> Records:
-    """The post's first distinct terms, without those in a role whose count is negative."""
+    """Return the post's first distinct terms, but none in a role whose count is negative."""
     query = batch.query
     size = words = wording = 0
     for value in batch.terms[batch.offsets[number] : batch.offsets[number + 1]]:
@@ -111,9 +111,9 @@ def read_post(batch: Batch, number: int, counts: Floats) -> Records:
     return query[:size]
 
 
-@step
+@helper
 def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
-    """The stories that share a term with the query. The caller reads and clears their scores."""
+    """Score the stories that share a term with the query. The caller clears their scores."""
     entries, stories, found = pool.entries, pool.stories, batch.found
     walking = np.empty(
         (len(query), 2), np.int64
@@ -141,7 +141,7 @@ def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
     return batch.found[:size]
 
 
-@step
+@helper
 def most_similar_post(
     pool: Pool, batch: Batch, query: Records, slot: int, at: int, time_weight: float, unit: float
 ) -> int:
@@ -184,7 +184,7 @@ def most_similar_post(
     return best
 
 
-@step
+@helper
 def keep_bounds(pool: Pool, batch: Batch, bounds: Bounds, slot: int) -> None:
     """Close the story if it is full, and make room for the next post."""
     if 0 < bounds.posts_per_story <= pool.stories[slot].size:
@@ -206,7 +206,7 @@ def keep_bounds(pool: Pool, batch: Batch, bounds: Bounds, slot: int) -> None:
                 _archive(pool, batch, number)
 
 
-@step
+@helper
 def _archive(pool: Pool, batch: Batch, slot: int) -> None:
     log(pool, batch, Event.ARCHIVED.value, pool.stories[slot].root, 0)
     release_story(pool, slot)

@@ -18,7 +18,7 @@ _STARTED, _MERGED, _ARCHIVED = Event.STARTED.value, Event.MERGED.value, Event.AR
 
 
 class StreamPost(NamedTuple):
-    """``repost_of`` and ``reply_to`` hold the ``post_id`` of the post referred to."""
+    """A post as the grouper takes it. ``repost_of`` and ``reply_to`` hold a ``post_id``."""
 
     post_id: str
     at: int
@@ -34,8 +34,9 @@ _BLANK = StreamPost("", 0, "")
 
 @dataclass(frozen=True)
 class Placed:
-    """``digests`` has one number per post, to know a repeat by; 0 for a post without content.
+    """What placing a batch has decided.
 
+    ``digests`` has one number per post to know a repeat by, or 0 for a post without content.
     ``awaited`` are the ids of parents that have not come, by the position of the post that waits.
     """
 

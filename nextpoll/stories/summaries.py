@@ -16,7 +16,7 @@ _CLUTTER = re.compile(r"^RT @\w+:|https?://\S*")
 
 @dataclass(frozen=True)
 class Summary:
-    """``headline`` is the start of the post that has most in common with the others."""
+    """What a story is about. Its headline is the start of its most typical post."""
 
     headline: str
     keywords: list[str]
@@ -25,7 +25,7 @@ class Summary:
 
 
 def excerpt(text: str, length: int = 200) -> str:
-    """One line, without the control characters that a terminal would obey."""
+    """Cut a text to one line, without the control characters that a terminal would obey."""
     line = "".join(filter(str.isprintable, " ".join(text[: 4 * length].split())))
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
@@ -40,7 +40,7 @@ def tokens_of(texts: Sequence[str]) -> list[dict[str, int]]:
 
 
 def summarise(samples: Sequence[Sequence[str]]) -> list[Summary]:
-    """One for each story's texts. Stories go together, as tokenising has a set-up cost."""
+    """Summarise each story's texts. Stories go together, as tokenising has a set-up cost."""
     found = iter(tokens_of([text for texts in samples for text in texts]))
     return [_summary(texts, [next(found) for _ in texts]) for texts in samples]
 

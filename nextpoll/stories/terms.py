@@ -29,7 +29,7 @@ _is_word = (_role <= TAG_WORD) & (_role != NUMBER)
 
 
 class Terms(NamedTuple):
-    """Post ``i`` has ``values[offsets[i]:offsets[i + 1]]``. A term may be there several times."""
+    """The terms of many posts, repeats included. Post ``i``'s start at ``offsets[i]``."""
 
     offsets: Ints
     values: Ints

@@ -31,18 +31,18 @@ _written = pl.col("written")
 
 
 def normalised(text: pl.Expr) -> pl.Expr:
-    """Without HTML's common entities, and without compatibility forms such as wide letters."""
+    """Replace HTML's common entities, and compatibility forms such as wide letters."""
     return text.str.normalize("NFKC").str.replace_many(_ENTITIES)
 
 
 def folded(text: pl.Expr) -> pl.Expr:
-    """Without case and accents."""
+    """Remove case and accents."""
     bare = text.str.to_lowercase().str.normalize("NFD").str.replace_all("[\u0300-\u036f]", "")
     return bare.str.replace_all("ß", "ss", literal=True).str.normalize("NFC")
 
 
 def pieces(texts: pl.Series, *, words: bool = True) -> pl.DataFrame:
-    """``post``, an index into ``texts``, and each word or mark as it is ``written``, in order."""
+    """List each word or mark as it is ``written``, with ``post``, an index into ``texts``."""
     pattern = f"{_MARK_PATTERN}|{_WORD_PATTERN}" if words else _MARK_PATTERN
     found = normalised(pl.col("text")).str.extract_all(pattern).alias("written")
     frame = pl.DataFrame({"text": texts}, {"text": pl.String}).select(found)
@@ -90,7 +90,7 @@ def readings(written: pl.Series) -> pl.DataFrame:
 
 
 def tokens(texts: pl.Series, *, words: bool = True) -> pl.DataFrame:
-    """``post``, ``written``, ``role`` and ``token``, in the order of the texts."""
+    """List every token as ``post``, ``written``, ``role`` and ``token``, in the texts' order."""
     found = pieces(texts, words=words)
     return found.join(readings(found["written"]), "written", maintain_order="left_right")
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nextpoll.compiled import helper
 from nextpoll.stories import tokens
-from nextpoll.stories.pool import BUCKETS, Pool, Records, step
+from nextpoll.stories.pool import BUCKETS, Pool, Records
 from nextpoll.stories.tokens import CAPITAL, CASELESS, LOWER
 
 # What one use of a term counts for, by its role. A post's own id is left out.
@@ -25,9 +26,9 @@ _NOVEL_SHARE = 0.6
 _HALVE_EVERY_POSTS = 1 << 16
 
 
-@step
+@helper
 def learn(pool: Pool, query: Records) -> float:
-    """Count a post's terms and weigh them. Returns the norm of the post."""
+    """Count a post's terms and weigh them, and return the norm of the post."""
     clock = pool.clock[0]
     clock.posts_seen += 1
     if clock.posts_seen >= 2 * _HALVE_EVERY_POSTS:
@@ -59,9 +60,9 @@ def learn(pool: Pool, query: Records) -> float:
     return float(np.sqrt(square_norm))
 
 
-@step
+@helper
 def _halve(pool: Pool) -> None:
-    """So that weights follow the stream, and rare terms do not pile up in their buckets."""
+    """Halve all counts, so that weights follow the stream and rare terms do not pile up."""
     pool.clock[0].posts_seen /= 2
     pool.clock[0].stories_seen /= 2
     for term in pool.terms:

@@ -62,7 +62,7 @@ def _described(story: Story, summary: Summary) -> str:
 
 
 def _tree(connection: Connection, grouping: Grouping, story: Story) -> Tree:
-    """Each post with its depth and its parent. Empty if the story has just merged away."""
+    """List each post with its depth and its parent, or none if the story has just merged away."""
     members = StoredTrees(connection, grouping.key).members(story.story_id)
     posts = read_posts(connection, grouping, [node.position for node in members])
     walk = Outline(members).walk() if members else ()

@@ -1,0 +1,1 @@
+"""Stores story trees, keeps them current, and searches them."""

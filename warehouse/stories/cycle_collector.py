@@ -1,4 +1,4 @@
-"""Python's cycle collector, which finds nothing in a batch of rows, takes a fifth of its time."""
+"""Pauses Python's cycle collector, which takes a fifth of a batch's time to find nothing."""
 
 import gc
 from collections.abc import Iterator

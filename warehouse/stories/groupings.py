@@ -21,6 +21,8 @@ from warehouse.workspace import Workspace
 
 QUEUE_ORDER = (queue.c.turn, queue.c.at, queue.c.post_key)
 POST_TEXT = sa.func.coalesce(posts.c.title + "\n" + posts.c.text, posts.c.title, posts.c.text, "")
+TEXT_START = sa.func.substr(POST_TEXT, 1, 2000).label("text")
+GROUPED_POSTS = story_posts.join(posts, posts.c.key == story_posts.c.post_key)
 
 
 class Grouping(NamedTuple):
@@ -42,7 +44,7 @@ class Grouping(NamedTuple):
 def find_grouping(connection: Connection, dataset: str, *, lock: bool = False) -> Grouping | None:
     query = sa.select(groupings).where(groupings.c.dataset == dataset)
     row = connection.execute(query.with_for_update() if lock else query).first()
-    return Grouping(*row) if row else None
+    return Grouping(**row._mapping) if row else None
 
 
 def require_grouping(connection: Connection, dataset: str) -> Grouping:
@@ -56,7 +58,7 @@ def require_grouping(connection: Connection, dataset: str) -> Grouping:
 
 
 def open_grouping(connection: Connection, dataset: str) -> Grouping:
-    """Create it if need be, and lock it until commit."""
+    """Return the dataset's grouping, created if need be and locked until commit."""
     new = {"dataset": dataset, "version": 0, "settings": "", "choices": "{}", **_nothing_grouped()}
     connection.execute(insert(connection, groupings).values(new).on_conflict_do_nothing())
     grouping = find_grouping(connection, dataset, lock=True)
@@ -75,7 +77,7 @@ def grouped_datasets(connection: Connection) -> list[str]:
 
 
 def datasets_behind(connection: Connection) -> dict[str, str]:
-    """Those with stories whose posts have changed since, or whose last run was cut short.
+    """Find the grouped datasets whose posts have changed, or whose last run was cut short.
 
     Each has a text that changes whenever its posts or its stories do.
     """
@@ -89,13 +91,13 @@ def datasets_behind(connection: Connection) -> dict[str, str]:
 
 
 def discard_stories(connection: Connection, dataset: str) -> None:
-    """For when posts are deleted. The next run groups what is left, with the same settings."""
+    """Drop the trees when posts are deleted. The next run groups the rest in the same way."""
     if grouping := find_grouping(connection, dataset, lock=True):
         restart(connection, grouping)
 
 
 def discard_story_index(connection: Connection, dataset: str) -> None:
-    """For when text is blanked. The trees stay, and the next run or search indexes them anew."""
+    """Outdate the index when text is blanked. The next run or search builds it anew."""
     if grouping := find_grouping(connection, dataset, lock=True):
         change(connection, grouping, index_token=uuid.uuid4().hex)
 

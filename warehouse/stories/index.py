@@ -20,7 +20,13 @@ from nextpoll.stories.tokens import HASHTAG, LINK_PATTERN, tokens
 from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
 from warehouse.stories.cycle_collector import collector_paused
-from warehouse.stories.groupings import POST_TEXT, Grouping, index_folder, require_grouping
+from warehouse.stories.groupings import (
+    GROUPED_POSTS,
+    POST_TEXT,
+    Grouping,
+    index_folder,
+    require_grouping,
+)
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
 from warehouse.workspace import Workspace
@@ -63,7 +69,7 @@ def current_index(
     wait: bool = True,
     say: Callable[[str], None] = lambda _: None,
 ) -> tantivy.Index:
-    """Without ``wait``, an index that another process is updating is taken as it stands."""
+    """Bring the index up to date, and open it. Without ``wait``, a busy one is taken as it is."""
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
     folder = index_folder(workspace, dataset) / f"{_FORMAT}-{grouping.index_token}"
@@ -91,7 +97,7 @@ def _progress(folder: Path) -> tuple[int, int] | None:
 def _catch_up(
     workspace: Workspace, wanted: Grouping, folder: Path, say: Callable[[str], None]
 ) -> bool:
-    """False if the stories were discarded meanwhile."""
+    """Index what is missing, and return False if the stories were discarded meanwhile."""
     while True:
         with workspace.database.read() as connection:
             grouping = require_grouping(connection, wanted.dataset)
@@ -121,7 +127,7 @@ def _index_more(
         sa.select(_post.position, _post.story_id, _post.feed_key, _post.at)
         .add_columns(sa.func.substr(POST_TEXT, 1, _MAX_CHARACTERS), posts.c.url)
         .add_columns(sa.func.coalesce(posts.c.repost_of, posts.c.reply_to))
-        .join_from(story_posts, posts, posts.c.key == _post.post_key)
+        .select_from(GROUPED_POSTS)
         .where(_post.grouping_key == grouping.key)
     )
     # A run that was killed after its commit has left documents that are about to be added again.
@@ -135,7 +141,7 @@ def _index_more(
         result = connection.execute(chosen, execution_options={"yield_per": _POSTS_PER_READ})
         for rows in result.partitions():
             if chosen is moved:
-                positions = [row[0] for row in rows]
+                positions = [row.position for row in rows]
                 writer.delete_documents_by_query(
                     tantivy.Query.term_set_query(SCHEMA, "position", positions)
                 )

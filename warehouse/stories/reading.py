@@ -8,15 +8,12 @@ import sqlalchemy as sa
 from nextpoll.stories.forest import OBSERVED, Story
 from nextpoll.stories.summaries import Summary, summarise
 from warehouse.database import Connection
-from warehouse.stories.groupings import POST_TEXT, Grouping
+from warehouse.stories.groupings import GROUPED_POSTS, TEXT_START, Grouping
 from warehouse.stories.trees import StoredTrees, rows_among
 from warehouse.tables.posts import feeds, posts
 from warehouse.tables.stories import stories, story_posts
 
-_MAX_CHARACTERS = 2000
 _post, _story = story_posts.c, stories.c
-_text = sa.func.substr(POST_TEXT, 1, _MAX_CHARACTERS)
-_with_posts = story_posts.join(posts, posts.c.key == _post.post_key)
 
 
 class ShownPost(NamedTuple):
@@ -35,16 +32,13 @@ class ShownPost(NamedTuple):
         return self.reason and ("observed" if self.reason in OBSERVED else "inferred")
 
 
-class StoryTotals(NamedTuple):
-    stories: int
-    live: int
-    single_posts: int
-
-
-def totals(connection: Connection, grouping: Grouping) -> StoryTotals:
-    count = sa.func.count()
-    query = sa.select(count, count.filter(_story.live == 1), count.filter(_story.size == 1))
-    return StoryTotals(*connection.execute(query.where(_story.grouping_key == grouping.key)).one())
+def totals(connection: Connection, grouping: Grouping) -> dict[str, int]:
+    query = sa.select(
+        sa.func.count().label("stories"),
+        sa.func.count().filter(_story.live == 1).label("live_stories"),
+        sa.func.count().filter(_story.size == 1).label("single_post_stories"),
+    )
+    return dict(connection.execute(query.where(_story.grouping_key == grouping.key)).one()._mapping)
 
 
 def largest_stories(connection: Connection, grouping: Grouping, limit: int) -> list[Story]:
@@ -67,8 +61,8 @@ def summaries(
     connection: Connection, grouping: Grouping, wanted: Sequence[Story], sample: int = 16
 ) -> list[Summary]:
     query = (
-        sa.select(_text)
-        .select_from(_with_posts)
+        sa.select(TEXT_START)
+        .select_from(GROUPED_POSTS)
         .where(_post.grouping_key == grouping.key, _post.story_id == sa.bindparam("story"))
         .order_by(_post.sample_rank.desc(), _post.position.desc())
         .limit(sample)
@@ -81,26 +75,23 @@ def read_posts(
 ) -> dict[int, ShownPost]:
     query = (
         sa.select(_post.position, _post.at, _post.parent, _post.reason, _post.post_id)
-        .add_columns(feeds.c.feed_id, posts.c.author, posts.c.url, _text)
-        .select_from(_with_posts.join(feeds, feeds.c.key == posts.c.feed_key))
+        .add_columns(feeds.c.feed_id, posts.c.author, posts.c.url, TEXT_START)
+        .select_from(GROUPED_POSTS.join(feeds, feeds.c.key == posts.c.feed_key))
         .where(_post.grouping_key == grouping.key)
     )
     rows = rows_among(connection, query, _post.position, positions)
-    return {row[0]: ShownPost(*row) for row in rows}
+    return {row.position: ShownPost(**row._mapping) for row in rows}
 
 
 def busiest_feeds(
     connection: Connection, grouping: Grouping, story: Story
 ) -> list[tuple[str, int]]:
     """Every feed of the story with its number of posts, the most first."""
-    counts = (
-        sa.select(_post.feed_key, sa.func.count().label("posts"))
+    query = (
+        sa.select(feeds.c.feed_id, sa.func.count())
+        .join_from(story_posts, feeds, feeds.c.key == _post.feed_key)
         .where(_post.grouping_key == grouping.key, _post.story_id == story.story_id)
-        .group_by(_post.feed_key)
-        .subquery()
+        .group_by(feeds.c.feed_id)
+        .order_by(sa.func.count().desc(), feeds.c.feed_id)
     )
-    query = sa.select(feeds.c.feed_id, counts.c.posts).join(
-        counts, counts.c.feed_key == feeds.c.key
-    )
-    ordered = query.order_by(counts.c.posts.desc(), feeds.c.feed_id)
-    return [(feed_id, count) for feed_id, count in connection.execute(ordered)]
+    return [(feed_id, count) for feed_id, count in connection.execute(query)]

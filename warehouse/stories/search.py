@@ -40,7 +40,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Results:
-    """``relaxed`` says that no post had all the query's words, so these have some of them."""
+    """A page of stories. If it is ``relaxed``, no post had all the words, and these have some."""
 
     results: list[Result]
     has_more: bool
@@ -49,7 +49,7 @@ class Results:
 
 @dataclass(frozen=True)
 class Growth:
-    """Its posts in the stream's last day, and in the day before."""
+    """A story with its number of posts in the stream's last day, and in the day before."""
 
     story: Story
     summary: Summary
@@ -171,7 +171,7 @@ def _between(since: int | None, until: int | None) -> Search:
 
 
 def _counts(searcher: tantivy.Searcher, matching: Search, most: int) -> dict[int, int]:
-    """The matching posts of the stories that have most of them."""
+    """Count the matching posts of the stories that have most of them."""
     by_story = {"terms": {"field": "story", "size": most, "segment_size": 5 * most}}
     buckets = searcher.aggregate(matching, {"stories": by_story})["stories"]["buckets"]
     return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ from xxhash import xxh3_128_hexdigest
 
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
 from warehouse.database import Connection, insert_rows, is_sqlite
+from warehouse.stories.groupings import GROUPED_POSTS
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import stories, story_posts
 
@@ -19,7 +21,9 @@ if TYPE_CHECKING:  # It loads Numba, which searching does not need.
 _MOST_ID_CHARACTERS = 500
 
 _post, _story = story_posts.c, stories.c
-_NODES = sa.select(_post.position, _post.at, _post.story_id, _post.parent, _post.reason)
+_NODES = sa.select(
+    _post.position, _post.at, _post.story_id.label("story"), _post.parent, _post.reason
+)
 
 
 def rows_among(
@@ -43,33 +47,35 @@ class StoredTrees(Earlier):
         self._key = grouping_key
 
     def nodes(self, positions: Collection[int]) -> list[Node]:
-        return [Node(*row) for row in self._posts(_NODES, _post.position, positions)]
+        return [Node(**row._mapping) for row in self._posts(_NODES, _post.position, positions)]
 
     def members(self, story_id: int) -> list[Node]:
-        return [Node(*row) for row in self._posts(_NODES, _post.story_id, [story_id])]
+        return [Node(**row._mapping) for row in self._posts(_NODES, _post.story_id, [story_id])]
 
     def stories(self, story_ids: Collection[int]) -> list[Story]:
-        query = sa.select(*list(_story)[1:]).where(_story.grouping_key == self._key)
+        query = sa.select(*(_story[field.name] for field in fields(Story))).where(
+            _story.grouping_key == self._key
+        )
         rows = rows_among(self._connection, query, _story.story_id, story_ids)
-        return [Story(*row[:-1], live=bool(row.live)) for row in rows]  # type: ignore[misc]
+        return [Story(**{**row._mapping, "live": bool(row.live)}) for row in rows]
 
     def namesakes(self, post_ids: Collection[str]) -> list[tuple[str, Namesake]]:
         query = sa.select(_post.post_id, _post.position, _post.feed_key, _post.digest).where(
             _post.reason.is_distinct_from(LinkReason.REPEAT.value)
         )
         rows = self._posts(query, _post.post_id, post_ids)
-        return sorted((post_id, Namesake(*rest)) for post_id, *rest in rows)
+        return sorted((r.post_id, Namesake(r.position, r.feed_key, r.digest)) for r in rows)
 
     def orphans(self, post_ids: Collection[str]) -> list[tuple[str, int, LinkReason]]:
-        query = sa.select(_post.awaits, _post.position, posts.c.repost_of).join(
-            posts, posts.c.key == _post.post_key
+        query = sa.select(_post.awaits, _post.position, posts.c.repost_of).select_from(
+            GROUPED_POSTS
         )
         # Release 0.1.0 stored long ids too as they are.
         named = {form: each for each in post_ids for form in (each, _indexable(each))}
         rows = self._posts(query.where(_post.awaits.is_not(None)), _post.awaits, named)
         return sorted(
-            (named[awaits], position, LinkReason.REPOST if repost_of else LinkReason.REPLY)
-            for awaits, position, repost_of in rows
+            (named[r.awaits], r.position, LinkReason.REPOST if r.repost_of else LinkReason.REPLY)
+            for r in rows
         )
 
     def _posts(
@@ -95,24 +101,23 @@ def store_trees(
     forest, rows = placed.forest, []
     for index, post in enumerate(batch):
         position = placed.first_position + index
-        node = forest.nodes[position]
-        rows.append(
-            (
-                grouping_key,
-                position,
-                post.at,
-                forest.current_id(node.story),
-                node.parent,
-                node.reason and str(node.reason),
-                post_keys[index],
-                post.feed_key,
-                post.post_id,
-                placed.digests[index],
-                _indexable(placed.awaited[position]) if position in placed.awaited else None,
-                (position & -position).bit_length() - 1,
-            )
-        )
-    insert_rows(connection, story_posts, [name for name in _post.keys() if name != "moved"], rows)  # noqa: SIM118
+        node, awaited = forest.nodes[position], placed.awaited.get(position)
+        row = {
+            "grouping_key": grouping_key,
+            "position": position,
+            "at": post.at,
+            "story_id": forest.current_id(node.story),
+            "parent": node.parent,
+            "reason": node.reason and str(node.reason),
+            "post_key": post_keys[index],
+            "feed_key": post.feed_key,
+            "post_id": post.post_id,
+            "digest": placed.digests[index],
+            "awaits": awaited and _indexable(awaited),
+            "sample_rank": (position & -position).bit_length() - 1,
+        }
+        rows.append(tuple(row.values()))
+    insert_rows(connection, story_posts, list(row), rows)
     _replace_stories(connection, grouping_key, placed)
 
 

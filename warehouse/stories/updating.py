@@ -1,8 +1,9 @@
 """Brings a dataset's stories up to date, in batches that each commit whole with the pool."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,18 +17,18 @@ from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision
 from warehouse.stories import groupings
 from warehouse.stories.cycle_collector import collector_paused
-from warehouse.stories.groupings import POST_TEXT, QUEUE_ORDER, Grouping
+from warehouse.stories.groupings import QUEUE_ORDER, TEXT_START, Grouping
 from warehouse.stories.trees import StoredTrees, store_trees
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import checkpoints, queue
 
 BATCH_POSTS = 20_000
-_MAX_CHARACTERS = 2000
+_stream_fields = attrgetter(*StreamPost._fields)
 
 
 @dataclass(frozen=True)
 class Grouped:
-    """``posts`` counts those that this run grouped."""
+    """What a run did: the number of posts that it grouped, and with which settings."""
 
     posts: int
     settings: GroupingSettings
@@ -43,7 +44,7 @@ def update_stories(
     say: Callable[[str], None] = lambda _: None,
     batch_posts: int = BATCH_POSTS,
 ) -> Grouped:
-    """``choices`` override ``settings`` for this dataset, now and until it is rebuilt."""
+    """Group the dataset's new posts. ``choices`` override ``settings`` until it is rebuilt."""
     with database.write() as connection:
         grouping, chosen = _prepare(connection, dataset, settings, choices or {}, rebuild, say)
         total = grouping.position + groupings.queued(connection, grouping)
@@ -57,7 +58,7 @@ def update_stories(
 
 @dataclass
 class _Run:
-    """``grouper`` is the pool of ``grouping``, which is the last state that this run stored."""
+    """One run's place: the last ``grouping`` that it stored, and that one's pool in ``grouper``."""
 
     database: Database
     grouping: Grouping
@@ -67,7 +68,7 @@ class _Run:
 
     @collector_paused()
     def group_batch(self, limit: int) -> bool:
-        """False when nothing is left. The warehouse is not locked while the batch is worked out."""
+        """Group one batch, or return False if none is left. Only storing it takes the lock."""
         dataset = self.grouping.dataset
         with self.database.read() as connection:
             current = groupings.require_grouping(connection, dataset)
@@ -78,13 +79,13 @@ class _Run:
             if self.grouper is None or current != self.grouping:  # Another run has been at work.
                 self.grouping = current
                 self.grouper = Grouper(self.settings, _checkpoint(connection, current))
-            batch = [StreamPost._make(row[2:]) for row in rows]
+            batch = [StreamPost._make(_stream_fields(row)) for row in rows]
             placed = place(self.grouper, batch, StoredTrees(connection, current.key))
         pool = self.grouper.checkpoint()
         with self.database.write() as connection:
             if groupings.find_grouping(connection, dataset, lock=True) == current:
-                store_trees(connection, current.key, batch, [row[1] for row in rows], placed)
-                self.grouping = _advance(connection, current, rows, batch, pool)
+                store_trees(connection, current.key, batch, [row.post_key for row in rows], placed)
+                self.grouping = _advance(connection, current, rows, pool)
                 self.posts += len(batch)
         return True
 
@@ -123,18 +124,16 @@ def _prepare(
     return grouping, chosen
 
 
-def _next_batch(connection: Connection, grouping: Grouping, limit: int) -> list[tuple[Any, ...]]:
-    """Each row is a turn, a post key and the fields of a ``StreamPost``."""
-    text = sa.func.substr(POST_TEXT, 1, _MAX_CHARACTERS)
+def _next_batch(connection: Connection, grouping: Grouping, limit: int) -> Sequence[Any]:
     query = (
-        sa.select(queue.c.turn, queue.c.post_key, posts.c.post_id, queue.c.at, text, posts.c.url)
+        sa.select(*QUEUE_ORDER, TEXT_START, posts.c.post_id, posts.c.url)
         .add_columns(posts.c.repost_of, posts.c.reply_to, posts.c.feed_key)
         .join_from(queue, posts, posts.c.key == queue.c.post_key)
         .where(queue.c.grouping_key == grouping.key)
         .order_by(*QUEUE_ORDER)
         .limit(limit)
     )
-    return list(map(tuple, connection.execute(query).all()))
+    return connection.execute(query).all()
 
 
 def _checkpoint(connection: Connection, grouping: Grouping) -> bytes | None:
@@ -144,21 +143,17 @@ def _checkpoint(connection: Connection, grouping: Grouping) -> bytes | None:
 
 
 def _advance(
-    connection: Connection,
-    grouping: Grouping,
-    rows: list[tuple[Any, ...]],
-    batch: list[StreamPost],
-    pool: bytes,
+    connection: Connection, grouping: Grouping, rows: Sequence[Any], pool: bytes
 ) -> Grouping:
-    turn, post_key = rows[-1][:2]
-    taken = sa.tuple_(*QUEUE_ORDER) <= sa.tuple_(turn, batch[-1].at, post_key)
+    turn = rows[-1].turn
+    taken = sa.tuple_(*QUEUE_ORDER) <= sa.tuple_(turn, rows[-1].at, rows[-1].post_key)
     connection.execute(queue.delete().where(queue.c.grouping_key == grouping.key, taken))
     connection.execute(checkpoints.delete().where(checkpoints.c.grouping_key == grouping.key))
     connection.execute(checkpoints.insert().values(grouping_key=grouping.key, pool=pool))
-    last_at = max(post.at for post in batch)
+    last_at = max(row.at for row in rows)
     if grouping.last_turn is not None and grouping.last_at is not None:
         turn, last_at = max(turn, grouping.last_turn), max(last_at, grouping.last_at)
-    position = grouping.position + len(batch)
+    position = grouping.position + len(rows)
     return groupings.change(
         connection, grouping, position=position, last_turn=turn, last_at=last_at
     )

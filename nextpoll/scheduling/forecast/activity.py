@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nextpoll.arrays import Floats
-from nextpoll.scheduling.forecast.kernel import kernel
+from nextpoll.compiled import kernel
 from nextpoll.scheduling.forecast.layout import (
     DAY_TICKS,
     FEATURES,

@@ -2,7 +2,7 @@
 
 import math
 
-from nextpoll.scheduling.forecast.kernel import kernel
+from nextpoll.compiled import kernel
 from nextpoll.scheduling.forecast.layout import Record
 from nextpoll.times import MINUTE
 

@@ -6,8 +6,8 @@ Profiles have a mean of 1, and an expert's counts have its total as their mean.
 import numpy as np
 
 from nextpoll.arrays import Floats
+from nextpoll.compiled import inlined, kernel
 from nextpoll.scheduling.forecast.experts import add, fade, share_out, spread, weigh
-from nextpoll.scheduling.forecast.kernel import inlined, kernel
 from nextpoll.scheduling.forecast.layout import (
     COMMON,
     DAY_KNOTS,

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from nextpoll.arrays import Floats
-from nextpoll.scheduling.forecast.kernel import inlined, kernel
+from nextpoll.compiled import inlined, kernel
 
 # Keeps fading counts clear of subnormal numbers, which some processors handle slowly.
 _TRACE = np.float32(1e-12)

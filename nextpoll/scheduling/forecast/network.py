@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.compiled import compiled
+from nextpoll.compiled import compiled, kernel
 from nextpoll.scheduling.forecast.activity import OUTPUT_LIMIT
-from nextpoll.scheduling.forecast.kernel import kernel
 from nextpoll.scheduling.forecast.layout import (
     DAY_TICKS,
     FEATURES,

@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpoll.compiled import inlined, kernel
 from nextpoll.scheduling.forecast.beat import beats_until
-from nextpoll.scheduling.forecast.kernel import inlined, kernel
 from nextpoll.scheduling.forecast.layout import DAY_TICKS, LEADS, TICK_MARGIN, Record
 from nextpoll.scheduling.forecast.rhythm import clock, tick_of
 from nextpoll.scheduling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL

@@ -8,9 +8,9 @@ profiles and an erratic one with smooth profiles.
 
 import numpy as np
 
+from nextpoll.compiled import inlined, kernel
 from nextpoll.scheduling.forecast import cycles
 from nextpoll.scheduling.forecast.experts import add
-from nextpoll.scheduling.forecast.kernel import inlined, kernel
 from nextpoll.scheduling.forecast.layout import (
     DAY_TICKS,
     HOUR_TICKS,

@@ -1,9 +1,9 @@
-"""People keep their hours when the clocks change, so their posts move by an hour in UTC."""
+"""Summer time moves people's posts by an hour in UTC, since they keep their local hours."""
 
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
-from nextpoll.scheduling.forecast.kernel import kernel
+from nextpoll.compiled import kernel
 from nextpoll.scheduling.histories import Histories
 from nextpoll.times import DAY, HOUR
 

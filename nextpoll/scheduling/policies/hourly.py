@@ -35,7 +35,7 @@ def expected_between(rates: Floats, at: int, start: int, end: int) -> float:
 
 @compiled_in_place
 def wait_for(rates: Floats, at: int, per_day: float, now: int, wanted: float) -> float:
-    """Seconds until ``wanted`` posts are expected. ``per_day`` is the sum of the 24 rates."""
+    """Return the seconds until ``wanted`` posts are due. ``per_day`` is the rates' sum."""
     waited = 0.0
     if wanted > per_day:
         whole_days = int(wanted / per_day - 1e-9)

@@ -20,7 +20,7 @@ _BURST_FACTOR = 2
 
 
 def indhist(threshold: float, burst_ttl: float = 0.0) -> Policy:
-    """With ``burst_ttl``, Adaptive TTL with that factor takes over during a burst."""
+    """Make IndHist. With ``burst_ttl``, Adaptive TTL with that factor takes over in a burst."""
     name = f"indhist-{threshold:g}"
     description = f"Until the feed's hourly rates expect {threshold:g} posts"
     if burst_ttl:

@@ -101,7 +101,7 @@ def story_page(
     skip: Annotated[int, Query(ge=0)] = 0,
     fragment: bool = False,
 ) -> Response:
-    """The tree is shown from ``post`` down. A ``fragment`` is only that post's branches."""
+    """Show a story's tree from ``post`` down. A ``fragment`` is only that post's branches."""
     with workspace.database.read() as connection:
         grouping = _grouping(connection, dataset)
         story = _story(connection, grouping, story_id)
