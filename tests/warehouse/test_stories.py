@@ -121,7 +121,7 @@ def test_polled_posts_are_taken_as_they_come_and_a_repeat_is_listed_once(workspa
 
 @pytest.mark.postgres
 def test_a_reply_waits_for_a_parent_whose_id_is_too_long_to_index(workspace):
-    long, endless = (random.Random(size).randbytes(size).hex() for size in (300, 5000))
+    long, endless = (random.Random(size).randbytes(size).hex() for size in (1100, 5000))
     replies = [
         StreamPost("r1", START, "Oh no", reply_to=long),
         StreamPost("r2", START + 1, "Well done", reply_to=endless),
@@ -129,7 +129,9 @@ def test_a_reply_waits_for_a_parent_whose_id_is_too_long_to_index(workspace):
     import_posts(workspace, replies)
     assert update(workspace) == 2
 
-    import_posts(workspace, [StreamPost(long, START + 2, "Elbe flood")])
+    with workspace.database.write() as connection:
+        key = add_feed(connection, "default", "a", platform="web", source="a", now=START)
+        store_posts(connection, "default", {key: [Post(long, START + 2, "Elbe flood")]}, START + 3)
     update(workspace)
 
     reply, other, parent = stored_trees(workspace)

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
-from xxhash import xxh3_128_hexdigest
 
+from nextpoll.ids import bounded_id
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
 from warehouse.database import Connection, insert_rows, is_sqlite
 from warehouse.stories.groupings import GROUPED_POSTS
@@ -16,9 +16,6 @@ from warehouse.tables.stories import stories, story_posts
 
 if TYPE_CHECKING:  # It loads Numba, which searching does not need.
     from nextpoll.stories.stream import Placed, StreamPost
-
-# At four bytes each, these fit an entry of a PostgreSQL index.
-_MOST_ID_CHARACTERS = 500
 
 _post, _story = story_posts.c, stories.c
 _NODES = sa.select(
@@ -71,7 +68,7 @@ class StoredTrees(Earlier):
             GROUPED_POSTS
         )
         # Release 0.1.0 stored long ids too as they are.
-        named = {form: each for each in post_ids for form in (each, _indexable(each))}
+        named = {form: each for each in post_ids for form in (each, bounded_id(each))}
         rows = self._posts(query.where(_post.awaits.is_not(None)), _post.awaits, named)
         return sorted(
             (named[r.awaits], r.position, LinkReason.REPOST if r.repost_of else LinkReason.REPLY)
@@ -83,11 +80,6 @@ class StoredTrees(Earlier):
     ) -> Sequence[Any]:
         ours = query.where(_post.grouping_key == self._key)
         return rows_among(self._connection, ours, column, values)
-
-
-def _indexable(post_id: str) -> str:
-    is_short = len(post_id) <= _MOST_ID_CHARACTERS
-    return post_id if is_short else f"digest:{xxh3_128_hexdigest(post_id.encode())}"
 
 
 def store_trees(
@@ -113,7 +105,7 @@ def store_trees(
             "feed_key": post.feed_key,
             "post_id": post.post_id,
             "digest": placed.digests[index],
-            "awaits": awaited and _indexable(awaited),
+            "awaits": awaited and bounded_id(awaited),
             "sample_rank": (position & -position).bit_length() - 1,
         }
         rows.append(tuple(row.values()))
