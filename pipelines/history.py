@@ -18,6 +18,7 @@ from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from filelock import FileLock, Timeout
 
 from nextpoll.times import DAY, HOUR
+from warehouse.database import chunks
 from warehouse.workspace import Workspace
 
 AUTOMATIC_TAG = "nextpoll/automatic"
@@ -129,5 +130,5 @@ def _delete_leftovers(workspace: Workspace, instance: dg.DagsterInstance) -> Non
         else:
             path.unlink(missing_ok=True)
     with events.index_connection() as connection:
-        for run_id in checked - alive:
-            connection.execute(checks.delete().where(checks.c.run_id == run_id))
+        for run_ids in chunks(checked - alive):
+            connection.execute(checks.delete().where(checks.c.run_id.in_(run_ids)))

@@ -4,16 +4,11 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
-
-from pydantic import BaseModel
 
 from nextpoll.errors import NextpollError
 from nextpoll.settings import Settings, parse_settings
 from warehouse.artifacts import Artifacts
 from warehouse.database import Database
-
-Section = TypeVar("Section", bound=BaseModel)
 
 
 @dataclass(frozen=True, repr=False)  # No repr: the URLs may hold passwords.
@@ -68,10 +63,6 @@ class Workspace:
             raise NextpollError(
                 f"Cannot read {path}: {error.strerror}. Make it a readable file, or remove it."
             ) from error
-
-    def settings(self, section: str, model: type[Section]) -> Section:
-        """Return one section as another model. Use ``config`` instead."""
-        return model.model_validate(getattr(self.config, section).model_dump(exclude_unset=True))
 
     def child_environment(self) -> dict[str, str]:
         """Return the environment for child processes, which start with ``-P`` in ``home``."""

@@ -20,6 +20,7 @@ from warehouse.datasets import dataset_names, dataset_revision
 from warehouse.feeds.web import feed_count
 from warehouse.polling import schedules
 from warehouse.polling.health import polled_datasets, read_health
+from warehouse.polling.pollers import living_pollers
 from warehouse.polling.subscriptions import due_subscriptions
 from warehouse.workspace import Workspace
 
@@ -83,7 +84,7 @@ def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) ->
             dataset
             for dataset in dataset_names(connection)
             if dataset not in waiting
-            and not any(schedules.poller_lives(connection, dataset, now).values())
+            and not living_pollers(connection, dataset, now)
             and (
                 schedules.has_due_feeds(connection, dataset, now)
                 or (pushes and due_subscriptions(connection, dataset, now, limit=1))
