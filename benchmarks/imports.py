@@ -217,13 +217,16 @@ def peak_megabytes(home: Path, *arguments: object) -> tuple[float, float]:
     """Run a command, and return the peak resident memory of all its processes, and its seconds."""
     environment = Workspace(home).child_environment()
     started, peak = time.perf_counter(), 0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with psutil.Popen([*NEXTPOLL, *map(str, arguments)], env=environment, **quiet) as process:
+    command, log = [*NEXTPOLL, *map(str, arguments)], home / "log"
+    with (
+        log.open("w") as said,
+        psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=said) as process,
+    ):
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess, FileNotFoundError):
                 peak = max(peak, sum(map(high_water_mark, [process, *process.children(True)])))
             time.sleep(0.05)
-    assert process.returncode == 0, f"nextpoll {arguments[0]} failed"
+    assert process.returncode == 0, log.read_text()
     return peak / 2**20, time.perf_counter() - started
 
 
@@ -235,8 +238,8 @@ def high_water_mark(process: psutil.Process) -> int:
     return peaks[0] if peaks else process.memory_info().rss
 
 
-def memory(folder: Path, posts: int) -> None:
-    for kind in ("csv", "jsonl", "parquet"):
+def memory(folder: Path, posts: int, kinds: list[str]) -> None:
+    for kind in kinds:
         with tempfile.TemporaryDirectory(dir=folder) as name:
             home, path = Path(name), Path(name, f"posts.{kind}")
             write_long_posts(path, posts)
@@ -256,6 +259,7 @@ def main() -> None:
     parser.add_argument("--poller", action="store_true", help="Import beside a running poller.")
     parser.add_argument("--memory", action="store_true", help="Import and study posts of 4 KB.")
     parser.add_argument("--shuffled", action="store_true", help="Mix the feeds in the file.")
+    parser.add_argument("--formats", nargs="+", default=["csv", "jsonl", "parquet"])
     parser.add_argument("--posts", type=int)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -263,7 +267,7 @@ def main() -> None:
         if options.poller:
             beside_a_poller(folder, options.posts or 7_000_000, options.shuffled)
         elif options.memory:
-            memory(folder, options.posts or 100_000)
+            memory(folder, options.posts or 100_000, options.formats)
         else:
             posts, path = options.posts or 4_000_000, folder / "posts.csv"
             speed(folder, options.file or generate(path, posts, shuffled=options.shuffled))

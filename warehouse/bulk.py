@@ -41,7 +41,11 @@ def _insert_by_copy(connection: Connection, target: str, columns: str, frame: pl
     run(f"CREATE TEMPORARY TABLE arriving AS SELECT 0 AS place, {columns} FROM {target} LIMIT 0")
     lines = frame.with_row_index("place").write_csv(include_header=False, quote_style="non_numeric")
     cursor: Any = connection.connection.cursor()
-    cursor.copy_expert("COPY arriving FROM STDIN (FORMAT csv)", io.StringIO(lines))
+    try:
+        cursor.copy_expert("COPY arriving FROM STDIN (FORMAT csv)", io.StringIO(lines))
+    except connection.dialect.loaded_dbapi.Error as error:
+        # SQLAlchemy did not see this statement, and only its errors get explained to users.
+        raise sa.exc.OperationalError("COPY", None, error) from None
     inserted = run(
         f"INSERT INTO {target} ({columns}) SELECT {columns} FROM arriving ORDER BY place "
         "ON CONFLICT DO NOTHING"

@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from warehouse.database import Connection, Database, insert, is_sqlite
 from warehouse.datasets import HIDDEN_DATASET, keep_writers_out
-from warehouse.holders import is_dead, this_process
+from warehouse.holders import lease_holds, this_process
 from warehouse.reading.sources import Warn
 from warehouse.tables.imports import imported_files, skipped_rows, unfinished_import
 from warehouse.tables.posts import datasets, feeds, posts
@@ -130,9 +130,12 @@ def hidden_import(database: Database, dataset: str, say: Warn) -> Iterator[Hidde
     try:
         with hidden.rolling_back():
             yield hidden
+    except BaseException:
+        say("Undoing the import")
+        raise
     finally:
         # If the warehouse is what failed, the rows stay hidden until the next import.
-        with suppress(NextpollError, sa.exc.DBAPIError):
+        with suppress(NextpollError):
             hidden.clear()
 
 
@@ -173,7 +176,9 @@ def _claim(connection: Connection, dataset: str, lease: dict[str, Any]) -> bool:
 def _take_over(database: Database, lease: dict[str, Any]) -> HiddenImport | None:
     with database.write() as connection:
         other = connection.execute(unfinished_import.select().with_for_update()).first()
-        if other is None or (other.leased_until > time.time() and not is_dead(other.holder)):
+        if other is None or lease_holds(
+            other.holder, other.leased_until, time.time(), _LEASE_SECONDS
+        ):
             return None
         connection.execute(unfinished_import.update().values(lease))
         return HiddenImport(database, connection.execute(unfinished_import.select()).one())

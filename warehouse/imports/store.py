@@ -10,6 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
+from nextpoll.ids import digest
 from nextpoll.names import DEFAULT_NAME, checked_name
 from nextpoll.posts import FeedState
 from warehouse.bulk import among, insert_frame, select_frame
@@ -22,12 +23,14 @@ from warehouse.datasets import (
     lock_dataset,
     mark_changed,
 )
+from warehouse.errors import UnstorableError
 from warehouse.imports.hidden import ROWS_AT_A_TIME, HiddenImport, hidden_import
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.staging import StagedFile, staged
+from warehouse.posts import forget_post_counts
 from warehouse.reading.sources import Warn, ignore
 from warehouse.tables.imports import imported_files, skipped_rows
-from warehouse.tables.posts import feeds, posts
+from warehouse.tables.posts import feeds, posts, tombstones
 
 UNKNOWN_PLATFORM = "file"
 _POSTS_BETWEEN_MESSAGES = 1_000_000
@@ -66,10 +69,10 @@ def import_files(
                     say(f"Storing {file.path.name}")
                     storing.store(file)
                 storing.finish()
-        except sa.exc.IntegrityError:
+        except UnstorableError as error:
             raise NextpollError(
-                f"A feed of {dataset!r} was deleted or renamed during the import, so nothing was "
-                "imported. Repeat the import."
+                f"Nothing was imported, since the warehouse refused a row: {error.cause}. "
+                f"If a feed of {dataset!r} was deleted meanwhile, repeat the import."
             ) from None
     return storing.counts
 
@@ -100,7 +103,7 @@ class _Storing:
                 pl.col("first_seen_at").fill_null(self.now),
                 key=pl.int_range(pl.len()) + self.hidden.take_keys(rows.height),
             )
-            inserted = self._insert(posts, rows)
+            inserted = self._insert(posts, self._without_deleted(rows))
             self.counts.new_posts += inserted
             self.counts.known_posts += batch.height - inserted
             done += batch.height
@@ -118,6 +121,7 @@ class _Storing:
             replaced = drop_sample(connection, self.dataset)
         if self.counts.new_posts:
             mark_changed(connection, self.dataset)
+            forget_post_counts(connection, self.dataset)
         self.hidden.reveal(connection)
         if replaced:
             self.say(f"Your posts replace the built-in sample in {self.dataset!r}.")
@@ -149,6 +153,15 @@ class _Storing:
         if self.platform != SAMPLE_PLATFORM:
             query = query.where(feeds.c.platform != SAMPLE_PLATFORM)
         return select_frame(connection, query)
+
+    def _without_deleted(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Leave out the posts that the user has deleted. They count as known."""
+        marks = sa.select(tombstones).join(feeds).where(feeds.c.dataset == self.dataset)
+        deleted = select_frame(self.hidden.turn(), marks)
+        suspects = rows.select("key", "feed_key", "post_id").join(deleted, "feed_key", "semi")
+        marked = suspects.with_columns(mark=pl.col("post_id").map_elements(digest, pl.String))
+        gone = marked.join(deleted, ["feed_key", "mark"], "semi")
+        return rows.filter(~pl.col("key").is_in(gone["key"].implode()))
 
     def _store_skipped(self, file: StagedFile) -> None:
         name = os.fsencode(file.path).decode(errors="replace")
