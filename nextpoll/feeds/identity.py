@@ -1,19 +1,16 @@
 """Decides which entries are the same post, though GUIDs may be absent, shared or regenerated."""
 
-import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from nextpoll.feeds.feed import FeedEntry
+from nextpoll.ids import digest
 from nextpoll.posts import Post
+from nextpoll.webpages.urls import permalink_key
 
 # Ids are indexed, and PostgreSQL's indexes take about 2,700 bytes a row.
 _LONGEST_ID = 600
-_URL_NOISE = re.compile(
-    r"^https?://(www\.)?|[?&;](utm_\w+|\w*sess\w*id|sid|fbclid)=[^&#]*|/$", re.IGNORECASE
-)
 
 
 def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
@@ -28,14 +25,14 @@ def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
     named: dict[str, FeedEntry] = {}
     for entry in entries:
         if len(entry.post_id) > _LONGEST_ID and guids[entry.post_id] == 1:
-            entry = replace(entry, post_id=_digest(entry.post_id))
+            entry = replace(entry, post_id=digest(entry.post_id))
         elif not entry.post_id or guids[entry.post_id] > 1:
             if entry.url and urls[entry.url] == 1 and entry.url not in guids:
-                stand_in = entry.url if len(entry.url) <= _LONGEST_ID else _digest(entry.url)
+                stand_in = entry.url if len(entry.url) <= _LONGEST_ID else digest(entry.url)
             elif entry.title and headlines[_content(entry)[:3]] == 1:
-                stand_in = _digest(*_content(entry)[:3])  # So that its text may be corrected.
+                stand_in = digest(*_content(entry)[:3])  # So that its text may be corrected.
             else:
-                stand_in = _digest(*_content(entry))
+                stand_in = digest(*_content(entry))
             entry = replace(entry, post_id=stand_in, has_guid=False)
         if entry.has_guid or any(_content(entry)):
             named.setdefault(entry.post_id, entry)
@@ -61,7 +58,7 @@ def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
     for post in posts:
         if post.post_id not in final and (old := by_id.get(post.post_id)):
             is_edit = old.post_id not in taken and _is_edited(post, old, urls[post.url] > 1)
-            final[post.post_id] = old.post_id if is_edit else _digest(post.post_id, *_content(post))
+            final[post.post_id] = old.post_id if is_edit else digest(post.post_id, *_content(post))
     return [replace(post, post_id=final.get(post.post_id, post.post_id)) for post in posts]
 
 
@@ -116,9 +113,4 @@ def _content(post: Post) -> tuple[str | None, str | None, int | None, str | None
 
 
 def _likeness(post: Post) -> tuple[str, str | None, int | None]:
-    return _URL_NOISE.sub("", post.url or "").replace("?", "&"), post.title, post.published_at
-
-
-def _digest(*parts: object) -> str:
-    text = "\0".join("" if part is None else str(part) for part in parts)
-    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+    return permalink_key(post.url or ""), post.title, post.published_at

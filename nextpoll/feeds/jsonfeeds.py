@@ -5,7 +5,8 @@ from typing import Any
 
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
-from nextpoll.feeds.markup import MAX_TAGS, UnreadableError, WrongKindError, html_text
+from nextpoll.feeds.markup import MAX_TAGS, UnreadableError, WrongKindError
+from nextpoll.post_text import html_text
 
 
 def parse_json_feed(text: str, url: str) -> Feed:

@@ -1,13 +1,13 @@
-"""From a publisher's bytes to an XML tree, and from its HTML to text, in linear time."""
+"""Turns a publisher's bytes into an XML tree, in linear time."""
 
 import codecs
 import contextlib
-import html
 import re
-from html.entities import html5
 from xml.sax.saxutils import escape
 
 from lxml import etree
+
+from nextpoll.post_text import REFERENCE, character
 
 Element = etree._Element
 
@@ -30,22 +30,16 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 
 _ENTITY_DECLARATION = re.compile(r"""<!ENTITY\s+(%?)\s*(\S+)\s+(?:"([^"]*)"|'([^']*)')?""")
 _NAMED_REFERENCE = re.compile(r"&([A-Za-z_][\w.-]{0,63});")
-_REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,31});")
 _PREDEFINED = {"amp", "lt", "gt", "quot", "apos"}
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _DAMAGE = re.compile(
-    rf"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))|{_REFERENCE.pattern}|&|<(?![A-Za-z_/!?])",
+    rf"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))|{REFERENCE.pattern}|&|<(?![A-Za-z_/!?])",
     re.DOTALL,
 )
 _TEXT_TAGS = "title|description|summary|content|content:encoded"
 _RAW_HTML = re.compile(
     rf"(<({_TEXT_TAGS})(?:\s[^<>]*)?(?<!/)>)((?:[^<]++|<(?!/?(?:{_TEXT_TAGS})[\s>]|!\[))*+)(?=</\2>)"
 )
-
-_UNSEEN = re.compile(r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)", re.I | re.DOTALL)
-_BREAK = re.compile(r"</?(?:p|br|div|li|h[1-6]|t[rdh]|blockquote|pre|hr|d[dt])\b[^<>]*>", re.I)
-_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
-_CERTAINLY_HTML = re.compile(r"</[A-Za-z]\w*>|<(?:br|img)\b[^<>]*>", re.IGNORECASE)
 
 
 class UnreadableError(Exception):
@@ -146,23 +140,4 @@ def without_forbidden(text: str) -> str:
 
 
 def _mended(damage: re.Match[str]) -> str:
-    return damage[1] or escape(without_forbidden(_character(damage)), {'"': "&quot;"})
-
-
-def _character(reference: re.Match[str]) -> str:
-    text = reference[0]
-    return html.unescape(text) if text.startswith("&#") else html5.get(text[1:], text)
-
-
-def html_text(markup: str) -> str:
-    """One line per block. Patterns do it, as a tree per entry would cost more than the fetch."""
-    if "<" in markup:
-        markup = _TAG.sub("", _BREAK.sub("\0", _UNSEEN.sub("", markup)))
-    blocks = _REFERENCE.sub(_character, markup).split("\0")
-    return "\n".join([" ".join(words) for words in map(str.split, blocks) if words])
-
-
-def title_text(title: str) -> str:
-    """RSS does not say whether a title is HTML, so ``List<int>`` must survive."""
-    text = html_text(title) if _CERTAINLY_HTML.search(title) else _REFERENCE.sub(_character, title)
-    return " ".join(text.split())
+    return damage[1] or escape(without_forbidden(character(damage)), {'"': "&quot;"})

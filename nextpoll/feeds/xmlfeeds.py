@@ -7,7 +7,8 @@ from lxml import etree
 
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
-from nextpoll.feeds.markup import Element, UnreadableError, html_text, parse_xml, title_text
+from nextpoll.feeds.markup import Element, UnreadableError, parse_xml
+from nextpoll.post_text import html_text, title_text
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 
 Children = dict[str, list[Element]]

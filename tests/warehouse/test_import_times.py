@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.dates import parse_date
 from nextpoll.times import iso
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.times import TimeReader
@@ -47,6 +48,12 @@ SPELLINGS = [
     "Saturday, March 16th, 2024 at 2:05 p.m.",
     "March 16, 2024 2:05 PM",
     "2:05 PM - 16 Mar 2024",
+    "16. März 2024 15:05 MEZ",
+    "Sa., 16. Mär 2024 um 16:05 Uhr MESZ",
+    "samedi 16 mars 2024 à 14:05",
+    "16 de marzo de 2024 11:05 BRT",
+    "16 марта 2024 г. в 17:05 MSK",
+    "2024-03-16 23:35:00 ACST",
     "1710597900",
     "1710597900.25",
     "1710597900000",
@@ -62,9 +69,23 @@ def test_every_spelling_gives_the_same_moment_alone_and_mixed():
     assert set(read(*SPELLINGS)) == {"2024-03-16T14:05:00Z"}
 
 
+@pytest.mark.parametrize(
+    "value", ["3. Mai 2024", "mar, 14 ott 2025 10:00 CEST", "1er août 2024", "5 Şubat 24 9:00 WIB"]
+)
+def test_imports_read_the_months_and_zones_that_feeds_do(value):
+    assert read(value) == [iso(parse_date(value))]
+
+
 def test_what_is_no_time_is_not_guessed():
     values = ["soon", "2024", "0", "14:05", "March 2024", "2024-02-30", "0001-01-01"]
-    values += ["2024-03-16 25:00", "1.7106E+12", "2024-03-16 오후 2:05", "9" * 30, None]
+    values += [
+        "2024-03-16 25:00",
+        "1.7106E+12",
+        "2024-03-16 오후 2:05",
+        "9" * 30,
+        "2:05 cet 16 Mar 2024",
+        None,
+    ]
 
     assert read(*values) == [None] * len(values)
 

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser
-
+from nextpoll.post_text import html_text
 from warehouse.reading.records import Record, Reshape
 from warehouse.reading.sources import read_text
 
@@ -131,21 +130,16 @@ def _activity(activity: Record) -> Record:
     target = activity.get("object")
     boost = activity.get("type") == "Announce"
     note = target if isinstance(target, dict) and not boost else {}
+    content = note.get("content")
     return {
         "feed_id": account,
         "author": account,
         "post_id": status_id(note.get("id") or activity.get("id")),
         "published_at": note.get("published") or activity.get("published"),
         "title": note.get("summary"),
-        "text": _plain_text(note.get("content")),
+        "text": html_text(content) if isinstance(content, str) else None,
         "url": note.get("url"),
         "reply_to": status_id(note.get("inReplyTo")),
         "repost_of": status_id(_at(target, "id") or target) if boost else None,
         "platform": "mastodon",
     }
-
-
-def _plain_text(markup: Any) -> str | None:
-    if not isinstance(markup, str):
-        return None
-    return LexborHTMLParser(re.sub(r"<br ?/?>|</p>", "\n", markup)).text()
