@@ -27,7 +27,7 @@ class SweepConfig(dg.Config):
     )
 
 
-@study_asset("replay", "numba")
+@study_asset("replay", "numba", holds_text=False)
 def parameter_sweeps(
     context: dg.AssetExecutionContext, config: SweepConfig, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:
@@ -42,7 +42,7 @@ def parameter_sweeps(
     return result(stored, feeds=len(feeds), best_values=shown(Table(best)))
 
 
-@study_asset("selection", "polars", deps=[replay])
+@study_asset("selection", "polars", deps=[replay], holds_text=False)
 def optimum_labels(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:
@@ -55,7 +55,7 @@ def optimum_labels(
     return result(stored, forward_labels=shown(Table(counts)))
 
 
-@study_asset("selection", "numpy")
+@study_asset("selection", "numpy", holds_text=True)
 def feed_features(
     context: dg.AssetExecutionContext, posts: Snapshot, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:
@@ -65,7 +65,7 @@ def feed_features(
     return result(Derived(table, feed_split.origin), groups=features.FEATURE_GROUPS)
 
 
-@study_asset("selection", "scikitlearn", "xgboost")
+@study_asset("selection", "scikitlearn", "xgboost", holds_text=False)
 def classifiers(
     context: dg.AssetExecutionContext,
     feed_split: Derived,
@@ -93,7 +93,7 @@ def classifiers(
     )
 
 
-@study_asset("selection", "numba", "polars")
+@study_asset("selection", "numba", "polars", holds_text=False)
 def strategy_comparison(
     feed_split: Derived, optimum_labels: Derived, classifiers: Derived
 ) -> dg.MaterializeResult[Derived]:

@@ -12,7 +12,7 @@ from warehouse.study.snapshots import freeze_snapshot
 @dg.asset(
     partitions_def=DATASETS,
     deps=["imported_posts", "feed_histories", "polled_posts"],
-    metadata={"optional_deps": True},
+    metadata={"optional_deps": True, "holds_text": True},
     group_name="posts",
     kinds={"parquet", "polars"},
     code_version="1",
