@@ -29,7 +29,7 @@ polled_posts = dg.AssetSpec(
     deps=[polled_posts, "polling_plan"],
     group_name="polling",
     kinds={"sql"},
-    metadata={"optional_deps": True},
+    metadata={"optional_deps": True, "holds_text": False},
     check_specs=[
         dg.AssetCheckSpec(
             "collection_is_running",

@@ -20,7 +20,7 @@ class StoriesConfig(dg.Config, StoryOptions):
     deps=["posts"],
     group_name="stories",
     kinds={"numba", "sql"},
-    metadata={"optional_deps": True},
+    metadata={"optional_deps": True, "holds_text": False},
 )
 def stories(
     context: dg.AssetExecutionContext, config: StoriesConfig, workspace: WorkspaceParam
@@ -55,7 +55,13 @@ def stories(
     )
 
 
-@dg.asset(partitions_def=DATASETS, deps=[stories], group_name="stories", kinds={"tantivy"})
+@dg.asset(
+    partitions_def=DATASETS,
+    deps=[stories],
+    group_name="stories",
+    kinds={"tantivy"},
+    metadata={"holds_text": True},
+)
 def story_index(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam
 ) -> dg.MaterializeResult[None]:

@@ -224,8 +224,12 @@ def test_an_index_that_is_lost_or_was_cut_short_is_made_good(news):
         return [each.matches for each in search(news, "default", parse_query("flood")).results]
 
     assert matches() == [3, 1]
-    next(index_folder(news, "default").glob("*/progress.json")).write_text("[2, 2]")
-    assert matches() == [3, 1]
+    for progress in ("[2, 2]", "[2, ", ""):
+        next(index_folder(news, "default").glob("*/progress.json")).write_text(progress)
+        assert matches() == [3, 1]
+    for damaged in ("meta.json", "*.term"):
+        next(index_folder(news, "default").glob(f"*/{damaged}")).write_text("{")
+        assert matches() == [3, 1]
     shutil.rmtree(index_folder(news, "default"))
     assert matches() == [3, 1]
 

@@ -86,10 +86,14 @@ def current_index(
 
 
 def _progress(folder: Path) -> tuple[int, int] | None:
-    """The last post that is indexed, and where the stream was when stories were last followed."""
+    """Return the last post that is indexed, and where the stream was when it followed the stories.
+
+    An index that is missing or damaged has no progress, and so is built again.
+    """
     try:
         indexed, followed = json.loads((folder / _PROGRESS).read_bytes())
-    except FileNotFoundError:
+        tantivy.Index.open(str(folder))
+    except (FileNotFoundError, ValueError):
         return None
     return indexed, followed
 
