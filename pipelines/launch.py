@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any, cast
@@ -14,9 +15,10 @@ from nextpoll.names import checked_name
 from nextpoll.terminal import warn
 from pipelines.cluster.executor import needs_workers
 from pipelines.definitions import defs
+from pipelines.history import inherited_tags, purge_in_passing
 from pipelines.instance import open_instance
 from pipelines.killed_runs import PROCESS_TAG, fail_killed_runs
-from pipelines.runs import Watcher
+from pipelines.runs import relay_to
 from pipelines.ui_instance import UiInstance
 from warehouse.broker import Broker
 from warehouse.holders import this_process
@@ -31,19 +33,22 @@ def launch(
     name: str | None = None,
     config: Mapping[str, BaseModel] | None = None,
     tags: Mapping[str, str] | None = None,
-    watch: Watcher | None = None,
+    parent: dg.OpExecutionContext | None = None,
 ) -> Result:
     """Run a job to its end, here or with the workers, and raise what it raised.
 
     ``name`` is the dataset, crawl, site or topic; it becomes a partition if it is not one yet.
-    ``config`` holds the options of each asset or op, by its name. ``watch`` is told of each
-    event that this process records.
+    ``config`` holds the options of each asset or op, by its name. ``parent`` is the op that
+    this run is a stage of, if any.
     """
     job = job_named(job_name)
     on_workers = needs_workers(job.graph.node_names())
     with open_instance(workspace, captures_output=on_workers) as instance:
         fail_killed_runs(instance)
-        cast(UiInstance, instance).watch = watch
+        purge_in_passing(workspace, instance, time.time())
+        if parent:
+            cast(UiInstance, instance).watch = relay_to(parent)
+            tags = {**inherited_tags(parent.run), **(tags or {})}
         if name is not None and isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(job.partitions_def.name), [checked_name(name)])
         run_config = _run_config(config or {})

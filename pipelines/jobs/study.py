@@ -15,7 +15,6 @@ from nextpoll.names import checked_name
 from nextpoll.scheduling.pricing import DEFAULT_BUDGET
 from nextpoll.scheduling.registry import POLICIES
 from nextpoll.study.options import StudyOptions
-from pipelines.runs import Watcher, relay_to
 from warehouse.derived import read_derived
 from warehouse.imports.options import FileOptions
 from warehouse.imports.store import wants_sample
@@ -56,12 +55,12 @@ def run_study(
     options: StudyOptions,
     *,
     tune: bool = False,
-    watch: Watcher | None = None,
+    parent: dg.OpExecutionContext | None = None,
 ) -> dict[str, Any]:
     """Run every stage, and return what the report asset said: the ``answer`` and its ``path``."""
     from pipelines.launch import launch, metadata_of  # It imports this module.
 
-    run = partial(launch, workspace, watch=watch)
+    run = partial(launch, workspace, parent=parent)
     with workspace.database.read() as connection:
         is_newcomers = wants_sample(connection, dataset)
     if is_newcomers:
@@ -112,14 +111,14 @@ def run_stages(
 ) -> None:
     from pipelines.launch import launch
 
-    dataset, watch = checked_name(config.dataset or context.partition_key), relay_to(context)
+    dataset = checked_name(config.dataset or context.partition_key)
     context.instance.add_run_tags(context.run_id, {"dagster/partition": dataset})
     if config.files:
         files = FileOptions(**config.model_dump(include=set(FileOptions.model_fields)))
-        launch(workspace, "import_posts", dataset, {"imported_posts": files}, watch=watch)
+        launch(workspace, "import_posts", dataset, {"imported_posts": files}, parent=context)
     own = StudyOptions(**config.model_dump(include=set(StudyOptions.model_fields)))
     options = last_config(workspace, dataset) if config.keep_settings else own
-    said = run_study(workspace, dataset, options, watch=watch)
+    said = run_study(workspace, dataset, options, parent=context)
     shown = {"open": link(Path(said["path"])), "answer": said["answer"], "path": said["path"]}
     context.add_output_metadata(shown)
 
