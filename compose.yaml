@@ -21,11 +21,13 @@ services:
     <<: *nextpoll
     command: [ui, --host, 0.0.0.0]
     ports: ["127.0.0.1:3000:3000"]  # It has no login.
+    stop_grace_period: 1m
 
   worker:
     <<: *nextpoll
     command: [worker]
     deploy: {replicas: 2}
+    stop_grace_period: 1h  # Asked to stop, it finishes its step. By default it is killed after 10 s.
 
   postgres:
     image: postgres:17

@@ -10,8 +10,12 @@ DEFAULT_NAME = "default"
 _NAME = re.compile(r"(?!.*\.\.)\w[\w.-]{0,79}")
 
 
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text))
+
+
 def checked_name(name: str) -> str:
-    if not _NAME.fullmatch(name):
+    if not is_name(name):
         raise NextpollError(
             f"{name!r} cannot be a name. Use up to 80 letters, digits, '_', '-' and '.', "
             "starting with a letter or digit."

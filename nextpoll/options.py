@@ -35,7 +35,7 @@ class FetchOptions(Options):
     delay: Annotated[float | None, Flag(metavar="SECONDS")] = Field(
         default=None,
         ge=0,
-        description="Seconds between requests to one host; 0 also turns adaptive throttling off. "
+        description="Seconds between requests to one server; 0 also allows eight at once. "
         "By default 1, or delay_seconds under [fetching] in nextpoll.toml.",
     )
     allow_private: Annotated[list[str], Flag(metavar="HOST|CIDR")] = Field(

@@ -5,15 +5,18 @@ Every command loads this, so those modules import slow libraries inside their fu
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import dagster as dg
 
 import assets
 from assets.io_manager import artifacts_io_manager
-from assets.resources import workspace_resource
 from pipelines import jobs
 from pipelines.cluster.executor import executor
+from pipelines.partitions import admit
+from warehouse.workspace import Workspace
 
 _JobDefinition = type(dg.define_asset_job("example"))
 
@@ -22,6 +25,19 @@ def _declared(*kinds: type) -> list[Any]:
     names = [f"{jobs.__name__}.{module.name}" for module in pkgutil.iter_modules(jobs.__path__)]
     values = [value for name in names for value in vars(importlib.import_module(name)).values()]
     return list({id(value): value for value in values if isinstance(value, kinds)}.values())
+
+
+@dg.resource(description="The folder NEXTPOLL_HOME, with its warehouse and artifacts.")
+def workspace_resource(context: dg.InitResourceContext) -> Iterator[Workspace]:
+    """Open the workspace. A run's partition may have been typed, so it is admitted first."""
+    if context.instance and context.run and (key := context.run.tags.get("dagster/partition")):
+        job = defs.resolve_job_def(context.run.job_name)
+        selected = [job.asset_layer.get(each) for each in context.run.asset_selection or ()]
+        for partitions in {job.partitions_def, *(each.partitions_def for each in selected)}:
+            if partitions:
+                admit(context.instance, partitions, key)
+    with closing(Workspace.from_environment()) as workspace:
+        yield workspace
 
 
 defs = dg.Definitions(

@@ -11,13 +11,13 @@ import dagster as dg
 from pydantic import BaseModel
 
 from nextpoll.errors import NextpollError, users_mistake
-from nextpoll.names import checked_name
 from nextpoll.terminal import warn
 from pipelines.cluster.executor import needs_workers
 from pipelines.definitions import defs
 from pipelines.history import inherited_tags, purge_in_passing
 from pipelines.instance import open_instance
 from pipelines.killed_runs import PROCESS_TAG, fail_killed_runs
+from pipelines.partitions import admit
 from pipelines.runs import relay_to
 from pipelines.ui_instance import UiInstance
 from warehouse.broker import Broker
@@ -49,8 +49,8 @@ def launch(
         if parent:
             cast(UiInstance, instance).watch = relay_to(parent)
             tags = {**inherited_tags(parent.run), **(tags or {})}
-        if name is not None and isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
-            instance.add_dynamic_partitions(str(job.partitions_def.name), [checked_name(name)])
+        if name is not None and job.partitions_def:
+            admit(instance, job.partitions_def, name)
         run_config = _run_config(config or {})
         all_tags = {**(tags or {}), PROCESS_TAG: this_process()}
         if on_workers:

@@ -11,11 +11,10 @@ from typing import IO
 
 import dagster as dg
 
-from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
 from nextpoll.errors import NextpollError
-from nextpoll.names import DEFAULT_NAME
 from pipelines.instance import open_instance
 from pipelines.killed_runs import fail_killed_runs
+from pipelines.partitions import tidy_partitions
 from warehouse.paths import FOLDER_VARIABLE, users_folder
 from warehouse.workspace import Workspace
 
@@ -37,17 +36,14 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> None:
     with open_instance(workspace) as instance:
         # On PostgreSQL the instance differs from its dagster.yaml. The reference holds no secret.
         reference = dg.serialize_value(instance.get_ref())
-        # With a partition to pick, every job can be launched from a new workspace.
-        for partitions in (DATASETS, CRAWLS, SITES, TOPICS):
-            if not instance.get_dynamic_partitions(str(partitions.name)):
-                instance.add_dynamic_partitions(str(partitions.name), [DEFAULT_NAME])
+        tidy_partitions(instance)
     location = workspace.dagster_home / "workspace.yaml"
     location.write_text(_LOCATION)
     log_path = workspace.dagster_home / "ui.log"
     # A shell starts background jobs with SIGINT ignored, and the children would inherit that.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    daemon = ["dagster._daemon", "run", "--workspace", str(location), "--instance-ref", reference]
+    daemon = ["pipelines.daemon", "run", "--workspace", str(location), "--instance-ref", reference]
     commands = (
         ["pipelines.webserver", host, str(port), str(location)],
         [*daemon, "--log-level", "warning", "--code-server-log-level", "warning"],
@@ -87,7 +83,7 @@ def _start(
 
 
 def _end_with_parent() -> None:
-    """Even after ``kill -9``, no daemon is left to run schedules unseen."""
+    """End this child with its parent, so that ``kill -9`` leaves no daemon running unseen."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 

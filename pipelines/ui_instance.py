@@ -22,7 +22,8 @@ from pipelines.ui_language import in_ui_words
 
 _NO_PARTITION = (
     "This run has no partition, so there is nothing for it to work on. Pick a dataset, crawl, site "
-    "or topic under Partition, at the top of the launchpad, and launch it again."
+    "or topic under Partition at the top of the launchpad, or type a new name there, and launch it "
+    "again."
 )
 
 

@@ -29,6 +29,7 @@ from assets.metadata import REPORTS_ROUTE
 from pipelines.instance import open_instance
 from warehouse.workspace import Workspace
 
+_SCRIPT = Path(__file__).with_name("launchpad.js")
 _LAUNCH_QUERIES = ("LaunchAssetLoaderQuery", "LaunchAssetLoaderJobQuery")
 _HEADERS = {
     # Reports quote fetched text, and whatever ran a script on the UI's origin could launch runs.
@@ -58,10 +59,20 @@ class Reports(StaticFiles):
 
 
 class _Webserver(DagsterWebserver[Any, Any]):
+    """Adds the reports, and mends two habits of the launch dialogs."""
+
     def build_routes(self) -> list[BaseRoute]:
         reports = Reports(Workspace.from_environment().home / "reports")
         # First, because Dagster answers every other address with its own page.
         return [Mount(REPORTS_ROUTE, reports), *super().build_routes()]  # type: ignore[no-untyped-call]
+
+    def index_html_endpoint(self, request: Any) -> Response:
+        page = super().index_html_endpoint(request)
+        nonce = page.headers["Content-Security-Policy"].partition("'nonce-")[2].partition("'")[0]
+        script = f'<script nonce="{nonce}">{_SCRIPT.read_text()}</script>'
+        html = page.body.decode().replace("<head>", f"<head>{script}", 1)
+        del page.headers["Content-Length"]
+        return Response(html, headers=page.headers)
 
     def graphql_execution_thread(
         self, request: Any, query: str, variables: Any, operation_name: str | None
