@@ -11,6 +11,7 @@ from starlette.middleware.base import RequestResponseEndpoint
 
 from nextpoll.errors import NextpollError
 from pipelines.web.pages import render
+from warehouse.errors import UnavailableError
 
 
 def explain_errors(app: FastAPI) -> None:
@@ -24,7 +25,10 @@ def explain_errors(app: FastAPI) -> None:
 
     @app.exception_handler(NextpollError)
     def mistaken(request: Request, error: NextpollError) -> Response:
-        return _explanation(request, 400, str(error))
+        # A hub delivers again only what failed on our side.
+        return _explanation(
+            request, 503 if isinstance(error, UnavailableError) else 400, str(error)
+        )
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
