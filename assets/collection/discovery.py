@@ -123,8 +123,7 @@ def plan_search(
     with workspace.database.read() as connection:
         depth, rescan = config.per_keyword, config.rescan
         walks = searches_left(connection, dataset, adapter, wanted, depth, rescan)
-    fetching = workspace.config.fetching
-    delay = fetching.delay_seconds if config.delay is None else config.delay
+    delay = queue_arguments(config, dataset, SEARCH).delay_under(workspace.config.fetching)
     return walks, estimate(adapter, walks, delay)
 
 
