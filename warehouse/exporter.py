@@ -18,20 +18,13 @@ from filelock import FileLock
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from warehouse.database import Connection
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.formula_escaping import defused
 from warehouse.pieces import row_pieces
 from warehouse.scratch import PARTIAL, remove_abandoned, whole_file
 
 _ROWS_AT_A_TIME = 2000
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
-_TYPES = {
-    PartitionKind.TEXT: pl.String,
-    PartitionKind.INTEGER: pl.Int64,
-    PartitionKind.NUMBER: pl.Float64,
-    PartitionKind.BOOLEAN: pl.Boolean,
-    PartitionKind.TIME: pl.Int64,
-}
 
 
 def export_batches(
@@ -52,8 +45,10 @@ def export_batches(
 def _frames(
     rows: Iterable[Sequence[object]], export: Export, key: bytes | None
 ) -> Iterator[pl.DataFrame]:
-    schema = {name: _TYPES[kind] for name, kind in export.columns.items()}
-    times = [name for name, kind in export.columns.items() if kind is PartitionKind.TIME]
+    times = [name for name in export.columns if name.endswith("_at")]
+    schema = {
+        name: int if name in times else export.types.get(name, str) for name in export.columns
+    }
     batches = row_pieces(rows)
     for batch in chain([next(batches, [])], batches):
         frame = pl.DataFrame(batch, schema=schema, orient="row").with_columns(

@@ -1,27 +1,22 @@
 """The shape of the exported tables that have rows about posts."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.posts import feeds, posts
 
 
 def per_post(
-    description: str,
-    table: sa.Table,
-    columns: Mapping[str, PartitionKind],
-    personal: Sequence[str] = (),
+    description: str, table: sa.Table, columns: tuple[str, ...], personal: Sequence[str] = ()
 ) -> Export:
-    """These columns of the table, after the ``feed_id`` and ``post_id`` that they belong to."""
+    """Export these columns of the table, after the ``feed_id`` and ``post_id`` they belong to."""
 
-    def rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+    def rows(_connection: Connection, dataset: str) -> sa.Executable:
         return (
-            sa.select(feeds.c.feed_id, posts.c.post_id, *(table.c[name] for name in columns))
+            sa.select(feeds.c.feed_id, posts.c.post_id, *table.c[columns])
             .select_from(feeds.join(posts).join(table))
             .where(feeds.c.dataset == dataset)
             .order_by(feeds.c.feed_id, posts.c.post_id, *table.primary_key)
@@ -29,9 +24,8 @@ def per_post(
 
     return Export(
         description=description,
-        subject="dataset",
-        columns={"feed_id": PartitionKind.TEXT, "post_id": PartitionKind.TEXT, **columns},
-        names=dataset_names,
+        columns=("feed_id", "post_id", *columns),
+        types={column.name: column.type.python_type for column in table.c[columns]},
         rows=rows,
         personal=("feed_id", "post_id", *personal),
     )

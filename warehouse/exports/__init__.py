@@ -3,36 +3,31 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, field
 from typing import Any
 
 from nextpoll.errors import NextpollError
 from warehouse.database import Connection
-
-
-class PartitionKind(Enum):
-    TEXT = auto()
-    INTEGER = auto()
-    NUMBER = auto()
-    BOOLEAN = auto()
-    TIME = auto()  # Supplied as seconds since the epoch.
+from warehouse.datasets import dataset_names
 
 
 @dataclass(frozen=True)
 class Export:
-    """``rows`` gives an ordered SELECT, or any iterable of tuples, with ``columns`` in order.
+    """A table that users can export.
 
-    ``names`` lists the datasets, crawls or whatever else ``subject`` says that ``--name`` picks.
-    ``personal`` are the text columns that lead to an author.
+    ``rows`` gives an ordered SELECT, or any iterable of tuples, with ``columns`` in order. Those
+    named ``*_at`` are seconds since the epoch, and the others are text unless ``types`` has them.
+    ``personal`` are the text columns that lead to an author. ``names`` lists the datasets, crawls
+    or whatever else ``subject`` says that ``--name`` picks.
     """
 
     description: str
-    subject: str
-    columns: Mapping[str, PartitionKind]
-    names: Callable[[Connection], Collection[str]]
+    columns: Sequence[str]
     rows: Callable[[Connection, str], Iterable[Sequence[Any]] | Any]
+    types: Mapping[str, type] = field(default_factory=dict)
     personal: Sequence[str] = ()
+    subject: str = "dataset"
+    names: Callable[[Connection], Collection[str]] = dataset_names
 
 
 def table_names() -> list[str]:

@@ -5,13 +5,15 @@ import sqlalchemy as sa
 
 from nextpoll.scheduling.plan import DEFAULT_POLICY
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.polling.health import NEXT_POLL_AT
 from warehouse.study.plans import read_plan
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace
+
+_PLANNED = ("feed_id", "platform", "policy", "next_poll_at")
+_OWN = ("state", "title", "source")
 
 
 def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
@@ -19,7 +21,7 @@ def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
     assigned = plan.assigned if plan else {}
     query = (
         sa.select(feeds.c.feed_id, feeds.c.platform, schedules.c.fixed_policy, NEXT_POLL_AT)
-        .add_columns(feeds.c.state, feeds.c.title, feeds.c.source, schedules.c.polled_at)
+        .add_columns(*feeds.c[_OWN], schedules.c.polled_at)
         .add_columns(sa.func.coalesce(schedules.c.failures, 0), schedules.c.error)
         .outerjoin_from(feeds, schedules)
         .where(feeds.c.dataset == dataset)
@@ -31,16 +33,8 @@ def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
 
 EXPORT = Export(
     description="One row per feed, with its policy and its next poll.",
-    subject="dataset",
-    columns={
-        **dict.fromkeys(("feed_id", "platform", "policy"), PartitionKind.TEXT),
-        "next_poll_at": PartitionKind.TIME,
-        **dict.fromkeys(("state", "title", "source"), PartitionKind.TEXT),
-        "polled_at": PartitionKind.TIME,
-        "failures": PartitionKind.INTEGER,
-        "error": PartitionKind.TEXT,
-    },
-    names=dataset_names,
+    columns=(*_PLANNED, *_OWN, "polled_at", "failures", "error"),
+    types={"failures": int},
     rows=_rows,
     personal=("feed_id", "title", "source", "error"),
 )

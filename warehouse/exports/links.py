@@ -4,7 +4,7 @@ from typing import Any
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.results import resolved_links
 from warehouse.database import Connection
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 
 
 def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
@@ -15,12 +15,8 @@ def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
 EXPORT = Export(
     description="One row per directed link of a crawl, site or topic, leading past redirects.",
     subject="crawl, site or topic",
-    columns={
-        "source_url": PartitionKind.TEXT,
-        "target_url": PartitionKind.TEXT,
-        "anchor": PartitionKind.TEXT,
-        "nofollow": PartitionKind.BOOLEAN,
-    },
+    columns=("source_url", "target_url", "anchor", "nofollow"),
+    types={"nofollow": bool},
     names=crawl_names,
     rows=_rows,
 )

@@ -10,21 +10,13 @@ from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.crawling.results import folded_outcomes
 from warehouse.database import Connection
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.crawling import crawl_urls, pages
 
-_COLUMNS = {
-    "url": PartitionKind.TEXT,
-    "status": PartitionKind.INTEGER,
-    "depth": PartitionKind.INTEGER,
-    "title": PartitionKind.TEXT,
-    "description": PartitionKind.TEXT,
-    "outcome": PartitionKind.TEXT,
-    "visits": PartitionKind.INTEGER,
-    "fetched_at": PartitionKind.TIME,
-    "changed_at": PartitionKind.TIME,
-    "metadata": PartitionKind.TEXT,
-}
+_COLUMNS = (
+    *("url", "status", "depth", "title", "description", "outcome"),
+    *("visits", "fetched_at", "changed_at", "metadata"),
+)
 
 
 def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
@@ -44,7 +36,8 @@ def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
 EXPORT = Export(
     description="One row per distinct page of a crawl, site or topic, and per HTTP error.",
     subject="crawl, site or topic",
-    columns=_COLUMNS | dict.fromkeys(FEATURES, PartitionKind.INTEGER),
+    columns=(*_COLUMNS, *FEATURES),
+    types=dict.fromkeys(("status", "depth", "visits", *FEATURES), int),
     names=crawl_names,
     rows=_rows,
 )

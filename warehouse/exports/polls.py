@@ -1,15 +1,12 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.polling import poll_log
 from warehouse.tables.posts import feeds
 
 
-def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+def _rows(_connection: Connection, dataset: str) -> sa.Executable:
     return (
         sa.select(feeds.c.feed_id, poll_log.c.polled_at, poll_log.c.outcome, poll_log.c.new_posts)
         .join_from(poll_log, feeds)
@@ -20,14 +17,8 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 
 EXPORT = Export(
     description="One row per recent request of the poller, or push from a hub.",
-    subject="dataset",
-    columns={
-        "feed_id": PartitionKind.TEXT,
-        "polled_at": PartitionKind.TIME,
-        "outcome": PartitionKind.TEXT,
-        "new_posts": PartitionKind.INTEGER,
-    },
-    names=dataset_names,
+    columns=("feed_id", "polled_at", "outcome", "new_posts"),
+    types={"new_posts": int},
     rows=_rows,
     personal=("feed_id",),
 )

@@ -1,25 +1,17 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.posts import TEXT_COLUMNS
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import feeds, posts
 
-_POST_COLUMNS = {
-    "post_id": PartitionKind.TEXT,
-    "published_at": PartitionKind.TIME,
-    "first_seen_at": PartitionKind.TIME,
-    **dict.fromkeys(TEXT_COLUMNS, PartitionKind.TEXT),
-}
+_COLUMNS = ("post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
 
 
-def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+def _rows(_connection: Connection, dataset: str) -> sa.Executable:
     return (
-        sa.select(feeds.c.feed_id, *(posts.c[name] for name in _POST_COLUMNS))
+        sa.select(feeds.c.feed_id, *posts.c[_COLUMNS])
         .join_from(feeds, posts)
         .where(feeds.c.dataset == dataset, IS_STORED)
         .order_by(feeds.c.feed_id, posts.c.published_at.nulls_last(), posts.c.post_id)
@@ -28,9 +20,7 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 
 EXPORT = Export(
     description="One row per post, imported, collected or polled.",
-    subject="dataset",
-    columns={"feed_id": PartitionKind.TEXT, **_POST_COLUMNS},
-    names=dataset_names,
+    columns=("feed_id", *_COLUMNS),
     rows=_rows,
     personal=("feed_id", "post_id", "url", "author", "reply_to", "repost_of"),
 )

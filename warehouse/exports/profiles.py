@@ -1,29 +1,22 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import feeds, profiles
 
 _PERSONAL = ("profile_id", "handle", "display_name", "description", "url")
-_PROFILE_COLUMNS = {
-    **dict.fromkeys(("platform", *_PERSONAL), PartitionKind.TEXT),
-    **dict.fromkeys(("follower_count", "post_count"), PartitionKind.INTEGER),
-    **dict.fromkeys(("created_at", "observed_at"), PartitionKind.TIME),
-}
+_COLUMNS = ("platform", *_PERSONAL, "follower_count", "post_count", "created_at", "observed_at")
 
 
-def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+def _rows(_connection: Connection, dataset: str) -> sa.Executable:
     known = sa.union(
         sa.select(feeds.c.profile_key).where(feeds.c.dataset == dataset),
         sa.select(search_hits.c.profile_key).where(search_hits.c.dataset == dataset),
     )
     feed_id = profiles.c.platform + ":" + profiles.c.profile_id
     return (
-        sa.select(*(profiles.c[name] for name in _PROFILE_COLUMNS), feeds.c.feed_id)
+        sa.select(*profiles.c[_COLUMNS], feeds.c.feed_id)
         .outerjoin(feeds, (feeds.c.dataset == dataset) & (feeds.c.feed_id == feed_id))
         .where(profiles.c.key.in_(known))
         .order_by(profiles.c.platform, profiles.c.profile_id)
@@ -32,9 +25,8 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 
 EXPORT = Export(
     description="One row per profile that was found or is watched; the latter have a feed_id.",
-    subject="dataset",
-    columns={**_PROFILE_COLUMNS, "feed_id": PartitionKind.TEXT},
-    names=dataset_names,
+    columns=(*_COLUMNS, "feed_id"),
+    types={"follower_count": int, "post_count": int},
     rows=_rows,
     personal=(*_PERSONAL, "feed_id"),
 )

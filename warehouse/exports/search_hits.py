@@ -1,15 +1,12 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import profiles
 
 
-def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+def _rows(_connection: Connection, dataset: str) -> sa.Executable:
     hit = search_hits.c
     search = (hit.platform, hit.base_url, hit.keyword, hit.rank)
     return (
@@ -22,14 +19,8 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 
 EXPORT = Export(
     description="One row per keyword and profile that it found, with the rank from 1.",
-    subject="dataset",
-    columns={
-        **dict.fromkeys(("platform", "base_url", "keyword"), PartitionKind.TEXT),
-        "rank": PartitionKind.INTEGER,
-        **dict.fromkeys(("profile_id", "handle"), PartitionKind.TEXT),
-        "found_at": PartitionKind.TIME,
-    },
-    names=dataset_names,
+    columns=("platform", "base_url", "keyword", "rank", "profile_id", "handle", "found_at"),
+    types={"rank": int},
     rows=_rows,
     personal=("profile_id", "handle"),
 )

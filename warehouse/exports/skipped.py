@@ -1,21 +1,11 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.imports import imported_files, skipped_rows
 
-_COLUMNS = {
-    "file": PartitionKind.TEXT,
-    "row": PartitionKind.INTEGER,
-    "reason": PartitionKind.TEXT,
-    "value": PartitionKind.TEXT,
-}
 
-
-def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+def _rows(_connection: Connection, dataset: str) -> sa.Executable:
     return (
         sa.select(imported_files.c.file, *skipped_rows.c["row", "reason", "value"])
         .join_from(imported_files, skipped_rows)
@@ -26,9 +16,8 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 
 EXPORT = Export(
     description="One row per row that an import left out, with the reason.",
-    subject="dataset",
-    columns=_COLUMNS,
-    names=dataset_names,
+    columns=("file", "row", "reason", "value"),
+    types={"row": int},
     rows=_rows,
     personal=("value",),
 )

@@ -1,16 +1,13 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from nextpoll.stories.forest import OBSERVED, LinkReason
 from warehouse.database import Connection
-from warehouse.datasets import dataset_names
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.posts import feeds
 from warehouse.tables.stories import groupings, story_posts
 
 
-def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
+def _rows(_connection: Connection, dataset: str) -> sa.Executable:
     post, parent, parent_feed = story_posts.c, story_posts.alias(), feeds.alias()
     grouping_key = sa.select(groupings.c.key).where(groupings.c.dataset == dataset)
     is_parent = (parent.c.grouping_key == post.grouping_key) & (parent.c.position == post.parent)
@@ -33,13 +30,10 @@ def _rows(_connection: Connection, dataset: str) -> sa.Select[Any]:
 
 EXPORT = Export(
     description="One row per grouped post: its story, its parent, and why it hangs there.",
-    subject="dataset",
-    columns={
-        **dict.fromkeys(("post_id", "story_id", "parent_id", "edge", "reason"), PartitionKind.TEXT),
-        **dict.fromkeys(("feed_id", "parent_feed_id"), PartitionKind.TEXT),
-        "published_at": PartitionKind.TIME,
-    },
-    names=dataset_names,
+    columns=(
+        *("post_id", "story_id", "parent_id", "edge", "reason"),
+        *("feed_id", "parent_feed_id", "published_at"),
+    ),
     rows=_rows,
     personal=("post_id", "parent_id", "feed_id", "parent_feed_id"),
 )

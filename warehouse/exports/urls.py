@@ -4,7 +4,7 @@ from nextpoll.crawling.outcomes import UrlState
 from warehouse.crawling.crawls import crawl_named, crawl_names
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
-from warehouse.exports import Export, PartitionKind
+from warehouse.exports import Export
 from warehouse.tables.crawling import crawl_urls, pages
 
 
@@ -42,12 +42,11 @@ def _rows(connection: Connection, name: str) -> sa.Executable:
 EXPORT = Export(
     description="One row per URL that a crawl, site or topic knows: its fate, and the reason.",
     subject="crawl, site or topic",
-    columns={
-        **dict.fromkeys(("url", "state", "reason", "detail"), PartitionKind.TEXT),
-        **dict.fromkeys(("depth", "status"), PartitionKind.INTEGER),
-        **dict.fromkeys(("outcome", "same_as_url", "parent_url"), PartitionKind.TEXT),
-        "visits": PartitionKind.INTEGER,
-    },
+    columns=(
+        *("url", "state", "reason", "detail", "depth"),
+        *("status", "outcome", "same_as_url", "parent_url", "visits"),
+    ),
+    types={"depth": int, "status": int, "visits": int},
     names=crawl_names,
     rows=_rows,
 )
