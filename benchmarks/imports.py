@@ -231,7 +231,7 @@ def peak_megabytes(home: Path, *arguments: object) -> tuple[float, float]:
 
 
 def high_water_mark(process: psutil.Process) -> int:
-    """Linux keeps each process's peak, so that none is missed between two looks."""
+    """Return a process's peak memory. Linux keeps it, so none is missed between two looks."""
     status = Path(f"/proc/{process.pid}/status")
     lines = status.read_text().splitlines() if sys.platform == "linux" else []
     peaks = [int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM")]

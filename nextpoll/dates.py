@@ -1,4 +1,4 @@
-"""What every reader of written times shares: the names of months and zones, and ISO 8601."""
+"""Holds what all readers of written times share: the names of months and zones, and ISO 8601."""
 
 import re
 import unicodedata

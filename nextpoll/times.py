@@ -13,7 +13,7 @@ def iso(seconds: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """A length of time in its two largest units, such as ``1h 19m``."""
+    """Write a length of time in its two largest units, such as ``1h 19m``."""
     left = round(seconds)
     for size, unit, part_size, part in (
         (DAY, "d", HOUR, "h"),

@@ -1,4 +1,4 @@
-"""What assets derive: one Parquet file per asset and partition, stamped with its origin."""
+"""Stores what assets derive: a Parquet file per asset and partition, stamped with its origin."""
 
 import hashlib
 import json

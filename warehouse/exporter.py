@@ -30,7 +30,7 @@ _ISO = "%Y-%m-%dT%H:%M:%SZ"
 def export_batches(
     connection: Connection, export: Export, name: str, pseudonym_key: bytes | None = None
 ) -> Iterator[pl.DataFrame]:
-    """At least one frame, so that an empty table still has its columns."""
+    """Read a table as frames. There is at least one, so that an empty table has its columns."""
     known = sorted(export.names(connection))
     # A new workspace has nothing under the default name yet, and that is no typing mistake.
     if name not in known and (known or name != DEFAULT_NAME):
@@ -69,7 +69,7 @@ def _pseudonyms(values: pl.Series, key: bytes) -> pl.Series:
 
 
 def pseudonym_key(home: Path) -> bytes:
-    """The same key gives the same pseudonyms, so that tables exported apart can be joined."""
+    """Return the key for pseudonyms. It is kept, so that tables exported apart can be joined."""
     if given := os.environ.get("NEXTPOLL_PSEUDONYM_KEY"):
         return os.fsencode(given)
     path = home / "pseudonym.key"
@@ -113,7 +113,7 @@ WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], IO[bytes]], None]] = {
 
 
 def format_of(path: Path | None) -> str:
-    """The format that a file's name asks for; CSV if it asks for none."""
+    """Return the format that a file's name asks for, or CSV if it asks for none."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:] if path else ""
     if suffix in ("xlsx", "xls", "tsv", "json"):
         raise NextpollError(
@@ -124,7 +124,7 @@ def format_of(path: Path | None) -> str:
 
 @contextmanager
 def output_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears whole or not at all, gzipped if its name says so."""
+    """Open a file that appears whole or not at all, gzipped if its name says so."""
     try:
         with ExitStack() as stack:
             if path.exists() and not path.is_file():  # A pipe or a device.

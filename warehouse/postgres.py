@@ -1,4 +1,4 @@
-"""What only PostgreSQL needs: room for Dagster's tables, and the move from SQLite."""
+"""Does what only PostgreSQL needs: room for Dagster's tables, and the move from SQLite."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ def is_postgres(url: str | None) -> bool:
 
 @contextmanager
 def dagster_schema(database: Database) -> Iterator[str]:
-    """The URL of a schema apart from the warehouse's. No other machine sets it up meanwhile."""
+    """Give the URL of a schema for Dagster. No other machine sets it up meanwhile."""
     with database.write() as lock:
         lock.execute(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
         with database.write() as connection:
@@ -80,7 +80,7 @@ def _copy_table(source: Connection, target: Connection, table: sa.Table) -> int:
 
 
 def _continue_keys(source: Connection, target: Connection, table: sa.Table) -> None:
-    """New keys follow the highest ever given, even if its row is gone: cursors point at keys."""
+    """Make new keys follow the highest ever given, even if its row is gone, as cursors need."""
     if (key := table.autoincrement_column) is None:
         return
     given = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name")

@@ -1,1 +1,1 @@
-"""RSS, Atom, JSON Feed and OPML, as publishers really write them."""
+"""Reads RSS, Atom, JSON Feed and OPML, as publishers really write them."""

@@ -1,4 +1,4 @@
-"""Dates as feeds spell them. One that could mean two things is no date."""
+"""Reads dates as feeds spell them. One that could mean two things is no date."""
 
 import re
 from contextlib import suppress

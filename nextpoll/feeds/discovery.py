@@ -1,4 +1,4 @@
-"""Where a web page's feed may be."""
+"""Finds where a web page's feed may be."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _CUSTOMARY = ("feed", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json
 
 
 def feed_candidates(url: str, body: bytes, headers: Mapping[str, str]) -> list[str]:
-    """Best first: what the page advertises, what it links to, and the customary places."""
+    """List a page's likely feeds: those it advertises, then its links, then customary places."""
     url = canonical_url(url) or urljoin(url, "/")
     try:
         document = read_document(url, body, headers)

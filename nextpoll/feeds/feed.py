@@ -1,4 +1,4 @@
-"""What a feed document says, whatever its format."""
+"""Holds what a feed document says, whatever its format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ MAX_URL_LENGTH = 4096
 
 @dataclass(frozen=True, slots=True)
 class FeedEntry(Post):
-    """``has_guid`` is false where ``post_id`` is not the publisher's but stands in for it."""
+    """A post of a feed. Without ``has_guid``, its ``post_id`` stands in for the publisher's."""
 
     has_guid: bool = True
     comments_url: str | None = None
@@ -34,7 +34,7 @@ class Feed:
 
 
 def web_url(reference: str | None, base: str) -> str | None:
-    """The absolute form of a reference, if it leads to the web."""
+    """Return the absolute form of a reference, if it leads to the web."""
     url = (reference or "").strip()
     try:
         if url and not url.startswith(("https://", "http://")):

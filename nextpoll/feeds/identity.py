@@ -14,7 +14,7 @@ _LONGEST_ID = 600
 
 
 def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
-    """One document's entries, under their GUID, else their link, else a digest of their content.
+    """Name one document's entries by their GUID, else their link, else a digest of their content.
 
     A GUID or link that several entries share identifies none of them.
     """
@@ -40,7 +40,7 @@ def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
 
 
 def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
-    """The posts in order, each under the id of the stored post that it is, or under a free one.
+    """Give each post, in order, the id of the stored post that it is, or a free one.
 
     ``stored`` must hold every post of the feed that shares an id, URL, title or time with one.
     """
@@ -65,7 +65,7 @@ def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
 def _renamed(
     unmatched: Sequence[Post], posts: Sequence[Post], stored: Sequence[Post]
 ) -> dict[str, str]:
-    """The stored ids of posts that came back with their link, title and time, but another id."""
+    """Find the stored ids of posts that came back with their link, title and time, but a new id."""
     matched = {post.post_id for post in posts} - {post.post_id for post in unmatched}
     guids_hold = any(_has_guid(post) and post.post_id in matched for post in posts)
     urls = Counter(post.url for post in posts)
@@ -93,7 +93,7 @@ def _renamed(
 
 
 def _is_edited(post: Post, old: Post, url_is_shared: bool) -> bool:
-    """Whether a post that has the id of a stored one, but differs from it, is still that one."""
+    """Tell whether a post that has the id of a stored one, but differs, is still that one."""
     pairs = list(zip(_content(post), _content(old), strict=True))
     same_url, same_title, same_time, same_text = (bool(new) and new == was for new, was in pairs)
     changes = sum(bool(new and was and new != was) for new, was in pairs)

@@ -1,4 +1,4 @@
-"""JSON Feed 1 and 1.1."""
+"""Reads JSON Feed 1 and 1.1."""
 
 import json
 from typing import Any
@@ -53,7 +53,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _text(item: dict[str, Any], name: str) -> str:
-    """Without the NUL and lone surrogates that JSON can spell, so it equals what is stored."""
+    """Read text as it will be stored: without the NUL and lone surrogates that JSON can spell."""
     value = item.get(name)
     if not isinstance(value, str):
         return ""

@@ -43,7 +43,7 @@ _RAW_HTML = re.compile(
 
 
 class UnreadableError(Exception):
-    """The message is a clause that says why."""
+    """A document cannot be read. The message is a clause that says why."""
 
 
 class WrongKindError(UnreadableError):
@@ -51,7 +51,7 @@ class WrongKindError(UnreadableError):
 
 
 def decoded(body: bytes, content_type: str = "") -> str:
-    """Labels lie, and valid UTF-8 is hardly ever an accident, so that is tried before them."""
+    """Decode a document. Labels lie, and valid UTF-8 is hardly an accident, so it comes first."""
     for mark, encoding in _MARKS.items():
         if body.startswith(mark):
             return body.decode(encoding, "replace")
@@ -70,7 +70,7 @@ def decoded(body: bytes, content_type: str = "") -> str:
 
 
 def parse_xml(text: str, roots: str) -> Element:
-    """The first element whose name matches the pattern ``roots``, repaired if need be."""
+    """Parse the first element whose name matches the pattern ``roots``, repaired if need be."""
     start = re.search(rf"<((?:\w{{1,20}}:)?(?:{roots}))[\s>]", text)
     if not start or re.search("<html|<!doctype html", text[: start.start()], re.IGNORECASE):
         raise WrongKindError("it is another kind of document")
@@ -105,7 +105,7 @@ def _tree(document: str, recover: bool) -> Element:
 
 
 def _with_entities(document: str, prolog: str) -> str:
-    """Plain abbreviations are written out. Entities that build on others or on files are not."""
+    """Write out the plain entities, and refuse those that build on others or on files."""
     values = {}
     for declared in _ENTITY_DECLARATION.finditer(prolog):
         if declared[1]:
@@ -135,7 +135,7 @@ def _repaired(document: str, root: str) -> str:
 
 
 def without_forbidden(text: str) -> str:
-    """Without the characters that XML cannot hold."""
+    """Remove the characters that XML cannot hold."""
     return _FORBIDDEN.sub("", text)
 
 

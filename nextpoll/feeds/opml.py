@@ -1,4 +1,4 @@
-"""OPML, in which feed readers exchange their subscriptions."""
+"""Reads and writes OPML, in which feed readers exchange their subscriptions."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ def is_opml(text: str) -> bool:
 
 
 def read_opml(text: str) -> dict[str, str | None]:
-    """The feeds' titles by URL, from all folders. Raises ``UnreadableError``."""
+    """Read the feeds' titles by URL, from all folders, or raise ``UnreadableError``."""
     feeds: dict[str, str | None] = {}
     for outline in parse_xml(text, "opml").iter("{*}outline"):
         values = {str(name).lower(): str(value).strip() for name, value in outline.items()}

@@ -10,7 +10,7 @@ from nextpoll.feeds.xmlfeeds import parse_xml_feed
 
 
 def parse_feed(body: bytes, url: str, content_type: str = "") -> Feed:
-    """Raises ``UnreadableError``. Each entry appears once, under an id of its own."""
+    """Read a feed, each entry once and under an id of its own, or raise ``UnreadableError``."""
     text = decoded(body, content_type).lstrip()
     feed = (parse_json_feed if text.startswith("{") else parse_xml_feed)(text, url)
     return replace(feed, entries=with_ids(feed.entries))

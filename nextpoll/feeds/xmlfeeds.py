@@ -1,4 +1,4 @@
-"""RSS 0.9 to 2.0 and Atom. Feeds mix their elements freely, so one reader takes both."""
+"""Reads RSS 0.9 to 2.0 and Atom. Feeds mix their elements freely, so one reader takes both."""
 
 import re
 from functools import lru_cache
@@ -88,7 +88,7 @@ def _entry(item: Element, base: str) -> FeedEntry:
 
 @lru_cache(maxsize=1024)
 def _name(tag: str) -> str:
-    """Lower case, with the customary prefix; RSS's and Atom's own elements have none."""
+    """Name an element in lower case, with the customary prefix. RSS's and Atom's own have none."""
     namespace, _, local = tag.lower().rpartition("}")
     if not namespace or _RSS_NAMESPACE.search(namespace):
         return local.removeprefix("atom:")  # A prefix that was never declared stays in the name.
@@ -153,7 +153,7 @@ def _author(fields: Children) -> str | None:
 
 
 def _links(fields: Children, base: str) -> dict[str, str]:
-    """The first URL of each relation."""
+    """Find the first URL of each relation."""
     links: dict[str, str] = {}
     for link in (*fields.get("link", ()), *fields.get("enclosure", ())):
         relation = "enclosure" if link.get("url") else link.get("rel", "alternate")

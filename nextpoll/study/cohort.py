@@ -21,7 +21,7 @@ _FITTING_DAYS = 150_000
 
 @dataclass(frozen=True)
 class Settings:
-    """``budget`` is in polls per feed per day. Posts count from ``start`` until before ``end``."""
+    """A study's settings. ``budget`` is in polls per feed per day, and ``end`` is exclusive."""
 
     window: int = DEFAULT_WINDOW
     budget: float = DEFAULT_BUDGET
@@ -58,14 +58,14 @@ class Study:
         return cls(settings, part("base"), part("holdout"))
 
     def frame(self) -> pl.DataFrame:
-        """One row per feed: ``feed_id``, its ``times`` and its ``set``."""
+        """Return one row per feed: ``feed_id``, its ``times`` and its ``set``."""
         return pl.concat(
             feeds.lists().with_columns(set=pl.lit(name)) for name, feeds in self.sets.items()
         )
 
     @property
     def sets(self) -> dict[str, Histories]:
-        """The sets that have feeds. A study of one feed has no holdout."""
+        """Return the sets that have feeds. A study of one feed has no holdout."""
         both = {"base": self.base, "holdout": self.holdout}
         return {name: feeds for name, feeds in both.items() if len(feeds)}
 
@@ -83,7 +83,7 @@ class Study:
 
     @cached_property
     def validation_ids(self) -> list[str]:
-        """Base feeds that no policy is fitted on, so that they can judge between strategies."""
+        """Choose base feeds that no policy is fitted on, and that can so judge strategies."""
         ordered = shuffled(self.base.feed_ids, f"validation:{self.settings.seed}")
         return sorted(ordered[: int(_VALIDATION_SHARE * len(ordered))])
 
@@ -92,7 +92,7 @@ class Study:
         return self.base.only(set(self.base.feed_ids) - set(self.validation_ids))
 
     def prepared(self, policy: Policy, *, fit: bool = True) -> Policy:
-        """The policy fitted on a sample of the base feeds, and priced for the budget on one."""
+        """Fit the policy on a sample of the base feeds, and price it for the budget on one."""
         settings = self.settings
         policy = replace(policy, window=settings.window)
         if fit and policy.fit:
@@ -104,13 +104,13 @@ class Study:
 
     @cached_property
     def _pricing(self) -> tuple[Histories, float]:
-        """A sample of the base feeds, and what it spends when all of them spend the budget."""
+        """Return a sample of the base feeds, and what it spends when they all spend the budget."""
         sample = bounded_sample(self.base, _FITTING_DAYS, self.settings.seed)
         busier = 1 if sample is self.base else _appetite(sample) / _appetite(self.base)
         return sample, min(max(busier * self.settings.budget, SMALLEST_BUDGET), LARGEST_BUDGET)
 
     def replayed(self, policy: Policy) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The scores per feed and protocol, and their summaries per set and protocol."""
+        """Replay a policy, for scores per feed and protocol, and summaries per set and protocol."""
         feeds, summaries = [], []
         for set_name, histories in self.sets.items():
             outcome = replay(policy, histories, overflow=self.settings.overflow)
@@ -124,7 +124,7 @@ class Study:
 
 
 def eligible_feeds(posts: pl.DataFrame, source: str = "the data") -> Histories:
-    """Those with enough posts to replay; it is an error if there are none."""
+    """Select the feeds with enough posts to replay. It is an error if there are none."""
     feeds = Histories.from_frame(posts)
     eligible = feeds.eligible()
     if not len(eligible):
@@ -138,7 +138,7 @@ def eligible_feeds(posts: pl.DataFrame, source: str = "the data") -> Histories:
 
 
 def bounded_sample(feeds: Histories, most_days: float, seed: int) -> Histories:
-    """A random sample that spans about ``most_days`` in all. Replay's cost goes with the days."""
+    """Draw a sample that spans about ``most_days`` in all, as replay's cost goes with the days."""
     days = sum(int(times[-1] - times[0]) for times in feeds) / DAY
     if days <= most_days:
         return feeds
@@ -146,5 +146,5 @@ def bounded_sample(feeds: Histories, most_days: float, seed: int) -> Histories:
 
 
 def _appetite(feeds: Histories) -> float:
-    """What the cheapest of the priced policies spends, as a measure of how busy feeds are."""
+    """Measure how busy feeds are, by what the cheapest of the priced policies spends on them."""
     return totals(feed_sums(replay(POLICIES["sqrt"], feeds)))["polls_per_feed_day"]

@@ -27,7 +27,7 @@ _DELAYS = (
 
 @dataclass(frozen=True)
 class Curve:
-    """``points`` has a summary per policy and price, and ``feeds`` the scores behind them.
+    """A budget curve. ``points`` has a summary per policy and price, and ``feeds`` their scores.
 
     Those may cover a sample. ``at_budget`` has one summary per policy, of all reported feeds.
     """
@@ -40,7 +40,7 @@ class Curve:
 def budget_curve(
     study: Study, policies: Sequence[Policy], replays: pl.DataFrame, summaries: pl.DataFrame
 ) -> Curve:
-    """Adds cheaper and dearer prices to the study's replays, which are at the budget."""
+    """Add cheaper and dearer prices to the study's replays, which are at the budget."""
     settings = study.settings
     sample = bounded_sample(study.reported, _MOST_DAYS, settings.seed)
     replays, summaries = (
@@ -64,13 +64,13 @@ def budget_curve(
 
 
 def delay_for_quotas(per_feed: pl.DataFrame) -> pl.DataFrame:
-    """The mean delay of one policy at round quotas within the measured range."""
+    """Read off the mean delay of one policy at round quotas within the measured range."""
     table = _read_off(per_feed, "polls_per_feed_day", "mean_delay_seconds", _QUOTAS)
     return table.with_columns(timer=DAY / pl.col("given") / 2)
 
 
 def quota_for_delays(per_feed: pl.DataFrame) -> pl.DataFrame:
-    """The polls per feed per day that one policy needs for round mean delays."""
+    """Read off the polls per feed per day that one policy needs for round mean delays."""
     table = _read_off(per_feed, "mean_delay_seconds", "polls_per_feed_day", _DELAYS)
     return table.with_columns(timer=DAY / pl.col("given") / 2)
 
@@ -102,7 +102,7 @@ def _read_off(per_feed: pl.DataFrame, x: str, y: str, wanted: Sequence[float]) -
 
 
 def _interpolate(given: Floats, xs: Floats, ys: Floats) -> Floats:
-    """Delay times polls changes slowly, so interpolate that, and hold it just past the ends."""
+    """Interpolate delay times polls, which changes slowly, and hold it just past the ends."""
     order = np.argsort(xs)
     product = np.interp(np.log(given), np.log(xs[order]), np.log(xs * ys)[order])
     return np.asarray(np.exp(product) / given)

@@ -1,4 +1,4 @@
-"""Posts whose date cannot be true, and for which first sight is no stand-in either."""
+"""Leaves out posts whose date cannot be true, and for which first sight is no stand-in."""
 
 from collections.abc import Callable
 

@@ -35,7 +35,7 @@ def post_measures(posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def feed_measures(posts: pl.DataFrame) -> pl.DataFrame:
-    """Shares of each feed's dated posts.
+    """Measure the shares of each feed's dated posts that are at midnight, or at a fetch's time.
 
     A time is taken for that of a fetch if the post was first seen at it, or if it is the same
     moment as a neighbour's, as when a collector stamps a whole page at once.
@@ -61,7 +61,7 @@ def feed_measures(posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def day_measures(posts: pl.DataFrame) -> pl.DataFrame:
-    """Every UTC day of the period. ``missing_posts`` is what a silent day would usually have.
+    """Measure each UTC day. ``missing_posts`` is what a silent day would usually have.
 
     That is the lesser of the medians of the active days before and after it, and nothing on a
     day of the week that the feeds usually take off.

@@ -1,4 +1,4 @@
-"""When feeds post: by hour of the week, gap after gap, and by kind of activity."""
+"""Describes when feeds post: by hour of the week, gap after gap, and by kind of activity."""
 
 import numpy as np
 import polars as pl
@@ -19,18 +19,18 @@ _THURSDAY = 3  # The epoch's weekday, with Monday as 0.
 
 
 def hour_of_week(times: Ints) -> Ints:
-    """0 is Monday from 00:00 UTC."""
+    """Return each time's hour of the week, where 0 is Monday from 00:00 UTC."""
     return (times // HOUR + _THURSDAY * 24) % 168
 
 
 def weekly_profile(feeds: Histories) -> Floats:
-    """Shares of posts by weekday (rows) and hour, with every feed counting alike."""
+    """Compute the shares of posts by weekday (rows) and hour, with every feed counting alike."""
     weights = np.repeat(1 / feeds.post_counts, feeds.post_counts) / len(feeds)
     return np.bincount(hour_of_week(feeds.times), weights, 168).reshape(7, 24).astype(np.float64)
 
 
 def time_map(feeds: Histories) -> Floats:
-    """Counts of posts by the gap after (rows) and the gap before, in ``TIME_MAP_EDGES``."""
+    """Count posts by the gap after (rows) and the gap before, in ``TIME_MAP_EDGES``."""
     size = len(TIME_MAP_EDGES) - 1
     counts = np.zeros(size * size)
     for times in feeds:
@@ -40,7 +40,7 @@ def time_map(feeds: Histories) -> Floats:
 
 
 def activity(feeds: Histories) -> pl.DataFrame:
-    """Per feed, its class, its posts per day and its burstiness.
+    """Describe each feed by its class, its posts per day and its burstiness.
 
     Burstiness is Goh and Barabási's (deviation - mean) / (deviation + mean) of the gaps: -1 for
     a clock, 0 for a Poisson process and near 1 for bursts.

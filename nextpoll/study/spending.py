@@ -4,7 +4,7 @@ _TOLERANCE = 0.2
 
 
 def missed_budget(spent: float, budget: float) -> str:
-    """A sentence, or nothing if the two are close. Both are in polls per feed per day."""
+    """Say what was spent, unless it is close to the budget. Both are in polls per feed per day."""
     if abs(spent / budget - 1) <= _TOLERANCE:
         return ""
     return f"It spent {spent:.3g} polls per feed per day, where the budget was {budget:.3g}."

@@ -1,4 +1,4 @@
-"""How the published algorithms respond to their one parameter."""
+"""Measures how the published algorithms respond to their one parameter."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ _SWEEPS = {
 
 
 def sweep(feeds: Histories, settings: Settings) -> pl.DataFrame:
-    """One summary per family and value, with qualities relative to the family."""
+    """Replay each value of each family, for a summary with qualities relative to the family."""
     families = []
     for family, policies in _SWEEPS.items():
         rows = []

@@ -1,1 +1,1 @@
-"""Post histories from files."""
+"""Imports post histories from files."""

@@ -1,4 +1,4 @@
-"""The calendar date and the zone in a written time. A file has few distinct ones."""
+"""Reads the calendar date and the zone in a written time. A file has few distinct ones."""
 
 import re
 from contextlib import suppress
@@ -19,7 +19,7 @@ _FILLER = re.compile(
 
 
 class Readings(NamedTuple):
-    """Days since the epoch. The two differ only for dates such as 3/4/2024."""
+    """A date's two readings, in days since the epoch. They differ only for a date like 3/4/2024."""
 
     day_first: int | None
     month_first: int | None
@@ -59,7 +59,7 @@ def _zone_names() -> dict[str, str]:
 
 
 def find_zone(text: str, home: Zone | None = None) -> Zone | None:
-    """An abbreviation that the zone ``home`` uses has that meaning: CST in Asia/Shanghai."""
+    """Read a zone. An abbreviation that ``home`` uses has that meaning: CST in Asia/Shanghai."""
     offset = re.fullmatch(r"(?:UTC|GMT)? ?([+-])([01]?[0-9])(?::?([0-5][0-9]))?", text.upper())
     if offset:
         return int(f"{offset[1]}1") * (int(offset[2]) * HOUR + int(offset[3] or 0) * MINUTE)

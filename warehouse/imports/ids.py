@@ -1,4 +1,4 @@
-"""Ids: repairing them where that is safe, refusing rounded ones, and deriving missing ones."""
+"""Repairs ids where that is safe, refuses rounded ones, and derives missing ones."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _REMEDIES = {
 
 
 def repaired(ids: pl.Series) -> pl.Series:
-    """Undoes ``12.0`` from a column of floats, and ``="12"`` from a guard against them."""
+    """Undo ``12.0`` from a column of floats, and ``="12"`` from a guard against them."""
     if not ids.str.contains_any([".0", "="]).any():
         return ids
     return ids.str.replace(r'^(?:([0-9]{1,15})\.0|="(\w+)")$', "${1}${2}")
@@ -43,7 +43,7 @@ def refuse_rounded(rows: pl.DataFrame, path: Path) -> None:
 
 
 def _zero_padded(ids: pl.DataFrame) -> pl.DataFrame:
-    """The long numbers, if not one has anything but zeros beyond a spreadsheet's precision."""
+    """Return the long numbers, if they all have only zeros beyond a spreadsheet's precision."""
     long = ids.filter(pl.col("id").str.len_bytes() > _SPREADSHEET_DIGITS)
     long = long.filter(pl.col("id").str.contains(r"^[0-9]+$"))
     tails = long["id"].str.slice(_SPREADSHEET_DIGITS)
@@ -54,7 +54,7 @@ def _zero_padded(ids: pl.DataFrame) -> pl.DataFrame:
 
 
 def look_alikes(feed_ids: pl.Series) -> list[list[str]]:
-    """Groups of ids that differ only in letter case, width, or an @ or full stop around them."""
+    """Group the ids that differ only in letter case, width, or an @ or full stop around them."""
     ids = feed_ids.drop_nulls().unique().sort().to_frame("id")
     plain = pl.col("id").str.normalize("NFKC").str.to_lowercase().str.strip_chars("@./")
     groups = ids.group_by(plain.alias("plain"), maintain_order=True).agg("id")["id"]
@@ -62,7 +62,7 @@ def look_alikes(feed_ids: pl.Series) -> list[list[str]]:
 
 
 def derived_ids(posts: pl.DataFrame) -> pl.Series:
-    """From time and content alone, so that a post has the same id in every file.
+    """Derive ids from time and content alone, so that a post has the same id in every file.
 
     These are stored: changing the recipe would double every post that is imported again.
     """

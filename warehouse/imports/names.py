@@ -1,4 +1,4 @@
-"""What the columns of post files are usually called, the most telling name first."""
+"""Lists what the columns of post files are usually called, the most telling name first."""
 
 from functools import cache
 
@@ -44,7 +44,7 @@ _REMEDIES = {
 
 
 def post_columns(options: ImportOptions, say: Warn) -> Columns:
-    """Says which columns it takes under other names, since a usual name can mislead."""
+    """Describe the wanted columns. Those taken under other names are said, as names can mislead."""
 
     def tell(found: dict[str, str]) -> None:
         told = [column for column in _REMEDIES if plain(found.get(column, column)) != plain(column)]

@@ -49,7 +49,7 @@ def _objects(value: Any) -> list[Record]:
 
 
 def _archive_owner(path: Path) -> str | None:
-    """The tweets of an archive do not name their author; the file beside them does."""
+    """Read an archive's author from the file beside it, since its tweets do not name one."""
     if ".js" not in (suffix.lower() for suffix in path.suffixes):
         return None
     account = path.with_name("account.js")
@@ -110,14 +110,14 @@ def _v2_tweet(tweet: Record, handles: dict[str, Any]) -> Record:
 
 
 def _snowflake_time(tweet_id: str) -> str | None:
-    """The API leaves out ``created_at`` unless asked, but ids since late 2010 contain it."""
+    """Read the time that ids contain since late 2010. The API sends it only if asked to."""
     if not re.fullmatch(r"[0-9]{15,20}", tweet_id):
         return None
     return str((int(tweet_id) >> 22) + _SNOWFLAKE_EPOCH_MS)
 
 
 def _activity(activity: Record) -> Record:
-    """A post or a boost in an ActivityPub outbox."""
+    """Read a post or a boost of an ActivityPub outbox."""
     actor = _at(activity, "actor", "id") or activity.get("actor")
     local = re.fullmatch(r"https?://([^/]+)/(?:users/|@)([^/]+)", str(actor))
     host, account = (local[1], f"{local[2]}@{local[1]}") if local else (None, actor)

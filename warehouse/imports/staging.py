@@ -114,7 +114,7 @@ def _filled(name: str) -> pl.Expr:
 
 
 def _written_times(rows: pl.DataFrame) -> pl.DataFrame:
-    """Date, clock and zone may each have a column."""
+    """Put each time together, since date, clock and zone may each have a column."""
     date, clock = _filled("published_at"), pl.col("clock")
     apart = clock.str.contains(r"^\d\d?:\d\d") & ~date.str.contains(r"\d:\d| 00:00:00$")
     # A workbook gives a date a clock of midnight, and a clock a date in 1899.
@@ -143,7 +143,7 @@ def _with_ids(rows: pl.DataFrame, path: Path, options: ImportOptions, warn: Warn
 
 
 def _with_verdicts(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
-    """Times in seconds, an id for every post, and the ``problem`` of each row to be skipped."""
+    """Give the rows times in seconds, ids, and the ``problem`` of each that is to be skipped."""
     written = _written_times(rows).with_columns(
         pl.when(rows["problem"].is_null()).then("value").alias("value")
     )
@@ -175,7 +175,7 @@ def _feeds(parts: list[Path]) -> pl.DataFrame:
 
 
 def _repeats(parts: list[Path]) -> pl.DataFrame:
-    """A repeated id of the file's is skipped. A derived one is a separate post, and is numbered."""
+    """Skip rows that repeat a file's own id, and number the posts that repeat a derived one."""
     fingerprint = pl.struct(_KEY).hash()
     columns = ["place", "problem", "derived", "published_at", *_KEY]
 

@@ -59,7 +59,7 @@ class TimeReader:
             raise NextpollError("--repeated-hour is either 'first' or 'second'.")
 
     def seconds(self, times: pl.DataFrame) -> pl.Series:
-        """Null where a value is missing or is no time."""
+        """Read the times as epoch seconds, with null where a value is missing or is no time."""
         read = times.with_columns(wall=pl.lit(None, pl.Int64))
         for step in self._steps():
             unread = read.with_row_index().filter(_WALL.is_null() & _VALUE.is_not_null())
@@ -80,7 +80,7 @@ class TimeReader:
         return self._in_utc(read)
 
     def _steps(self) -> Iterable[Callable[[pl.DataFrame], pl.DataFrame]]:
-        """Each fills in what it can of ``wall``, the clock's reading as if in UTC, and ``zone``."""
+        """List the readers, which fill in ``zone`` and ``wall``: the clock, read as if in UTC."""
         if self._format == "epoch":
             yield lambda times: _as_epoch(times, 0)
         elif self._format == "excel":
@@ -109,7 +109,7 @@ class TimeReader:
         return parts.with_columns(wall=pl.col(self._order) * DAY + pl.col("clock"))
 
     def _settled_order(self, differing: pl.DataFrame) -> str:
-        """A single date such as 25/4/2024 settles it for the file."""
+        """Find the file's order of day and month. A single date such as 25/4/2024 settles it."""
         for times in self._whole_file():
             telling = _parts(times).filter(_DAY_FIRST.is_null() != _MONTH_FIRST.is_null())
             if telling.height:
@@ -208,13 +208,13 @@ def _by_pattern(times: pl.DataFrame, pattern: str) -> pl.DataFrame:
 
 
 def _by_iso_pattern(times: pl.DataFrame, pattern: str) -> pl.DataFrame:
-    """A short cut: tried on all only if it fits the first, as ``_by_parts`` reads these too."""
+    """Read by a pattern if it fits the first time. It is only a short cut past ``_by_parts``."""
     fits = _by_pattern(times.head(1), pattern)["wall"][0] is not None
     return _by_pattern(times, pattern) if fits else times
 
 
 def _as_epoch(times: pl.DataFrame, least_digits: int) -> pl.DataFrame:
-    """Seconds, milli-, micro- or nanoseconds: from 1973 to 2286 their lengths tell them apart."""
+    """Read seconds, milli-, micro- or nanoseconds. From 1973 to 2286, length tells them apart."""
     digits = _VALUE.str.extract(r"^([0-9]+)(?:[.,][0-9]*)?$")
     length = digits.str.len_bytes().cast(pl.Int64)
     compact_date = _VALUE.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(\d\d)?$")
@@ -225,7 +225,7 @@ def _as_epoch(times: pl.DataFrame, least_digits: int) -> pl.DataFrame:
 
 
 def _parts(times: pl.DataFrame) -> pl.DataFrame:
-    """Adds both readings of the date, ``clock`` in seconds, and any zone in the value."""
+    """Add both readings of the date, ``clock`` in seconds, and any zone in the value."""
     text = _VALUE
     for pattern, respelling in _RESPELLINGS.items():
         text = text.str.replace_all(pattern, respelling)

@@ -37,7 +37,7 @@ def read_table(
     reshape: Reshape | None = None,
     warn: Warn = ignore,
 ) -> pl.DataFrame:
-    """``row``, as numbered in the file, and each of ``columns`` as text; empty cells are null.
+    """Read ``columns`` as text, with null for empty cells, and each ``row``'s number in the file.
 
     ``columns`` maps each name to its other usual names. With ``headerless``, a file that has no
     header is taken to have the columns in that order.
@@ -48,7 +48,7 @@ def read_table(
 
 
 def read_list(path: Path, names: Sequence[str] = (), warn: Warn = ignore) -> list[Item]:
-    """One item a line, without empty lines and ``# comments``; or a table's column of ``names``."""
+    """Read one item a line, past blanks and ``# comments``, or a table's column of ``names``."""
     columns = Columns({"text": names or ["item"]}, ["text"], headerless=True)
     with open_unpacked(path) as file:
         text = None if start_of(file, 4) in _TYPED_READERS else as_text(file, path, None, warn)
@@ -73,7 +73,7 @@ def read_batches(
     reshape: Reshape | None = None,
     warn: Warn = ignore,
 ) -> Iterator[pl.DataFrame]:
-    """As ``read_table``, in bounded memory. ``problem`` says why a row cannot be trusted."""
+    """Read as ``read_table`` does, in bounded memory. ``problem`` says why a row is not trusted."""
     with open_unpacked(path) as file:
         text = None if start_of(file, 4) in _TYPED_READERS else as_text(file, path, encoding, warn)
         yield from _cleaned_batches(_raw_batches(file, text, path, columns, reshape), columns)

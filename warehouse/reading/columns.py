@@ -15,13 +15,13 @@ PROBLEM = "problem"
 
 
 def plain(name: str) -> str:
-    """``Post ID``, ``postId`` and ``post_id`` are one name."""
+    """Simplify a name, so that ``Post ID``, ``postId`` and ``post_id`` are one."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)
 class Columns:
-    """``names`` maps each wanted column to what files call it, the best name first."""
+    """The wanted columns. ``names`` maps each to what files call it, the best name first."""
 
     names: Mapping[str, Sequence[str]]
     required: Collection[str] = ()
@@ -44,12 +44,12 @@ class Columns:
         }
 
     def fit(self, header: Sequence[str | None]) -> tuple[bool, int]:
-        """Higher for a row that looks more like the header; true first if it will do."""
+        """Rate a row as the header: whether it will do, and how many of the columns it has."""
         found = self.positions(header)
         return bool(found) and set(self.required) <= set(found), len(set(found.values()))
 
     def header_index(self, rows: Sequence[Sequence[str | None]]) -> int:
-        """The best of a file's first rows, and the earliest among equals."""
+        """Find the best header among a file's first rows, and the earliest among equals."""
         fits = [self.fit(row) for row in rows]
         if not any(count for _, count in fits):
             return max(range(len(rows)), key=lambda index: sum(map(bool, rows[index])))

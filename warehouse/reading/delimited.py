@@ -1,4 +1,4 @@
-"""CSV and its relatives, with any separator, and with quotes as people really type them."""
+"""Reads CSV and its relatives, with any separator, and with quotes as people really type them."""
 
 import csv
 import io
@@ -49,7 +49,7 @@ def delimited_batches(text: IO[str], path: Path, columns: Columns) -> Iterator[p
 
 
 def _first_rows(text: IO[str], path: Path, columns: Columns) -> tuple[str, list[list[str]]]:
-    """The separator that gives the best header, and the rows that the header is among."""
+    """Find the separator that gives the best header, and the rows that the header is among."""
     lines = _lines(text.read(2**20).lstrip("\ufeff"))[: HEADER_SEARCH_ROWS * 10]
     text.seek(0)
     if not any(line.strip() for line in lines):
@@ -78,7 +78,7 @@ def _lines(block: str) -> list[str]:
 def _blocks(
     text: IO[str], path: Path, separator: str, width: int, wanted: set[int]
 ) -> Iterator[pl.DataFrame]:
-    """Every row, as ``field_N`` for each wanted place. ``field_{width}`` holds any surplus."""
+    """Yield every row, as ``field_N`` for each wanted place. ``field_{width}`` has any surplus."""
     unfinished = ""
     while True:
         fresh = text.read(_BLOCK_CHARACTERS)
@@ -138,7 +138,7 @@ class _Records:
                 done += 1
 
     def _loosely(self, line: str) -> list[str]:
-        """A cell is quoted only if a quote both opens and ends it; other quotes are text."""
+        """Split a line in which only quotes that both open and end a cell count as such."""
         pieces = line.split(self._separator)
         ends = [piece.rstrip().endswith('"') for piece in pieces]
         last_end = max((place for place, end in enumerate(ends) if end), default=-1)

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: an array of objects, one object a line, or an object around a list."""
+"""Reads JSON: an array of objects, one object a line, or an object around a list."""
 
 import json
 import re
@@ -42,7 +42,7 @@ def is_json(start: str) -> bool:
 def record_batches(
     text: IO[str], path: Path, columns: Columns, reshape: Reshape | None
 ) -> Iterator[pl.DataFrame]:
-    """``reshape`` turns an object of a kind that it knows into records, and declines others."""
+    """Read JSON as frames. ``reshape`` makes records of the kinds of object that it knows."""
     positions = lru_cache(1024)(columns.positions)
     found: set[str] = set()
     keys: dict[str, None] = {}
@@ -69,7 +69,7 @@ def record_batches(
 def _records(
     text: IO[str], path: Path, columns: Columns, reshape: Reshape | None
 ) -> Iterator[tuple[int, Record | str]]:
-    """Each record, or what is wrong in its place, by line or else by its number in the file."""
+    """Yield each record, or what is wrong in its place, with its line or else its number."""
     by_line = _is_one_value_a_line(text)
     count = 0
     for line, value in _line_values(text) if by_line else enumerate(_document_values(text, path)):
@@ -97,7 +97,7 @@ def _unwrapped(
 
 
 def _wrapped_records(value: Record, columns: Columns) -> list[Any] | None:
-    """The records in ``{"posts": [...]}``, or in the column-wise JSON that pandas writes."""
+    """Find the records in ``{"posts": [...]}``, or in the column-wise JSON that pandas writes."""
     if not any(isinstance(item, list | dict) for item in value.values()):
         return None
     if all(isinstance(item, dict) and "0" in item for item in value.values()):
@@ -139,7 +139,7 @@ def _line_values(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
 
 
 def _document_values(text: IO[str], path: Path) -> Iterator[Any]:
-    """The items of a top-level array, or else the top-level values, without reading them all."""
+    """Yield the items of a top-level array, or else the top-level values, without reading ahead."""
     buffer = text.read(_BLOCK_CHARACTERS)
     position, lines_before, ended = _skip(_PREAMBLE, buffer), 0, False
     while True:

@@ -1,4 +1,4 @@
-"""From a user's file to plain bytes or text, whatever it is packed or encoded in."""
+"""Turns a user's file into plain bytes or text, whatever it is packed or encoded in."""
 
 import bz2
 import codecs
@@ -39,12 +39,12 @@ _LEGACY_ENCODINGS += ["cp932", "gb18030", "cp949", "cp950"]
 
 
 def ignore(_message: str) -> None:
-    """The ``Warn`` of callers that have nobody to tell."""
+    """Do nothing, as the ``Warn`` of callers that have nobody to tell."""
 
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """The file's content, seekable. Pipes and packed files go through a temporary file."""
+    """Open the file's content, seekable. Pipes and packed files go through a temporary file."""
     with ExitStack() as stack:
         with _reading(path):
             file: IO[bytes] = stack.enter_context(path.open("rb"))
@@ -114,7 +114,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def as_text(file: IO[bytes], path: Path, encoding: str | None, warn: Warn) -> IO[str]:
-    """Line ends are left as they are. Broken bytes become U+FFFD."""
+    """Decode a file, leaving its line ends as they are. Broken bytes become U+FFFD."""
     encoding = encoding or _encoding_of(file, path, warn)
     file.seek(0)
     try:
@@ -127,7 +127,7 @@ def as_text(file: IO[bytes], path: Path, encoding: str | None, warn: Warn) -> IO
 
 
 def read_text(path: Path, warn: Warn = ignore) -> str:
-    """A whole text file, with ``\\n`` for every kind of line end."""
+    """Read a whole text file, with ``\\n`` for every kind of line end."""
     with open_unpacked(path) as file:
         return whole_text(as_text(file, path, None, warn), path)
 

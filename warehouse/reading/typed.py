@@ -1,4 +1,4 @@
-"""Workbooks and Parquet, whose cells have types. They become text as a CSV would have it."""
+"""Reads workbooks and Parquet, whose typed cells become text as a CSV would have it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +14,7 @@ _SPREADSHEET_DIGITS = 15
 
 
 def workbook_batches(file: IO[bytes], path: Path, columns: Columns) -> Iterator[pl.DataFrame]:
-    """Every sheet that has the best header; sheets of notes are passed over."""
+    """Read every sheet that has the best header, and so pass over sheets of notes."""
     sheets = [sheet for sheet in _sheets(file, path) if sheet.height]
     if not sheets:
         raise empty_file(path)
@@ -57,7 +57,7 @@ def _sheets(file: IO[bytes], path: Path) -> Iterator[pl.DataFrame]:
 
 
 def _shown_rounded(cells: pl.Series, truths: pl.Series) -> pl.Series:
-    """Numbers too long for a cell get an exponent, as they have on the spreadsheet's screen."""
+    """Give an exponent to numbers too long for a cell, as the spreadsheet does on screen."""
     numbers = cells.cast(pl.Float64, strict=False)
     places = (truths.is_not_null() & (numbers >= 10.0**_SPREADSHEET_DIGITS)).arg_true()
     return cells.scatter(places, [f"{number:.14E}" for number in numbers.gather(places)])

@@ -1,1 +1,1 @@
-"""What a study reads and derives: snapshots and plans."""
+"""Stores what a study reads and derives: snapshots and plans."""

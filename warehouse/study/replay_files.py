@@ -1,4 +1,4 @@
-"""The files that ``nextpoll replay`` reads and writes, past the warehouse."""
+"""Reads the files of ``nextpoll replay``, which go past the warehouse."""
 
 import time
 from collections.abc import Callable, Mapping

@@ -1,1 +1,1 @@
-"""Great Expectations, and the suites that it runs."""
+"""Validates tables with Great Expectations."""

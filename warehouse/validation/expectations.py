@@ -33,7 +33,7 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """``count`` of ``total`` rows broke the rule, and ``examples`` are the first of them."""
+    """A rule's result: ``count`` of ``total`` rows broke it, and ``examples`` are the first."""
 
     rule: Rule
     passed: bool
@@ -49,7 +49,7 @@ class Finding:
 
     @property
     def first_examples(self) -> str:
-        """On one line."""
+        """Write the first three examples on one line."""
         rows = self.examples.head(3).iter_rows()
         return "; ".join(" ".join(str(cell) for cell in row if cell is not None) for row in rows)
 
@@ -57,7 +57,7 @@ class Finding:
 def validate(
     suite: str, frame: pl.DataFrame, rules: Sequence[Rule], shown: Sequence[str | pl.Expr] = ()
 ) -> list[Finding]:
-    """One finding per rule, in order. ``shown`` are the columns of the examples."""
+    """Return one finding per rule, in order. ``shown`` are the columns of the examples."""
     tested = frame.select(sorted({name for rule in rules for name in rule.columns}) or pl.first())
     results = _results(suite, tested.to_pandas(), rules)
     findings = []

@@ -1,4 +1,4 @@
-"""What a snapshot of posts must be like for a study, and what it should be like."""
+"""States what a snapshot of posts must be like for a study, and what it should be like."""
 
 from datetime import UTC, datetime
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the tables of a web analysis must be like, and should be like, by asset."""
+"""States, by asset, what the tables of a web analysis must be like and should be like."""
 
 from warehouse.validation.expectations import Rule
 

@@ -1,1 +1,1 @@
-"""Which policy suits which feed: features, labels, selectors and their evaluation."""
+"""Learns which policy suits which feed, with features, labels, selectors and their evaluation."""

@@ -22,7 +22,7 @@ MAIN_MODEL = "random forest"
 
 @dataclass(frozen=True)
 class Predictions:
-    """``table`` has a row per holdout feed, protocol and model, and a probability per algorithm.
+    """Each algorithm's probability, in a ``table`` row per holdout feed, protocol and model.
 
     ``skipped`` says why models are missing. ``importance`` is the forward forest's, by group.
     """

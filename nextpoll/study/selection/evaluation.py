@@ -1,4 +1,4 @@
-"""How well one model's predictions, under one protocol, match the labels."""
+"""Measures how well one model's predictions, under one protocol, match the labels."""
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ _MEASURES = ("precision", "recall", "f1")
 
 
 def confusion(predictions: pl.DataFrame) -> Floats:
-    """Counts of feeds by label (rows) and prediction."""
+    """Count feeds by label (rows) and prediction."""
     from sklearn.metrics import confusion_matrix
 
     counts = confusion_matrix(predictions["label"], predictions["predicted"], labels=ALGORITHMS)
@@ -18,7 +18,7 @@ def confusion(predictions: pl.DataFrame) -> Floats:
 
 
 def per_class(predictions: pl.DataFrame) -> pl.DataFrame:
-    """Precision, recall and F1 of the classes that occur, then their two averages."""
+    """Compute precision, recall and F1 of the classes that occur, then their two averages."""
     from sklearn.metrics import precision_recall_fscore_support
 
     labels, predicted = predictions["label"].to_list(), predictions["predicted"].to_list()
@@ -35,14 +35,14 @@ def per_class(predictions: pl.DataFrame) -> pl.DataFrame:
 
 
 def top_k_accuracy(predictions: pl.DataFrame) -> Floats:
-    """For k from 1, the share of feeds whose label is among the k likeliest algorithms."""
+    """Compute, for k from 1, the share of feeds whose label is among the k likeliest algorithms."""
     order = np.argsort(-predictions.select(ALGORITHMS).to_numpy(), axis=1, kind="stable")
     hits = np.array(ALGORITHMS)[order] == predictions["label"].to_numpy()[:, None]
     return np.asarray(hits.cumsum(axis=1).mean(axis=0))
 
 
 def roc_curves(predictions: pl.DataFrame) -> dict[str, tuple[Floats, Floats, float]]:
-    """Each class against the rest: false and true positive rates, and the area under them."""
+    """Compute each class's false and true positive rates against the rest, and their area."""
     from sklearn.metrics import auc, roc_curve
 
     curves = {}
@@ -55,7 +55,7 @@ def roc_curves(predictions: pl.DataFrame) -> dict[str, tuple[Floats, Floats, flo
 
 
 def overview(predictions: pl.DataFrame) -> pl.DataFrame:
-    """One row per protocol and model."""
+    """Summarise the predictions in one row per protocol and model."""
     rows = []
     for (protocol, model), part in predictions.group_by("protocol", "model", maintain_order=True):
         top_k, f1 = top_k_accuracy(part), per_class(part)["f1"]

@@ -1,4 +1,4 @@
-"""Each feed's quality under the twelve algorithms, and the best of them: its label."""
+"""Rates each feed under the twelve algorithms, and makes the best of them its label."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,13 @@ ALGORITHMS = [policy.name for policy in TWELVE]
 
 
 def by_policy(replays: pl.DataFrame, column: str, policies: Sequence[str]) -> Floats:
-    """A column of the replays as a matrix of feeds by policies. All list their feeds alike."""
+    """Make a matrix of feeds by policies from replays that all list their feeds alike."""
     parts = replays.select("policy", column).partition_by("policy", as_dict=True)
     return np.column_stack([parts[name,][column].to_numpy() for name in policies]).astype(float)
 
 
 def optimum_labels(replays: pl.DataFrame) -> pl.DataFrame:
-    """One row per feed and protocol: a quality column per algorithm, and the ``label``."""
+    """Give each feed and protocol a row with a quality per algorithm, and the best as ``label``."""
     qualities = quality(
         by_policy(replays, "median_delay_seconds", ALGORITHMS),
         by_policy(replays, "median_rpe", ALGORITHMS),

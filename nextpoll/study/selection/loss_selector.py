@@ -19,13 +19,13 @@ _WORST_RELATIVE_LOSS = 3.0
 
 
 def losses(replays: pl.DataFrame, policies: Sequence[str], price: float) -> Floats:
-    """Seconds, as a matrix of feeds by policies."""
+    """Compute the losses in seconds, as a matrix of feeds by policies."""
     delay = by_policy(replays, "total_delay_seconds", policies)
     return delay + price * by_policy(replays, "requests", policies)
 
 
 def spending_price(replays: pl.DataFrame, policies: Sequence[str], budget: float) -> float:
-    """The one price at which every feed's least-loss policy, together, spends the budget."""
+    """Find the one price at which every feed's least-loss policy, together, spends the budget."""
     delay, requests, watched = (
         by_policy(replays, column, policies)
         for column in ("total_delay_seconds", "requests", "watched_seconds")
@@ -44,7 +44,7 @@ class LossSelector:
 
     @classmethod
     def trained(cls, features: Floats, feed_losses: Floats, seed: int) -> "LossSelector":
-        """Predicts each policy's loss relative to that of the policy that is best in sum.
+        """Learn to predict each policy's loss, relative to that of the policy best in sum.
 
         Weighting a feed by that loss makes the mean in a leaf rank policies by their summed loss.
         """
@@ -58,5 +58,5 @@ class LossSelector:
         return cls(forest.fit(features, relative, sample_weight=usual).set_params(n_jobs=1))
 
     def choose(self, features: Floats) -> Ints:
-        """The column of the least predicted loss, per feed."""
+        """Return the column of the least predicted loss, per feed."""
         return np.asarray(self.forest.predict(features).argmin(axis=1))

@@ -30,7 +30,7 @@ _SPEND_RANGE = (0.5, 1.1)
 
 @dataclass(frozen=True)
 class Decision:
-    """``scores`` has a row per strategy and set (validation, and the reported one).
+    """A plan and its evidence. ``scores`` has a row per strategy and set, validation or reported.
 
     ``expected`` holds the winner's totals on the reported set, with their intervals.
     """
@@ -96,7 +96,7 @@ def decide(
 
 
 def _of(frame: pl.DataFrame, feed_ids: Sequence[str]) -> pl.DataFrame:
-    """These feeds' rows, in this order within each policy."""
+    """Select these feeds' rows, in this order within each policy."""
     return pl.DataFrame({"feed_id": feed_ids}).join(frame, "feed_id", maintain_order="left_right")
 
 
@@ -117,7 +117,7 @@ def _scored(outcomes: Mapping[str, pl.DataFrame], set_name: str) -> pl.DataFrame
 
 
 def _winner(scores: pl.DataFrame, policies: Mapping[str, Policy]) -> str:
-    """The strategy with the least delay ratio, among those that can keep to the budget."""
+    """Choose the strategy with the least delay ratio, among those that can keep to the budget."""
     spend = dict(scores.select("strategy", "polls_per_feed_day").iter_rows())
     ratio = dict(scores.select("strategy", "delay_ratio").iter_rows())
     low, high = (share * spend[DEFAULT_POLICY] for share in _SPEND_RANGE)

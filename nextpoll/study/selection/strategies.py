@@ -28,7 +28,7 @@ CLASSIFIER = f"Classification, {MAIN_MODEL}"
 
 @dataclass(frozen=True)
 class Comparison:
-    """``choices`` has each strategy's algorithm and quality per feed; ``summaries`` its totals."""
+    """The strategies' ``choices``, with algorithm and quality per feed, and their ``summaries``."""
 
     choices: pl.DataFrame
     summaries: pl.DataFrame
@@ -41,7 +41,7 @@ class Comparison:
 def compare(
     study: Study, summaries: pl.DataFrame, labels: pl.DataFrame, predictions: pl.DataFrame
 ) -> Comparison:
-    """Strategies are chosen on the base feeds and measured on the holdout."""
+    """Choose each strategy on the base feeds, and measure it on the holdout."""
     choices, compared = [], []
     for protocol in PROTOCOLS:
         known = labels.filter(protocol=protocol)
@@ -101,7 +101,7 @@ def _against(reached: pl.DataFrame, single: pl.DataFrame) -> Mapping[str, float]
 
 
 def _scores(study: Study, names: Sequence[str], protocol: Protocol) -> Scores:
-    """Replays again: mode Elements needs every post's delay, which is too much to store."""
+    """Replay the choices again, as mode Elements needs every post's delay, which is not stored."""
     settings, parts = study.settings, []
     for name in dict.fromkeys(names):
         feeds = study.reported.take(index for index, own in enumerate(names) if own == name)
