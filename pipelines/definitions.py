@@ -13,6 +13,7 @@ import dagster as dg
 
 import assets
 from assets.io_manager import artifacts_io_manager
+from assets.text import text_copies
 from pipelines import jobs
 from pipelines.cluster.executor import executor
 from pipelines.partitions import admit
@@ -39,6 +40,8 @@ def workspace_resource(context: dg.InitResourceContext) -> Iterator[Workspace]:
     with closing(Workspace.from_environment()) as workspace:
         yield workspace
 
+
+text_copies()  # Refuses an asset that does not say whether it holds text.
 
 defs = dg.Definitions(
     assets=dg.load_assets_from_package_module(assets, include_specs=True),

@@ -12,18 +12,19 @@ from assets.partitions import DATASETS
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
 from assets.sharing import run_shared_spider
+from assets.text import text_copies
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
 from nextpoll.quotas import dollars
 from scrapers.collection.options import HistoryOptions, QueueOptions
 from scrapers.collection.plans import COLLECT, queue_histories
 from scrapers.collection.raw import reparse
-from scrapers.collection.retention import apply_retention
 from scrapers.collection.settings import QueueArguments
 from scrapers.platforms.registry import Adapters
 from warehouse.collection.histories import feeds_by_state, stored_counts
 from warehouse.collection.tasks import State, TaskLane, count_tasks
 from warehouse.datasets import dataset_revision
+from warehouse.feeds.removal import apply_retention
 from warehouse.workspace import Workspace
 
 
@@ -58,7 +59,7 @@ def work_off(
         with workspace.database.read() as connection:
             return count_tasks(connection, arguments.dataset, arguments.job, arguments.lane)
 
-    apply_retention(workspace, time.time())
+    apply_retention(workspace, time.time(), copies=text_copies())
     spider = "scrapers.collection.worker:QueueSpider"
     # Each worker would count a run's own cap anew.
     capped = arguments.max_requests is not None or arguments.max_dollars is not None

@@ -16,7 +16,7 @@ from warehouse.derived import Derived
 from warehouse.study.plans import plan_parts
 
 
-@study_asset("plan", "numba", deps=[replay])
+@study_asset("plan", "numba", deps=[replay], holds_text=False)
 def budget_curve(
     context: dg.AssetExecutionContext,
     workspace: WorkspaceParam,
@@ -39,7 +39,7 @@ def budget_curve(
     )
 
 
-@study_asset("plan", "scikitlearn", deps=[replay])
+@study_asset("plan", "scikitlearn", deps=[replay], holds_text=False)
 def polling_plan(
     context: dg.AssetExecutionContext,
     workspace: WorkspaceParam,

@@ -19,7 +19,7 @@ from nextpoll.scheduling.training import trained
 from warehouse.derived import Derived, read_derived
 
 
-@study_asset("replay", "numba")
+@study_asset("replay", "numba", holds_text=False)
 def forecast_tuning(
     context: dg.AssetExecutionContext, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:
@@ -30,7 +30,9 @@ def forecast_tuning(
     return result(_stored([tuned], feed_split), feeds=len(study.fitting), price=tuned.price)
 
 
-@study_asset("replay", "numba", deps=[forecast_tuning], optional_deps=["forecast_tuning"])
+@study_asset(
+    "replay", "numba", deps=[forecast_tuning], optional_deps=["forecast_tuning"], holds_text=False
+)
 def fitted_policies(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, feed_split: Derived
 ) -> dg.MaterializeResult[Derived]:

@@ -87,6 +87,7 @@ def record_replays(
     backfill_policy=dg.BackfillPolicy.single_run(),
     group_name="replay",
     kinds={"numba"},
+    metadata={"holds_text": False},
     code_version="1",
 )
 def replay(feed_split: Any, fitted_policies: Any) -> Any:

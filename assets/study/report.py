@@ -23,7 +23,7 @@ _TIMED_ASSETS = (
 )
 
 
-@study_asset("plan", "html", "matplotlib")
+@study_asset("plan", "html", "matplotlib", holds_text=False)
 def report(
     context: dg.AssetExecutionContext,
     workspace: WorkspaceParam,

@@ -24,7 +24,11 @@ class StudyConfig(dg.Config, StudyOptions):
 
 
 def study_asset(
-    group: str, *kinds: str, deps: Sequence[dg.AssetsDefinition] = (), **metadata: Any
+    group: str,
+    *kinds: str,
+    deps: Sequence[dg.AssetsDefinition] = (),
+    holds_text: bool,
+    **metadata: Any,
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
     """Return ``dg.asset`` for a table that is derived from one dataset."""
     return dg.asset(
@@ -33,11 +37,11 @@ def study_asset(
         kinds=set(kinds),
         code_version="1",
         deps=deps,
-        metadata=metadata,
+        metadata={"holds_text": holds_text, **metadata},
     )
 
 
-@study_asset("replay", "polars")
+@study_asset("replay", "polars", holds_text=False)
 def feed_split(
     context: dg.AssetExecutionContext, config: StudyConfig, posts: Derived
 ) -> dg.MaterializeResult[Derived]:

@@ -8,7 +8,8 @@ from assets.collection.discovery import feed_sample, profile_hits
 from assets.collection.histories import feed_histories
 from assets.collection.keywords import category_tree, search_keywords
 from assets.resources import WorkspaceParam
-from scrapers.collection.retention import apply_retention
+from assets.text import text_copies
+from warehouse.feeds.removal import apply_retention
 
 keywords = dg.define_asset_job(
     "keywords",
@@ -34,7 +35,7 @@ collect = dg.define_asset_job(
 
 @dg.op(description="Deletes raw responses and blanks text, as [retention] says.")
 def expire_old_data(context: dg.OpExecutionContext, workspace: WorkspaceParam) -> None:
-    context.add_output_metadata(apply_retention(workspace, time.time()))
+    context.add_output_metadata(apply_retention(workspace, time.time(), copies=text_copies()))
 
 
 @dg.job(description="Applies [retention] of nextpoll.toml to every dataset.")

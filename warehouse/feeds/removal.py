@@ -1,15 +1,20 @@
-"""Deletes a feed's data, and what has been kept for long enough."""
+"""Deletes a feed's data, and what has been kept for long enough.
+
+``copies`` are the names of the assets whose tables hold the text of posts.
+"""
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
 from nextpoll.posts import Post
+from nextpoll.times import DAY
 from warehouse.database import Connection, Database, chunks
-from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.datasets import dataset_names, lock_dataset, mark_changed
 from warehouse.feeds.revisions import posts_alike
 from warehouse.feeds.tombstones import leave_tombstones
 from warehouse.polling.overrides import find_feed
@@ -24,7 +29,12 @@ _RESPONSES_PER_TRANSACTION = 2000
 
 
 def delete_feeds(
-    workspace: Workspace, dataset: str, names: Sequence[str], post_ids: Sequence[str] = ()
+    workspace: Workspace,
+    dataset: str,
+    names: Sequence[str],
+    post_ids: Sequence[str] = (),
+    *,
+    copies: Sequence[str] = (),
 ) -> dict[str, int]:
     """Delete the feeds, or only these posts of them, and count the posts. All go or none."""
     with workspace.database.write() as connection:
@@ -39,12 +49,31 @@ def delete_feeds(
         mark_changed(connection, dataset)
         forget_post_counts(connection, dataset, by_key)
         discard_stories(connection, dataset)
-    _remove_copies(workspace, dataset)
+    _remove_copies(workspace, dataset, copies)
     return deleted
 
 
+def apply_retention(workspace: Workspace, now: float, *, copies: Sequence[str]) -> Counter[str]:
+    """Apply ``[retention]`` to all datasets, and count the responses, posts and comments."""
+    retention, database = workspace.config.retention, workspace.database
+    expired = Counter(posts=0, comments=0)
+    expired["responses"] = _expire_responses(database, now - retention.raw_days * DAY)
+    with database.read() as connection:
+        datasets = dataset_names(connection)
+    for platform, days in retention.text_days.items():
+        for dataset in datasets:
+            before = now - days * DAY
+            expired.update(expire_text(workspace, dataset, before, platform, copies=copies))
+    return expired
+
+
 def expire_text(
-    workspace: Workspace, dataset: str, before: float, platform: str | None = None
+    workspace: Workspace,
+    dataset: str,
+    before: float,
+    platform: str | None = None,
+    *,
+    copies: Sequence[str] = (),
 ) -> dict[str, int]:
     """Blank the text first seen before that time, and delete the responses that still hold it.
 
@@ -66,7 +95,7 @@ def expire_text(
         comments.c.first_seen_at < before,
         comments.c.text.is_not(None),
     )
-    expired = {"responses": expire_responses(workspace.database, before, *responses)}
+    expired = {"responses": _expire_responses(workspace.database, before, *responses)}
     with workspace.database.write() as connection:
         lock_dataset(connection, dataset)
         expired["posts"] = connection.execute(old_posts.values(title=None, text=None)).rowcount
@@ -75,11 +104,11 @@ def expire_text(
             mark_changed(connection, dataset)
             discard_story_index(connection, dataset)
     if expired["posts"]:
-        _remove_copies(workspace, dataset)
+        _remove_copies(workspace, dataset, copies)
     return expired
 
 
-def expire_responses(database: Database, before: float, *where: sa.ColumnElement[bool]) -> int:
+def _expire_responses(database: Database, before: float, *where: sa.ColumnElement[bool]) -> int:
     old = sa.select(raw_responses.c.key).where(raw_responses.c.received_at < before, *where)
     some = raw_responses.c.key.in_(old.limit(_RESPONSES_PER_TRANSACTION))
     total = 0
@@ -91,9 +120,9 @@ def expire_responses(database: Database, before: float, *where: sa.ColumnElement
             return total
 
 
-def _remove_copies(workspace: Workspace, dataset: str) -> None:
-    """The files that hold the posts' text. The next run of their asset makes them anew."""
-    for asset in ("posts", "feed_features"):
+def _remove_copies(workspace: Workspace, dataset: str, assets: Sequence[str]) -> None:
+    """Remove the files that hold the posts' text. The next run of their asset makes them anew."""
+    for asset in assets:
         workspace.artifacts.remove(f"{asset}/{dataset}.parquet")
     remove_index_files(workspace, dataset)
 

@@ -25,11 +25,14 @@ def delete(
     ] = None,
 ) -> None:
     """Delete feeds with their posts, comments, profiles and raw responses, for good."""
+    from assets.text import text_copies
     from warehouse.feeds.removal import delete_feeds
     from warehouse.workspace import Workspace
 
     # Not a job: the run's record would keep the names of those who asked to be forgotten.
-    deleted = delete_feeds(Workspace.from_environment(), name, feeds, post or ())
+    deleted = delete_feeds(
+        Workspace.from_environment(), name, feeds, post or (), copies=text_copies()
+    )
     for feed, posts in deleted.items():
         print(f"Deleted {counted(posts, 'post')} of {feed}{'' if post else ', and the feed'}.")
 
@@ -49,16 +52,16 @@ def expire(
     name: Name = DEFAULT_NAME,
 ) -> None:
     """Blank old text and delete old raw responses. Ids, times and counts stay."""
-    from scrapers.collection.retention import apply_retention
+    from assets.text import text_copies
     from warehouse.collection.histories import dataset_platforms
-    from warehouse.feeds.removal import expire_text
+    from warehouse.feeds.removal import apply_retention, expire_text
     from warehouse.workspace import Workspace
 
     workspace, platform = Workspace.from_environment(), platform and platform.lower()
     if days is None:
         if platform or name != DEFAULT_NAME:
             raise NextpollError("--platform and --name need an age. Add --days N.")
-        expired = dict(apply_retention(workspace, time.time()))
+        expired = dict(apply_retention(workspace, time.time(), copies=text_copies()))
     else:
         with workspace.database.read() as connection:
             platforms = dataset_platforms(connection, name)
@@ -67,7 +70,9 @@ def expire(
                 f"The dataset {name!r} has no feeds{f' on {platform!r}' if platform else ''}. "
                 "Check --name and --platform."
             )
-        expired = expire_text(workspace, name, time.time() - days * DAY, platform)
+        expired = expire_text(
+            workspace, name, time.time() - days * DAY, platform, copies=text_copies()
+        )
     posts, comments, responses = (
         counted(expired[f"{noun}s"], noun) for noun in ("post", "comment", "response")
     )

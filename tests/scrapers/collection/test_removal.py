@@ -6,10 +6,11 @@ import pytest
 
 from scrapers.collection.plans import SEARCH, queue_searches, search_lane, searches_left
 from scrapers.collection.raw import reparse
-from scrapers.collection.retention import apply_retention
 from scrapers.platforms.registry import Adapters
 from tests.support.collection import collect, column, rows, stored_ids, watch, work
 from tests.support.platforms import Reply, account
+from tests.support.polling import poll
+from warehouse.feeds.removal import apply_retention
 
 DAY = 86_400
 
@@ -61,14 +62,36 @@ def test_another_dataset_keeps_its_copy_and_single_posts_stay_deleted(cli, works
     assert stored_ids(workspace) == double.post_ids(double.accounts[1])[1:]
 
 
+def test_no_way_of_fetching_brings_a_deleted_post_back(cli, workspace, double, clock):
+    gone = double.post_ids(double.accounts[1])[-1]
+    cli("delete", "user3.test", "--post", gone)
+    kept, asked = stored_ids(workspace), len(double.requests)
+
+    poll(workspace, clock, everything=True)
+    assert len(double.requests) > asked
+    collect(workspace, clock, rescan=True)
+    assert reparse(workspace, "default", print)["responses"]
+
+    assert stored_ids(workspace) == kept and gone not in kept
+
+
+def test_a_newer_response_does_not_restore_expired_text(cli, workspace, double, clock):
+    cli("expire", "--days", 90)
+    collect(workspace, clock, interactions=10, rescan=True)
+
+    assert reparse(workspace, "default", print)["responses"]
+
+    assert column(workspace, "SELECT text FROM posts UNION SELECT text FROM comments") == [None]
+
+
 @pytest.mark.postgres
 def test_retention_blanks_old_text_and_keeps_times_and_counts(workspace, double, clock):
     settings = "[retention]\nraw_days = 40\ntext_days = { bluesky = 30, youtube = 1 }"
     (workspace.home / "nextpoll.toml").write_text(settings)
     kept = rows(workspace, "SELECT post_id, published_at FROM posts ORDER BY key")
 
-    assert not apply_retention(workspace, clock() + 29 * DAY).total()
-    expired = apply_retention(workspace, clock() + 31 * DAY)
+    assert not apply_retention(workspace, clock() + 29 * DAY, copies=[]).total()
+    expired = apply_retention(workspace, clock() + 31 * DAY, copies=[])
 
     assert expired == {"posts": 4, "comments": 2, "responses": len(double.requests)}
     assert column(workspace, "SELECT text FROM posts UNION SELECT text FROM comments") == [None]
