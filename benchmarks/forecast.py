@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.forecast_feeds import datasets, optimum_ratio, steady_feeds, ticking_feeds
+from nextpoll.scheduling.forecast import tuning
 from nextpoll.scheduling.forecast.fitting import model_of
 from nextpoll.scheduling.forecast.layout import COMMON, FLAT, LEADS, OWN, SMOOTH_EXPERTS
 from nextpoll.scheduling.histories import Histories
@@ -20,7 +21,6 @@ from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.pricing import DEFAULT_BUDGET, priced
 from nextpoll.scheduling.registry import FORECAST, POLICIES
 from nextpoll.scheduling.replay import replay
-from nextpoll.scheduling.training import trained
 from nextpoll.study.cohort import bounded_sample
 from nextpoll.times import duration
 
@@ -116,7 +116,9 @@ def main() -> None:
             report_ideas(bounded_sample(base, IDEAS_DAYS, seed=0))
         elif arguments.tune:
             wall, cpu = time.perf_counter(), time.process_time()
-            tuned = trained(FORECAST, base, DEFAULT_BUDGET, lambda message: print(f"  {message}"))
+            tuned = tuning.tuned(
+                FORECAST, base, DEFAULT_BUDGET, progress=lambda message: print(f"  {message}")
+            )
             wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
             print(f"  Tuned in {wall:.0f} s, with {cpu:.0f} s of CPU time.")
             report("forecast, tuned", tuned, base, holdout, DEFAULT_BUDGET)

@@ -17,12 +17,12 @@ import psutil
 
 from benchmarks.story_streams import TILE_POSTS, long_stream, read_stream, stream_posts, varied
 from nextpoll.settings import GroupingSettings, PublishedSettings, StorySettings
-from nextpoll.stories.forest import Earlier
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.queries import parse_query
-from nextpoll.stories.stream import group_posts, place
+from nextpoll.stories.stream import place
 from nextpoll.times import DAY, iso
+from tests.support.stories import NothingEarlier, group_posts
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.store import import_files
 from warehouse.stories.index import current_index
@@ -123,7 +123,7 @@ def modes(crises: pl.DataFrame, stocks: pl.DataFrame, most: int) -> None:
             for mode in ("full", "partial", "bundle-limit"):
                 started = time.process_time()
                 grouper = Grouper(GroupingSettings(method=method, mode=mode))
-                forest = place(grouper, posts, Earlier()).forest
+                forest = place(grouper, posts, NothingEarlier()).forest
                 seconds = time.process_time() - started
                 parents = [node.parent for node in forest.nodes.values()]
                 if mode == "full":

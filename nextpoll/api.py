@@ -12,12 +12,12 @@ from nextpoll.arrays import Floats, Ints
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling import replay as engine
 from nextpoll.scheduling.bootstrap import intervals
+from nextpoll.scheduling.forecast.tuning import tuned
 from nextpoll.scheduling.histories import Histories
 from nextpoll.scheduling.metrics import score, summarise
 from nextpoll.scheduling.policy import DEFAULT_WINDOW, LONGEST_INTERVAL, SHORTEST_INTERVAL
 from nextpoll.scheduling.pricing import budget_per_feed, priced
 from nextpoll.scheduling.registry import POLICIES, policy_named
-from nextpoll.scheduling.training import trained
 from nextpoll.study.cohort import eligible_feeds
 
 _FEED_COLUMNS = ("posts", "lost_posts", "requests", "median_delay_seconds", "median_rpe")
@@ -89,7 +89,7 @@ def replay(
     budget = budget_per_feed(budget, total_budget, len(feeds))
     known = feeds if train is None else eligible_feeds(_post_times(train), "the training data")
     if train is not None:
-        chosen = trained(chosen, known, budget, progress)
+        chosen = tuned(chosen, known, budget, progress=progress)
     elif not chosen.priced:  # A priced policy ships with constants; the others have none.
         chosen = chosen.fitted(feeds.split()[0])
 
@@ -107,7 +107,7 @@ def replay(
         metrics,
         scores.feeds.select("feed_id", *_FEED_COLUMNS, mean_delay_seconds=mean_delay),
         lambda i: engine.poll_times(
-            chosen, feeds[i], overflow=overflow, weight=own["weights"][i], longest=own["longest"][i]
+            chosen, feeds[i], overflow=overflow, **{name: each[i] for name, each in own.items()}
         ),
     )
 

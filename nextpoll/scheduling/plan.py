@@ -1,10 +1,7 @@
 """Which policy, with which constants and price, the live poller uses for each feed."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,11 +24,6 @@ class PollingPlan:
     def policy_for(self, feed_id: str) -> Policy:
         """Return a feed's policy. One that is newer than the plan gets the fitted default."""
         return self.policies[self.assigned.get(feed_id, DEFAULT_POLICY)]
-
-    @cached_property
-    def version(self) -> str:
-        content = [sorted(self.assigned.items()), to_records(self.policies.values()), self.budget]
-        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
 def to_records(policies: Iterable[Policy]) -> list[dict[str, Any]]:

@@ -52,7 +52,6 @@ PEERS = (
 FORECAST = forecast.forecast()
 
 POLICIES = {policy.name: policy for policy in (*TWELVE, *FURTHER, *PEERS, FORECAST)}
-PRICED = tuple(policy for policy in POLICIES.values() if policy.priced)
 
 
 def policy_named(name: str) -> Policy:

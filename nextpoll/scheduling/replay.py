@@ -55,42 +55,16 @@ def replay(
     histories: Histories,
     *,
     overflow: Overflow = "none",
-    weights: Floats | None = None,
-    longest: Ints | None = None,
+    weights: Floats | float | None = None,
+    longest: Ints | int | None = None,
     warm_up: int = WARM_UP_POSTS,
+    log: Ints = _NO_LOG,
 ) -> Replay:
     """Follow each feed from its set-up poll to the poll that finds its last post, on all cores.
 
-    ``weights`` and ``longest`` hold one importance and one longest interval per feed.
+    ``weights`` and ``longest`` are the importance and the longest interval, of each feed or of all.
+    The times of a single feed's polls are written to ``log``, as far as it has room.
     """
-    return _run(policy, histories, overflow, weights, longest, warm_up, _NO_LOG)[0]
-
-
-def poll_times(
-    policy: Policy,
-    posts: Ints,
-    *,
-    overflow: Overflow = "none",
-    weight: float = 1.0,
-    longest: int = LONGEST_INTERVAL,
-    warm_up: int = WARM_UP_POSTS,
-) -> Ints:
-    """Return the time of every poll of one feed, the set-up poll first."""
-    feed = Histories.of({"": posts})
-    log = np.empty(int(np.ptp(feed.times)) // SHORTEST_INTERVAL + 3, np.int64)
-    _, polls = _run(policy, feed, overflow, np.array([weight]), np.array([longest]), warm_up, log)
-    return log[:polls].copy()
-
-
-def _run(
-    policy: Policy,
-    histories: Histories,
-    overflow: Overflow,
-    weights: Floats | None,
-    longest: Ints | None,
-    warm_up: int,
-    log: Ints,
-) -> tuple[Replay, int]:
     count = len(histories)
     if warm_up < 1 or policy.window < 1 or (histories.post_counts < warm_up).any():
         raise NextpollError(
@@ -105,24 +79,29 @@ def _run(
     outcome = Replay(histories, np.empty(len(times), np.int32), np.zeros(len(times), np.int32))
     loop = _loop_for(policy.step)
 
-    def run_part(part: slice) -> int:
+    def run_part(part: slice) -> None:
         offsets = histories.offsets[part.start : part.stop + 1]
         setup = (policy.step, policy.parameters(), policy.new_state(), _OVERFLOW[overflow], warm_up)
         feeds = (times, offsets, prices[part], caps[part])
-        return int(loop(*setup, *feeds, outcome.delay_seconds, outcome.requests, log))
+        loop(*setup, *feeds, outcome.delay_seconds, outcome.requests, log)
 
-    return outcome, sum(on_all_cores(run_part, slices(count)))
+    on_all_cores(run_part, slices(count))
+    return outcome
+
+
+def poll_times(policy: Policy, posts: Ints, **options: Any) -> Ints:
+    """Return the time of every poll of one feed, the set-up poll first. See ``replay``."""
+    feed = Histories.of({"": posts})
+    log = np.full(int(np.ptp(feed.times)) // SHORTEST_INTERVAL + 3, feed.times[0])
+    replay(policy, feed, log=log, **options)
+    return np.asarray(log[log > feed.times[0]])
 
 
 @functools.cache
 def _loop_for(step: Any) -> Any:
     """Compile the loop, once for all policies, since it takes its step as a function pointer."""
-    floats, ints, counts, whole = (
-        types.float64[::1],
-        types.int64[::1],
-        types.int32[::1],
-        types.int64,
-    )
+    floats, ints, counts = types.float64[::1], types.int64[::1], types.int32[::1]
+    whole = types.int64
     step_signature = types.float64(floats, floats, whole, ints, whole, whole)
     step.compile(step_signature.args)
     setup = (types.FunctionType(step_signature), floats, floats, whole, whole)
@@ -144,7 +123,7 @@ def _replay_feeds(
     delay_seconds: Counts,
     requests: Counts,
     log: Ints,
-) -> int:
+) -> None:
     window = int(parameters[WINDOW])
     polls = 0
     for feed in range(len(prices)):
@@ -182,7 +161,6 @@ def _replay_feeds(
             requests[unseen - fresh] = spent
             known += fresh
             spent = 0
-    return polls
 
 
 @compiled_in_place

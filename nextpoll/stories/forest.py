@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 
 class LinkReason(StrEnum):
@@ -52,25 +52,20 @@ class Namesake(NamedTuple):
     digest: int
 
 
-class Earlier:
-    """Reads what earlier batches left behind. This base class, for a first batch, has nothing."""
+class Earlier(Protocol):
+    """Reads what earlier batches left behind."""
 
-    def nodes(self, positions: Collection[int]) -> Iterable[Node]:
-        return ()
+    def nodes(self, positions: Collection[int]) -> Iterable[Node]: ...
 
-    def members(self, story_id: int) -> Iterable[Node]:
-        return ()
+    def members(self, story_id: int) -> Iterable[Node]: ...
 
-    def stories(self, story_ids: Collection[int]) -> Iterable[Story]:
-        return ()
+    def stories(self, story_ids: Collection[int]) -> Iterable[Story]: ...
 
     def namesakes(self, post_ids: Collection[str]) -> Iterable[tuple[str, Namesake]]:
         """Find the posts with these ids, in the order of the stream."""
-        return ()
 
     def orphans(self, post_ids: Collection[str]) -> Iterable[tuple[str, int, LinkReason]]:
         """Find the posts that wait for one of these as their parent, in the stream's order."""
-        return ()
 
 
 class Forest:

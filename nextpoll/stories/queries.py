@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
 
 import polars as pl
 
+from nextpoll.dates import iso_seconds
 from nextpoll.errors import NextpollError
 from nextpoll.stories.tokens import UNSPACED, folded, normalised
 from nextpoll.times import DAY
@@ -114,11 +114,8 @@ def _part(word: str, plain: str, words: str) -> Part | None:
 def _moment(text: str, name: str, into_day: int) -> int | None:
     if not (text := text.strip()):
         return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
+    if (seconds := iso_seconds(text)) is None:
         raise NextpollError(
             f"{text[:40]!r} is no time for '{name}'. Write 2024-05-31 or 2024-05-31T14:00:00Z."
-        ) from None
-    seconds = int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
-    return seconds + into_day * (len(text) <= len(date.max.isoformat()))
+        )
+    return int(seconds) + into_day * (len(text) <= len("2024-05-31"))

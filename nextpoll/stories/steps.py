@@ -115,9 +115,7 @@ def read_post(batch: Batch, number: int, counts: Floats) -> Records:
 def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
     """Score the stories that share a term with the query. The caller clears their scores."""
     entries, stories, found = pool.entries, pool.stories, batch.found
-    walking = np.empty(
-        (len(query), 2), np.int64
-    )  # A term's place in the query, and its next entry.
+    walking = np.empty((len(query), 2), np.int64)  # A term's place in the query; its next entry.
     size = left = 0
     for number, item in enumerate(query):
         walking[left, 0], walking[left, 1] = number, pool.terms[item.term % BUCKETS].entry

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from nextpoll.settings import GroupingSettings
-from nextpoll.stories.forest import Earlier, Forest, LinkReason, Namesake, Node
+from nextpoll.stories.forest import Earlier, Forest, LinkReason, Namesake
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.steps import Event
 from nextpoll.stories.terms import post_terms
@@ -45,16 +44,6 @@ class Placed:
     digests: list[int]
     awaited: dict[int, str]
     no_longer_waiting: list[int]
-
-
-def group_posts(
-    posts: Sequence[StreamPost], settings: GroupingSettings | None = None
-) -> list[Node]:
-    """Group posts in memory, in the order given. Their positions count from 1."""
-    forest = place(Grouper(settings or GroupingSettings()), posts, Earlier()).forest
-    for node in forest.nodes.values():
-        node.story = forest.current_id(node.story)
-    return list(forest.nodes.values())
 
 
 def place(grouper: Grouper, posts: Sequence[StreamPost], earlier: Earlier) -> Placed:

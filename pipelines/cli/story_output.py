@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from nextpoll.plurals import counted
 from nextpoll.stories.forest import Story
 from nextpoll.stories.outline import Outline
 from nextpoll.stories.summaries import Summary, excerpt
@@ -54,7 +55,7 @@ def print_results(
 
 def _described(story: Story, summary: Summary) -> str:
     return (
-        f"Story {story.story_id}: {story.size:,} post{'s' * (story.size != 1)}, "
+        f"Story {story.story_id}: {counted(story.size, 'post')}, "
         f"{iso(story.first_at)} to {iso(story.last_at)}, {'live' if story.live else 'archived'}\n"
         f"  {summary.headline}\n"
         f"  About: {excerpt(' '.join(summary.keywords + summary.hashtags[:4]))}"

@@ -3,7 +3,9 @@
 import csv
 import random
 
-from nextpoll.stories.stream import StreamPost
+from nextpoll.settings import GroupingSettings
+from nextpoll.stories.grouper import Grouper
+from nextpoll.stories.stream import StreamPost, place
 from warehouse.exports.stories import EXPORT
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.store import import_files
@@ -30,6 +32,20 @@ def made_up_stream(size, seed=0, replies=0.15):
         )
         events.append(event)
     return posts, events
+
+
+class NothingEarlier:
+    """What a stream's first batch finds."""
+
+    nodes = members = stories = namesakes = orphans = staticmethod(lambda _: ())
+
+
+def group_posts(posts, settings=None):
+    """Group posts in memory, in the order given. Their positions count from 1."""
+    forest = place(Grouper(settings or GroupingSettings()), posts, NothingEarlier()).forest
+    for node in forest.nodes.values():
+        node.story = forest.current_id(node.story)
+    return list(forest.nodes.values())
 
 
 def write_posts(path, posts):

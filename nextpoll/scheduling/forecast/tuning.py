@@ -9,6 +9,7 @@ from nextpoll.arrays import Floats, Ints
 from nextpoll.scheduling.cores import on_all_cores
 from nextpoll.scheduling.forecast.layout import KNOBS, NETWORK
 from nextpoll.scheduling.forecast.network import Examples, examples_from, trained
+from nextpoll.scheduling.forecast.step import step
 from nextpoll.scheduling.histories import WARM_UP_POSTS, Histories
 from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.pricing import priced
@@ -71,13 +72,15 @@ def tuned(
     effort: float = 1.0,
     progress: Progress = lambda message: None,
 ) -> Policy:
-    """``forecast`` with every constant fitted to the base feeds, and a price near the budget's.
+    """Fit all of ``forecast``'s constants to the base feeds. Other policies get the quick fit.
 
     Each stage learns on two thirds of the feeds, and is kept only if it lowers the loss on the
     rest. So a small or odd training set leaves the constants as they were. ``effort`` scales the
-    work.
+    work. Price the result afterwards.
     """
     policy = policy.fitted(base)
+    if policy.step is not step:
+        return policy
     if len(base) < _FEWEST_FEEDS:
         progress(f"With fewer than {_FEWEST_FEEDS} feeds, only the profiles are fitted.")
         return policy

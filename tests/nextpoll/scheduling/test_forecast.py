@@ -28,7 +28,6 @@ from nextpoll.scheduling.metrics import feed_sums, totals
 from nextpoll.scheduling.pricing import priced
 from nextpoll.scheduling.registry import FORECAST, POLICIES
 from nextpoll.scheduling.replay import poll_times, replay
-from nextpoll.scheduling.training import trained
 from nextpoll.times import DAY, HOUR, MINUTE
 from tests.support.histories import feed_times
 
@@ -145,7 +144,7 @@ def test_four_times_the_weight_gets_twice_the_polls_and_the_longest_interval_hol
     posts = poisson(np.random.default_rng(0), 2, 200)
     polls = poll_times(FORECAST, posts)
 
-    assert len(poll_times(FORECAST, posts, weight=4)) / len(polls) == pytest.approx(2, rel=0.1)
+    assert len(poll_times(FORECAST, posts, weights=4)) / len(polls) == pytest.approx(2, rel=0.1)
     assert np.diff(poll_times(FORECAST, posts, longest=HOUR)).max() == HOUR
 
 
@@ -234,7 +233,7 @@ def test_the_search_moves_bad_knobs_back():
 def test_with_few_feeds_training_fits_only_the_profiles():
     base = timetabled_feeds(np.random.default_rng(0), 3)
 
-    assert trained(FORECAST, base, 6).constants.tolist() == FORECAST.fitted(base).constants.tolist()
+    assert tuned(FORECAST, base, 6).constants.tolist() == FORECAST.fitted(base).constants.tolist()
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,13 @@ import pytest
 from pydantic import ValidationError
 
 from nextpoll.settings import GroupingSettings, PublishedSettings, Weights
-from nextpoll.stories.forest import Earlier
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.outline import Outline
 from nextpoll.stories.pool import MAX_SUMMARY
-from nextpoll.stories.stream import StreamPost, group_posts, place
+from nextpoll.stories.stream import StreamPost, place
 from nextpoll.times import DAY, HOUR
-from tests.support.stories import made_up_stream
+from tests.support.stories import NothingEarlier, group_posts, made_up_stream
 
 
 def grouped(*posts, **settings):
@@ -194,7 +193,7 @@ def test_the_three_modes(method):
 
     def run(mode):
         settings = GroupingSettings(method=method, mode=mode, pool_size=50, bundle_limit=100)
-        forest = place(Grouper(settings), posts, Earlier()).forest
+        forest = place(Grouper(settings), posts, NothingEarlier()).forest
         return [node.parent for node in forest.nodes.values()], forest.stories.values()
 
     (full, all_stories), (partial, pooled), (_, limited) = map(
@@ -212,7 +211,7 @@ def test_a_story_with_ever_new_words_stays_within_its_bounds():
         for n in range(12_000)
     ]
     grouper = Grouper(GroupingSettings(pool_size=5))
-    forest = place(grouper, posts, Earlier()).forest
+    forest = place(grouper, posts, NothingEarlier()).forest
 
     assert [(story.size, story.live) for story in forest.stories.values()] == [(12_000, True)]
     assert grouper.pool.clock[0]["entries"] <= MAX_SUMMARY
