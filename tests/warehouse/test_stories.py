@@ -236,11 +236,11 @@ def test_an_index_that_is_lost_or_was_cut_short_is_made_good(news):
 
 def test_deleted_posts_and_blanked_text_are_no_longer_found(news):
     assert found(news, "chess OR markets") == ["m", "old"]
-    delete_feeds(news, "default", ["feed0"], ["old"])
+    delete_feeds(news, "default", ["feed0"], ["old"], copies=[])
     update(news)
     assert found(news, "chess OR markets") == ["m"]
 
     trees = stored_trees(news)
-    expire_text(news, "default", START + 10**9)
+    expire_text(news, "default", START + 10**9, copies=[])
     assert not index_folder(news, "default").exists()
     assert (update(news), found(news, "markets"), stored_trees(news)) == (0, [], trees)
