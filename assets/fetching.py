@@ -1,18 +1,13 @@
-"""What every asset that fetches shares: its configuration, and the way to run its spider."""
+"""Runs an asset's spider."""
 
 import warnings
 from typing import Any
 
 import dagster as dg
 
-from nextpoll.options import FetchOptions
 from scrapers.fetching import process
 from scrapers.fetching.settings import FetchArguments
 from warehouse.workspace import Workspace
-
-
-class FetchConfig(dg.Config, FetchOptions):
-    """The settings of an asset that fetches and has none of its own."""
 
 
 def run_spider(

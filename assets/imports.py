@@ -1,4 +1,4 @@
-"""Posts from files."""
+"""Imports posts from files."""
 
 import time
 from dataclasses import asdict

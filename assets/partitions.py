@@ -1,4 +1,4 @@
-"""What users name: each dataset, crawl, site and topic is a partition."""
+"""Each dataset, crawl, site and topic that a user names is a partition."""
 
 import dagster as dg
 

@@ -1,4 +1,4 @@
-"""What assets, sensors and schedules are handed."""
+"""Assets, sensors and schedules ask for the workspace with this type."""
 
 import dagster as dg
 

@@ -25,7 +25,7 @@ def run_shared_spider(
     spider: str,
     arguments: FetchArguments,
 ) -> dict[str, Any]:
-    """As ``run_spider``. The numbers and lists in the results of all that took part add up."""
+    """Run a spider here and on the workers, and add up the numbers and lists in their results."""
     try:
         broker = Broker(workspace) if broker_url() else None
     except NextpollError as error:  # Posts that are not polled now may be gone later.

@@ -1,4 +1,4 @@
-"""Names of datasets, crawls, sites and topics."""
+"""Checks the names of datasets, crawls, sites and topics."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""From keywords to feeds, and from feeds to their histories."""
+"""These assets lead from keywords to feeds, and from feeds to their histories."""

@@ -1,4 +1,4 @@
-"""The feeds' histories, and the run of the queue that collects them."""
+"""Collects the feeds' histories, by running the queue of tasks."""
 
 import time
 from collections.abc import Iterator
@@ -32,13 +32,6 @@ class HistoriesConfig(dg.Config, HistoryOptions):
     """The settings of feed_histories."""
 
 
-def queue_arguments(
-    options: QueueOptions, dataset: str, job: str, lane: TaskLane | None = None
-) -> QueueArguments:
-    given = options.model_dump(include=set(QueueOptions.model_fields))
-    return QueueArguments(dataset=dataset, job=job, lane=lane, **given)
-
-
 @dataclass(frozen=True)
 class QueueOutcome:
     metadata: dict[str, Any]
@@ -46,20 +39,28 @@ class QueueOutcome:
     mistakes: list[str]
 
     def raise_mistakes(self) -> None:
-        """Fail for the servers that refused. Call it after reporting, since
-        the other servers' work was done and stored."""
+        """Fail for the servers that refused, once the work of the others has been reported."""
         if self.mistakes:
             raise NextpollError(" ".join(self.mistakes))
 
 
 def work_off(
-    context: dg.AssetExecutionContext, workspace: Workspace, arguments: QueueArguments
+    context: dg.AssetExecutionContext,
+    workspace: Workspace,
+    options: QueueOptions,
+    dataset: str,
+    job: str,
+    lane: TaskLane | None = None,
 ) -> QueueOutcome:
+    """Run the queue's waiting tasks of one job, with the workers if there are any."""
+
     def left() -> dict[State, int]:
         with workspace.database.read() as connection:
-            return count_tasks(connection, arguments.dataset, arguments.job, arguments.lane)
+            return count_tasks(connection, dataset, job, lane)
 
     apply_retention(workspace, time.time(), copies=text_copies())
+    given = options.model_dump(include=set(QueueOptions.model_fields))
+    arguments = QueueArguments(dataset=dataset, job=job, lane=lane, **given)
     spider = "scrapers.collection.worker:QueueSpider"
     # Each worker would count a run's own cap anew.
     capped = arguments.max_requests is not None or arguments.max_dollars is not None
@@ -105,7 +106,7 @@ def feed_histories(
         options = (config.max_posts, interactions, config.rescan)
         with workspace.database.write() as connection:
             queue_histories(connection, dataset, Adapters(workspace), *options)
-        outcome = work_off(context, workspace, queue_arguments(config, dataset, COLLECT))
+        outcome = work_off(context, workspace, config, dataset, COLLECT)
     with workspace.database.read() as connection:
         states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)
         revision = dataset_revision(connection, dataset)

@@ -1,4 +1,4 @@
-"""What a budget buys, and the plan that the live poller follows."""
+"""Works out what a budget buys, and chooses the plan that the live poller follows."""
 
 import dagster as dg
 import polars as pl

@@ -12,10 +12,10 @@ from assets.progress import say
 from assets.resources import WorkspaceParam
 from assets.study.split import study_asset, study_of
 from nextpoll.reports.page import Table
+from nextpoll.scheduling.forecast import tuning
 from nextpoll.scheduling.plan import DEFAULT_POLICY, from_records, to_records
 from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.registry import POLICIES
-from nextpoll.scheduling.training import trained
 from warehouse.derived import Derived, read_derived
 
 
@@ -26,7 +26,9 @@ def forecast_tuning(
     """Optional, and takes minutes: all of the forecast policy's constants, tuned on base feeds."""
     study = study_of(feed_split)
     policy = replace(POLICIES[DEFAULT_POLICY], window=study.settings.window)
-    tuned = trained(policy, study.fitting, study.settings.budget, partial(say, context))
+    tuned = tuning.tuned(
+        policy, study.fitting, study.settings.budget, progress=partial(say, context)
+    )
     return result(_stored([tuned], feed_split), feeds=len(study.fitting), price=tuned.price)
 
 
@@ -39,10 +41,10 @@ def fitted_policies(
     """One row per policy: its constants, and the price of a poll at which it spends the budget."""
     say(context, "Fitting and pricing the policies.")
     study = study_of(feed_split)
-    tuning = read_derived(workspace.artifacts, "forecast_tuning", context.partition_key)
+    full = read_derived(workspace.artifacts, "forecast_tuning", context.partition_key)
     # Under another seed, the feeds that it was tuned on would be in the holdout.
-    usable = tuning and tuning.origin["settings"]["seed"] == study.settings.seed
-    tuned = policies_of(tuning) if tuning and usable else {}
+    usable = full and full.origin["settings"]["seed"] == study.settings.seed
+    tuned = policies_of(full) if full and usable else {}
     policies = [
         study.prepared(tuned.get(name, policy), fit=name not in tuned)
         for name, policy in POLICIES.items()

@@ -1,4 +1,4 @@
-"""The study's report."""
+"""Writes the study's report."""
 
 import dagster as dg
 import polars as pl

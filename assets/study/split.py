@@ -1,4 +1,4 @@
-"""Which feeds a study covers, and under which settings. Every later stage inherits both."""
+"""Decides a study's feeds and settings. Every later stage inherits both."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -11,11 +11,9 @@ from assets.io_manager import result
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from nextpoll.errors import NextpollError
-from nextpoll.scheduling.pricing import budget_per_feed
 from nextpoll.study.cohort import Settings, Study
-from nextpoll.study.misdated import without_strays
 from nextpoll.study.options import StudyOptions
-from nextpoll.times import iso
+from nextpoll.study.setting_up import study_under
 from warehouse.derived import Derived
 
 
@@ -47,17 +45,7 @@ def feed_split(
 ) -> dg.MaterializeResult[Derived]:
     """One row per eligible feed, with its post times: 60% base feeds and 40% holdout."""
     feed_ids = posts.table["feed_id"].unique().sort().to_list()
-    replayed = without_strays(posts.table, partial(warn, context))
-    budget = budget_per_feed(config.budget, config.total_budget, len(feed_ids))
-    settings = Settings(
-        config.window, budget, config.seed, config.overflow, *config.period(), config.sample_size
-    )
-    if settings.within_period(replayed.select("time")).is_empty():
-        first, last = (iso(time)[:10] for time in replayed["time"].sort().gather([0, -1]))
-        raise NextpollError(
-            f"No post lies in the period: they run from {first} to {last}. Change its start or end."
-        )
-    study = Study.of(replayed, settings)
+    study = study_under(config, posts.table, len(feed_ids), partial(warn, context))
     base, holdout = len(study.base), len(study.holdout)
     say(context, f"Studying {base + holdout:,} of {len(feed_ids):,} feeds; {holdout:,} held out.")
     origin = {**posts.origin, "settings": asdict(study.settings)}

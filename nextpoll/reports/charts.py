@@ -1,4 +1,4 @@
-"""Matplotlib figures in one style, as SVG for reports and as PNG for Dagster's UI."""
+"""Draws Matplotlib figures in one style, as SVG for reports and as PNG for Dagster's UI."""
 
 import base64
 import io
@@ -52,14 +52,14 @@ _DURATION_TICKS = (
 def plot(
     columns: int = 1, rows: int = 1, *, height: float = 3.8, width: float = 9.6, **subplots: Any
 ) -> Iterator[tuple[Figure, list[Axes]]]:
-    """``with plot(2) as (figure, (left, right))``: draw inside, since that is where style holds."""
+    """Open a figure with its axes. Draw inside the ``with``, since the style holds only there."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
 
 
 def log_ticks(axis: Axis) -> None:
-    """Plain numbers on an axis that is logarithmic already."""
+    """Put plain numbers on an axis that is logarithmic already."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
@@ -67,7 +67,7 @@ def log_ticks(axis: Axis) -> None:
 
 
 def duration_ticks(axis: Axis, every: int = 1) -> None:
-    """Minutes, hours and days on a logarithmic axis of seconds."""
+    """Put minutes, hours and days on a logarithmic axis of seconds."""
     axis.set_major_locator(FixedLocator(_DURATION_TICKS[::every]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: duration(value)))
     axis.set_minor_locator(NullLocator())
@@ -76,7 +76,7 @@ def duration_ticks(axis: Axis, every: int = 1) -> None:
 def heatmap(
     axes: Axes, values: Floats, rows: Sequence[str], columns: Sequence[str], **image: Any
 ) -> Any:
-    """A labelled grid; returns the image, for a colour bar."""
+    """Draw a labelled grid, and return its image for a colour bar."""
     drawn = axes.imshow(values, aspect="auto", interpolation="none", **{"cmap": "Blues", **image})
     slanted = max(map(len, columns), default=0) > 3
     style: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
@@ -87,7 +87,7 @@ def heatmap(
 
 
 def image(figure: Figure, kind: str = "svg") -> bytes:
-    """The figure as ``svg`` or ``png``; the same figure gives the same bytes."""
+    """Render the figure as ``svg`` or ``png``. The same figure gives the same bytes."""
     buffer = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, with fonts that Matplotlib does not know of.

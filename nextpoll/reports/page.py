@@ -20,8 +20,9 @@ Format = str | Callable[[Any], str]
 
 @dataclass(frozen=True)
 class Table:
-    """``columns`` maps the columns to show to their headings; by default all, as they are named.
+    """A table shows a frame's rows.
 
+    ``columns`` maps the columns to show to their headings; by default all, as they are named.
     Rows whose first cell is in ``highlight`` stand out.
     """
 
@@ -48,7 +49,7 @@ class Table:
         ]
 
     def markdown(self, most_rows: int = 40) -> str:
-        """For Dagster's metadata."""
+        """Render it for Dagster's metadata."""
         rule = ["--:" if numeric else "--" for numeric in self.numeric]
         head, *body = (
             [re.sub(r"([^\w\s.,%])", r"\\\1", " ".join(cell.split())) for cell in row]
@@ -59,7 +60,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """The caption says what to see in the figure, and is its text alternative too."""
+    """A chart is a figure with a caption, which says what to see and is its text alternative."""
 
     figure: "Figure"
     caption: str
@@ -70,7 +71,7 @@ class Chart:
         return data_url(self.figure, kind)
 
     def markdown(self) -> str:
-        """For Dagster's metadata."""
+        """Render it for Dagster's metadata."""
         return f"![chart]({self.url('png')})"
 
 
@@ -110,7 +111,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    """``answer`` comes first and in plain words; ``footer`` says where the figures came from."""
+    """A report opens with its ``answer`` in plain words. Its ``footer`` names the sources."""
 
     title: str
     answer: Sequence[Block]

@@ -1,10 +1,10 @@
 """The options of a replay and of a study."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nextpoll.dates import iso_seconds
 from nextpoll.errors import NextpollError
 from nextpoll.options import Flag, Options
 
@@ -64,10 +64,8 @@ class StudyOptions(ReplayOptions):
 def _seconds(name: str, text: str | None) -> int | None:
     if text is None:
         return None
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
+    if (seconds := iso_seconds(text)) is None:
         raise NextpollError(
             f"The {name} {text!r} is not a time. Write it like 2024-03-01 or 2024-03-01T12:00:00Z."
-        ) from None
-    return int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+        )
+    return int(seconds)

@@ -13,17 +13,3 @@ Name = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
-Delay = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SECONDS",
-        min=0,
-        help="Wait between requests to one host. 0 also turns adaptive throttling off.",
-    ),
-]
-AllowPrivate = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="HOST|CIDR", help="Allow a private address beyond the hosts you named. Repeatable."
-    ),
-]

@@ -14,20 +14,20 @@ from warehouse.broker import broker_url
 
 @cache
 def _shared_nodes() -> set[str]:
-    """The study, but for the report, which is a file on the machine that asked for it."""
+    """Name the study's steps but for the report, which is a file on the machine that asked."""
     found = [*dg.load_assets_from_package_module(study), posts, validate_posts]
     names = {asset.node_def.name for asset in found if isinstance(asset, dg.AssetsDefinition)}
     return names - {report.node_def.name}
 
 
 def needs_workers(steps: Iterable[str]) -> bool:
-    """For the keys of steps, or the names of a job's nodes."""
+    """Tell whether any of these steps, or nodes of a job, is to run on a worker."""
     return bool(broker_url()) and any(step.partition(".")[0] in _shared_nodes() for step in steps)
 
 
 @dg.executor(name="nextpoll", config_schema=dg.in_process_executor.config_schema.as_field())
 def executor(context: dg.InitExecutorContext) -> dg.Executor:
-    """All steps in one process; or, with NEXTPOLL_BROKER_URL, the study's on Celery workers."""
+    """Run all steps in one process or, with NEXTPOLL_BROKER_URL, the study's on Celery workers."""
     # A process per step would spend longer on imports than most steps do on their work.
     assert dg.in_process_executor.executor_creation_fn
     local = dg.in_process_executor.executor_creation_fn(context)

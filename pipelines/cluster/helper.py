@@ -25,7 +25,7 @@ class _PassedOn(FetchArguments):
 
 
 def _stop_when_unwanted(broker: Broker, call: str, worker_pid: int) -> None:
-    """The spider hands back its work when either the caller or this worker has ended."""
+    """Have the spider hand back its work when either the caller or this worker has ended."""
     while True:
         time.sleep(_LOOK_AGAIN_SECONDS)
         with suppress(broker.Unavailable, psutil.Error):

@@ -84,7 +84,7 @@ class _WatchedStep:
         self._offer()
 
     def _offer(self) -> None:
-        """Until it is claimed, since a worker may die between taking a message and starting it."""
+        """Send the step until it is claimed, since a worker may die with the message in hand."""
         if time.monotonic() - self._sent_at > self._broker.settings.silence_seconds:
             if not self._broker.present("worker"):
                 self._tell(f"{self._key} waits for a worker. Start one with 'nextpoll worker'.")
@@ -123,7 +123,7 @@ class _WatchedStep:
         return self._result.get()
 
     def revoke(self) -> None:
-        """No worker starts it any more. One that has started runs to its end, unwatched."""
+        """Keep workers from starting the step. One that has started runs to its end, unwatched."""
         self._broker.claim(self._id, "nobody")
         self._ending = TaskRevokedError()
 

@@ -1,4 +1,4 @@
-"""Finding feeds, collecting their histories, and letting old data go."""
+"""These jobs find feeds, collect their histories, and let old data go."""
 
 import time
 

@@ -1,3 +1,5 @@
+"""The job ``import_posts`` stores the posts of files."""
+
 import dagster as dg
 
 from assets.imports import imported_posts

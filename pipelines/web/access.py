@@ -1,4 +1,4 @@
-"""Who may call the app, and what a browser may do with its answers."""
+"""Decides who may call the app, and what a browser may do with its answers."""
 
 import base64
 import hmac
@@ -54,7 +54,7 @@ def check_token(host: str, token: str | None) -> None:
 
 
 class AccessGuard:
-    """Middleware, so that a request is refused before its body is read or its path is known."""
+    """This middleware refuses a request before its body is read or its path is known."""
 
     def __init__(self, app: ASGIApp, token: str | None, public: Sequence[BaseRoute]) -> None:
         self._app = app
@@ -100,7 +100,7 @@ class AccessGuard:
 
 
 def _is_local(headers: Headers) -> bool:
-    """A foreign name in ``Host`` is a site that pointed its own DNS record at loopback."""
+    """Tell whether ``Host`` is loopback. Another name is a site that points its DNS there."""
     try:
         host = urlsplit(f"//{headers.get('host', '')}").hostname or ""
     except ValueError:
@@ -119,7 +119,7 @@ def _presented_token(headers: Headers) -> bytes:
 
 
 def _is_cross_origin(headers: Headers) -> bool:
-    """Browsers send one of these two headers with every post. Scripts send neither."""
+    """Tell whether another site's page sent this. Browsers always say so, and scripts never."""
     if "sec-fetch-site" in headers:
         return headers["sec-fetch-site"] not in ("same-origin", "none")
     return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")

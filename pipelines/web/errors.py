@@ -1,4 +1,4 @@
-"""Errors as a page for a person in a browser, and as JSON for a program."""
+"""Shows errors as a page for a person in a browser, and as JSON for a program."""
 
 import logging
 from http import HTTPStatus

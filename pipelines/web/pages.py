@@ -31,7 +31,7 @@ WorkspaceParam = Annotated[Workspace, Depends(_workspace)]
 
 
 def web_url(url: str | None) -> str:
-    """A fetched URL if it is fit for an ``href``, else nothing: ``javascript:`` is not."""
+    """Return a fetched URL only if it is fit for an ``href``: ``javascript:`` is not."""
     try:
         return url if url and urlsplit(url).scheme in ("http", "https") else ""
     except ValueError:

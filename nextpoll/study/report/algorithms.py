@@ -1,4 +1,4 @@
-"""The twelve published algorithms, in the published terms, and their parameter sweeps."""
+"""Reports on the twelve published algorithms, in the published terms, and on their sweeps."""
 
 import polars as pl
 
@@ -12,7 +12,7 @@ _QUARTILES = ("q1", "median", "q3")
 
 
 def section(summaries: pl.DataFrame, feeds: pl.DataFrame, sweeps: pl.DataFrame) -> Section:
-    """``summaries`` and ``feeds`` are of the reported feeds' whole histories."""
+    """Write the section. ``summaries`` and ``feeds`` are of the reported feeds' whole histories."""
     summaries = with_qualities(summaries)
     rules = [(policy.name, policy.description) for policy in POLICIES.values()]
     return Section(

@@ -1,4 +1,4 @@
-"""Delay against requests: the budget curve, and the two questions that it answers."""
+"""Reports the curve of delay against requests, and the two questions that it answers."""
 
 from collections.abc import Collection
 
@@ -22,7 +22,7 @@ _MARKERS = "s^vDPX*"
 
 
 def section(curve: Curve, policy: str, feed_count: int) -> Section:
-    """``policy`` is the priced policy that the two questions are answered for."""
+    """Write the section, and answer the two questions for the priced policy ``policy``."""
     own = curve.feeds.filter(policy=policy)
     blocks: list[Block] = [curve_chart(curve.points)]
     if (drawn := curve.points["feeds"][0]) < (reported := curve.at_budget["feeds"][0]):

@@ -1,4 +1,4 @@
-"""How well the classifiers predict each feed's best algorithm."""
+"""Reports how well the classifiers predict each feed's best algorithm."""
 
 import numpy as np
 import polars as pl

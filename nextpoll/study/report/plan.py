@@ -1,4 +1,4 @@
-"""Which strategy the live poller gets, and why."""
+"""Reports which strategy the live poller gets, and why."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""When the dataset's feeds post."""
+"""Reports when the dataset's feeds post."""
 
 import numpy as np
 import polars as pl

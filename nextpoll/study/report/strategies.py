@@ -1,4 +1,4 @@
-"""Whether choosing one of the twelve algorithms per feed pays."""
+"""Reports whether choosing one of the twelve algorithms per feed pays."""
 
 import numpy as np
 import polars as pl

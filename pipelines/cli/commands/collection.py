@@ -1,4 +1,4 @@
-"""``keywords``, ``discover`` and ``collect``."""
+"""The commands ``keywords``, ``discover`` and ``collect`` find feeds and their histories."""
 
 import sys
 from pathlib import Path
@@ -70,17 +70,17 @@ def discover(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before a billed search.")] = False,
 ) -> None:
     """Search a platform for profiles, and add them or a random sample of them as feeds."""
-    from assets.collection.discovery import plan_search, wanted_keywords
     from pipelines.launch import launch, metadata_of
+    from scrapers.collection.discovery import Discovery
     from scrapers.collection.options import KeywordOptions
     from scrapers.collection.searching import read_keywords
-    from scrapers.platforms.registry import Adapters
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
-    adapter = Adapters(workspace).api(platform.lower(), search.base_url)
-    wanted = read_keywords(keywords) if keywords else wanted_keywords(workspace, name)
-    _, expected = plan_search(workspace, name, adapter, wanted[: search.max_keywords], search)
+    key = f"{name}|{platform.lower()}"
+    wanted = read_keywords(keywords) if keywords else None
+    discovery = Discovery.of(workspace, key, search, wanted)
+    _, expected = discovery.plan(search)
     if dry_run:
         print(expected)
         return
@@ -89,12 +89,12 @@ def discover(
     if keywords:
         listed = KeywordOptions(file=str(keywords))
         launch(workspace, "load_keywords", name, {"search_keywords": listed})
-    server = {"base_url": adapter.base_url}
+    server = {"base_url": discovery.adapter.base_url}
     config = {
         "profile_hits": search.model_copy(update=server),
         "feed_sample": draw.model_copy(update=server),
     }
-    result = launch(workspace, "discover", f"{name}|{adapter.platform}", config)
+    result = launch(workspace, "discover", key, config)
     hits, added = metadata_of(result, "profile_hits"), metadata_of(result, "feed_sample")
     print(
         f"Found {counted(hits['profiles'], 'profile')} with {_spent(hits)}; "

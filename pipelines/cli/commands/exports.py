@@ -1,3 +1,5 @@
+"""The command ``export`` writes the warehouse's tables to files."""
+
 import sys
 from enum import StrEnum
 from pathlib import Path

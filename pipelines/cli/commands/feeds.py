@@ -1,4 +1,4 @@
-"""``add`` and ``opml``."""
+"""The commands ``add`` and ``opml`` take feeds in and list them."""
 
 import sys
 from pathlib import Path

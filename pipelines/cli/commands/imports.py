@@ -1,4 +1,4 @@
-"""``nextpoll import``."""
+"""The command ``import`` stores the posts of files."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,3 +1,5 @@
+"""The commands ``pause``, ``resume`` and ``override`` change how single feeds are polled."""
+
 import re
 import time
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""``delete`` and ``expire``."""
+"""The commands ``delete`` and ``expire`` remove feeds, posts and old text."""
 
 import time
 from typing import Annotated

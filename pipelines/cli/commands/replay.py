@@ -59,10 +59,10 @@ def replay(
     # Opened first, so that a path that cannot be written fails before the work and not after.
     with output_file(polls) if polls else nullcontext() as output:
         result = nextpoll.replay(
-            read_post_times(file, dict(reading), warn),
+            read_post_times(file, reading, warn),
             chosen.name,
             **options.model_dump(),
-            train=read_post_times(train, dict(reading), warn) if train else None,
+            train=read_post_times(train, reading, warn) if train else None,
             weights=by_feed,
             longest=timedelta(hours=longest_hours) if longest_hours else None,
             progress=say,

@@ -1,4 +1,4 @@
-"""``worker`` and ``copy-to-postgres``, for a team that has outgrown one machine."""
+"""The commands ``worker`` and ``copy-to-postgres`` serve a team that has outgrown one machine."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""``nextpoll serve``."""
+"""The command ``serve`` starts the web app."""
 
 import contextlib
 import os

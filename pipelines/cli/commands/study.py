@@ -1,4 +1,4 @@
-"""The main job, and the two longer jobs that refine it."""
+"""The command ``run`` does the study, and ``tune`` and ``sweep`` refine it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,0 +1,33 @@
+"""Sets a study up from a dataset's posts and the user's options."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from nextpoll.errors import NextpollError
+from nextpoll.scheduling.pricing import budget_per_feed
+from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.misdated import without_strays
+from nextpoll.study.options import StudyOptions
+from nextpoll.times import iso
+
+
+def study_under(
+    options: StudyOptions, posts: pl.DataFrame, feed_count: int, warn: Callable[[str], None]
+) -> Study:
+    replayed = without_strays(posts, warn)
+    budget = budget_per_feed(options.budget, options.total_budget, feed_count)
+    settings = Settings(
+        options.window,
+        budget,
+        options.seed,
+        options.overflow,
+        *options.period(),
+        options.sample_size,
+    )
+    if settings.within_period(replayed.select("time")).is_empty():
+        first, last = (iso(time)[:10] for time in replayed["time"].sort().gather([0, -1]))
+        raise NextpollError(
+            f"No post lies in the period: they run from {first} to {last}. Change its start or end."
+        )
+    return Study.of(replayed, settings)
