@@ -48,6 +48,9 @@ def profile_hits(
     search.queue(walks, partial(warn, context))
     outcome = work_off(context, workspace, config, search.dataset, SEARCH, search.lane)
     hits, server = search.hits(), search.adapter.base_url
+    if outcome.metadata["requests"] and not (outcome.pages or hits):
+        outcome.raise_mistakes()
+        raise NextpollError(f"No search at {server} succeeded. See the warnings above.")
     yield dg.MaterializeResult(
         metadata={
             "hits": len(hits),
@@ -59,8 +62,6 @@ def profile_hits(
         }
     )
     outcome.raise_mistakes()
-    if outcome.metadata["requests"] and not (outcome.pages or hits):
-        raise NextpollError(f"No search at {server} succeeded. See the warnings above.")
 
 
 @dg.asset(group_name=GROUP, partitions_def=SEARCHES, kinds={"sql"}, deps=[profile_hits])

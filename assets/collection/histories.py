@@ -107,6 +107,9 @@ def feed_histories(
         with workspace.database.write() as connection:
             queue_histories(connection, dataset, Adapters(workspace), *options)
         outcome = work_off(context, workspace, config, dataset, COLLECT)
+        if outcome.metadata["requests"] and outcome.metadata["tasks_failed"] and not outcome.pages:
+            outcome.raise_mistakes()
+            raise NextpollError("No feed could be fetched. See the warnings above.")
     with workspace.database.read() as connection:
         states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)
         revision = dataset_revision(connection, dataset)
