@@ -34,7 +34,7 @@ def delete_feeds(
     names: Sequence[str],
     post_ids: Sequence[str] = (),
     *,
-    copies: Sequence[str] = (),
+    copies: Sequence[str],
 ) -> dict[str, int]:
     """Delete the feeds, or only these posts of them, and count the posts. All go or none."""
     with workspace.database.write() as connection:
@@ -73,7 +73,7 @@ def expire_text(
     before: float,
     platform: str | None = None,
     *,
-    copies: Sequence[str] = (),
+    copies: Sequence[str],
 ) -> dict[str, int]:
     """Blank the text first seen before that time, and delete the responses that still hold it.
 
