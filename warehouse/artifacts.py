@@ -14,7 +14,7 @@ import polars as pl
 from fsspec.implementations.local import LocalFileSystem
 
 from nextpoll.errors import NextpollError
-from warehouse.pieces import open_parquet, parquet_pieces
+from warehouse.pieces import open_parquet, parquet_pieces, release_memory
 from warehouse.scratch import PARTIAL, remove_abandoned, scratch_folder, whole_file
 
 Tags = dict[str, Any]
@@ -131,6 +131,7 @@ class Artifacts:
                 )
                 writer.write_table(rows)
             writer.add_key_value_metadata({_TAGS_KEY: json.dumps(tags(), sort_keys=True)})
+        release_memory()
 
     @contextmanager
     def parsing(self, path: str) -> Iterator[None]:
@@ -165,10 +166,12 @@ class Artifacts:
         with self._large_table(path) as (parquet, tags):
             return pl.DataFrame(parquet.read(columns)).select(columns), tags
 
-    def read_pieces(self, path: str, columns: list[str]) -> Iterator[tuple[pl.DataFrame, Tags]]:
+    def read_pieces(
+        self, path: str, columns: list[str], most_bytes: int
+    ) -> Iterator[tuple[pl.DataFrame, Tags]]:
         """Read some columns of a table a piece at a time, each with the table's tags."""
         with self._large_table(path) as (parquet, tags):
-            for piece in parquet_pieces(parquet, columns):
+            for piece in parquet_pieces(parquet, columns, most_bytes):
                 yield pl.DataFrame(piece).select(columns), tags
 
     @contextmanager
@@ -176,3 +179,4 @@ class Artifacts:
         with self.parsing(path), self._files.open(self._full(path), "rb") as file:
             parquet = open_parquet(file)
             yield parquet, json.loads(parquet.metadata.metadata[_TAGS_KEY.encode()])
+        release_memory()

@@ -7,7 +7,7 @@ from typing import IO, Any
 PIECE_BYTES = 2**23
 _BYTES_BESIDE_TEXT = 128
 _PIECE_ROWS = 250_000
-_ROWS_AT_A_TIME = 512
+_ROWS_AT_A_TIME = 256
 
 
 def row_pieces(rows: Iterable[Sequence[Any]]) -> Iterator[list[tuple[Any, ...]]]:
@@ -30,8 +30,8 @@ def open_parquet(file: IO[bytes]) -> Any:
     return ParquetFile(file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
 
 
-def parquet_pieces(parquet: Any, columns: list[str]) -> Iterator[Any]:
-    """Yield all rows as pyarrow tables of about ``PIECE_BYTES``.
+def parquet_pieces(parquet: Any, columns: list[str], most_bytes: int) -> Iterator[Any]:
+    """Yield all rows as pyarrow tables of about ``most_bytes``.
 
     The sizes in a file's footer cannot be the guide: they count a repeated text only once.
     """
@@ -41,8 +41,15 @@ def parquet_pieces(parquet: Any, columns: list[str]) -> Iterator[Any]:
     for batch in parquet.iter_batches(_ROWS_AT_A_TIME, columns=columns, use_threads=False):
         batches.append(batch)
         size += batch.get_total_buffer_size()
-        if size >= PIECE_BYTES or len(batches) * _ROWS_AT_A_TIME >= _PIECE_ROWS:
+        if size >= most_bytes or len(batches) * _ROWS_AT_A_TIME >= _PIECE_ROWS:
             yield Table.from_batches(batches).combine_chunks()
             batches, size = [], 0
     if batches:
         yield Table.from_batches(batches).combine_chunks()
+
+
+def release_memory() -> None:
+    """Hand back what pyarrow has freed. It keeps that for itself, where Polars cannot use it."""
+    from pyarrow import default_memory_pool
+
+    default_memory_pool().release_unused()

@@ -12,8 +12,9 @@ from nextpoll.study.selection import features, words
 from warehouse import pieces
 from warehouse.derived import Derived, read_derived, write_derived
 from warehouse.imports.options import ImportOptions
-from warehouse.imports.staging import read_posts
+from warehouse.imports.staging import read_posts, staged
 from warehouse.imports.store import import_files
+from warehouse.reading import typed
 from warehouse.study import snapshots
 from warehouse.study.snapshots import freeze_snapshot, in_snapshot_order, open_snapshot
 
@@ -45,7 +46,8 @@ def written():
 def small_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 10_000)
     monkeypatch.setattr(pieces, "_ROWS_AT_A_TIME", 16)
-    monkeypatch.setattr(snapshots, "PIECE_BYTES", 10_000)
+    monkeypatch.setattr(snapshots, "_PIECE_BYTES", 10_000)
+    monkeypatch.setattr(typed, "PIECE_BYTES", 10_000)
 
 
 @pytest.fixture
@@ -83,8 +85,6 @@ def test_a_snapshot_that_was_written_whole_opens_in_pieces(workspace, whole):
 
 @pytest.mark.parametrize("extension", ["parquet", "jsonl"])
 def test_files_are_read_in_pieces_by_their_bytes(tmp_path, small_pieces, extension):
-    from warehouse.imports.staging import staged
-
     alike = pl.DataFrame({"feed": "a", "time": range(NOW, NOW + 400), "text": "x" * 500})
     path = tmp_path / f"posts.{extension}"
     (alike.write_parquet if extension == "parquet" else alike.write_ndjson)(path)

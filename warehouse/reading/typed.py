@@ -7,7 +7,7 @@ from typing import IO
 import polars as pl
 
 from nextpoll.errors import NextpollError
-from warehouse.pieces import open_parquet, parquet_pieces
+from warehouse.pieces import PIECE_BYTES, open_parquet, parquet_pieces
 from warehouse.reading.columns import HEADER_SEARCH_ROWS, ROW, Columns, empty_file
 
 _SPREADSHEET_DIGITS = 15
@@ -73,7 +73,7 @@ def parquet_batches(file: IO[bytes], path: Path, columns: Columns) -> Iterator[p
         columns.check(places, header, path)
         sources = {name: header[place] for name, place in places.items()}
         next_row = 1
-        for piece in parquet_pieces(parquet, sorted(set(sources.values()))):
+        for piece in parquet_pieces(parquet, sorted(set(sources.values())), PIECE_BYTES):
             frame = pl.DataFrame(piece.flatten())
             cells = {name: _as_text(frame[source]) for name, source in sources.items()}
             yield pl.DataFrame(cells).with_row_index(ROW, next_row)

@@ -18,7 +18,6 @@ from warehouse.artifacts import Artifacts
 from warehouse.bulk import among, select_frame
 from warehouse.database import Connection, Database
 from warehouse.derived import Derived, derived_path, from_tags, tags_of
-from warehouse.pieces import PIECE_BYTES
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import feeds, posts
 
@@ -26,7 +25,9 @@ SNAPSHOT_ASSET = "posts"
 _STORED_COLUMNS = ("post_id", "published_at", "first_seen_at")
 _WITHOUT_TEXT = ["feed_id", *_STORED_COLUMNS, "time"]
 _KEYS_AT_A_TIME = 50_000
-_BYTES_BESIDE_TEXT = 64
+# Smaller than an import's pieces, since a study's libraries take most of a gigabyte themselves.
+_PIECE_BYTES = 2**21
+_BYTES_BESIDE_TEXT = 16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,7 +115,7 @@ def read_snapshot(connection: Connection, dataset: str) -> pl.DataFrame:
 def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataFrame]:
     sizes = table["length"].fill_null(0) + _BYTES_BESIDE_TEXT
     start = 0
-    for count in (sizes.cum_sum() // PIECE_BYTES).unique_counts():
+    for count in (sizes.cum_sum() // _PIECE_BYTES).unique_counts():
         rows = table.slice(start, count)
         start += count
         wanted = among(connection, posts.c.key, rows.drop_nulls("length")["key"])
@@ -124,7 +125,8 @@ def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataF
 
 
 def _texts(artifacts: Artifacts, dataset: str, snapshot: str) -> Iterator[pl.Series]:
-    for rows, tags in artifacts.read_pieces(derived_path(SNAPSHOT_ASSET, dataset), ["text"]):
+    path = derived_path(SNAPSHOT_ASSET, dataset)
+    for rows, tags in artifacts.read_pieces(path, ["text"], _PIECE_BYTES):
         if tags["origin"]["snapshot"] != snapshot:
             raise NextpollError(
                 f"Another run replaced the snapshot of {dataset!r} meanwhile. Repeat this one."
