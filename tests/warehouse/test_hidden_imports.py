@@ -292,7 +292,7 @@ def test_an_address_that_both_add_and_the_import_bring_is_one_feed(
 
 def test_a_deleted_post_is_not_imported_again(workspace, file):
     run_import(workspace, file)
-    delete_feeds(workspace, "news", ["new"], ["3"])
+    delete_feeds(workspace, "news", ["new"], ["3"], copies=[])
 
     assert run_import(workspace, file).new_posts == 0
     assert in_view(workspace) == IMPORTED - {("new", "3")}
