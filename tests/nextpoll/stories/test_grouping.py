@@ -1,3 +1,4 @@
+import hashlib
 import random
 from collections import Counter
 
@@ -5,10 +6,10 @@ import pytest
 from pydantic import ValidationError
 
 from nextpoll.settings import GroupingSettings, PublishedSettings, Weights
-from nextpoll.stories.grouper import Grouper
+from nextpoll.stories.grouper import FORMAT, Grouper
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.outline import Outline
-from nextpoll.stories.pool import MAX_SUMMARY
+from nextpoll.stories.pool import DTYPES, MAX_SUMMARY
 from nextpoll.stories.stream import StreamPost, place
 from nextpoll.times import DAY, HOUR
 from tests.support.stories import NothingEarlier, group_posts, made_up_stream
@@ -231,3 +232,11 @@ def test_any_web_of_replies_gives_one_tree_per_story_with_the_true_parents(seed)
             above.append(stated[above[-1]])
         if 0 <= parent < len(posts) and number not in above:
             assert (nodes[number].parent, nodes[number].reason) == (parent + 1, "reply")
+
+
+def test_the_layout_of_a_checkpoint_does_not_change_under_its_format():
+    layout = hashlib.sha256(repr([dtype.descr for dtype in DTYPES]).encode()).hexdigest()[:12]
+
+    assert (FORMAT, layout) == (1, "32ecf43d69e5"), (
+        "Raise FORMAT in grouper.py, and renew both here."
+    )
