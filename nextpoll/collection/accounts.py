@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """``profile_id`` is unique on its platform; ``source`` is what the adapter fetches it by."""
+    """An account. ``profile_id`` is unique on its platform, and ``source`` fetches it."""
 
     profile_id: str
     source: str
@@ -20,7 +20,7 @@ class Profile:
 
 @dataclass(frozen=True, slots=True)
 class Comment:
-    """``parent_id`` is the comment that this one answers, and absent at the first level."""
+    """A comment on a post. ``parent_id`` is the comment that it answers, if any."""
 
     comment_id: str
     parent_id: str | None = None
@@ -31,7 +31,7 @@ class Comment:
 
 @dataclass(frozen=True, slots=True)
 class Repost:
-    """Where a platform lists only who reposted, ``repost_id`` is that account's id."""
+    """A repost. Where a platform lists only who reposted, ``repost_id`` is that account's id."""
 
     repost_id: str
     author: str | None = None

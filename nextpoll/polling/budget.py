@@ -15,7 +15,7 @@ _LOG_PRICE_RANGE = (math.log(0.1), math.log(1e8))
 
 @dataclass(slots=True)
 class Budget:
-    """``debt_days`` is what was spent beyond the budget, in days of it."""
+    """A platform's budget. ``debt_days`` is what was spent beyond it, in days of it."""
 
     polls_per_feed_day: float
     log_price: float

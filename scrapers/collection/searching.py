@@ -78,7 +78,7 @@ def hits_for(
 
 
 def draw(hits: Sequence[Hit], size: int | None, seed: int) -> list[Hit]:
-    """Each profile has the same chance, however many keywords found it."""
+    """Draw profiles, each with the same chance however many keywords found it."""
     distinct = {hit.profile_id: hit for hit in hits}.values()
     return seeded_order(distinct, seed, lambda hit: hit.profile_id)[:size]
 

@@ -14,7 +14,7 @@ _HOST_NAME = re.compile(r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9_])?")
 
 
 def host_of(url: str) -> str:
-    """The host in the spelling that DNS uses, or "" if the URL has none."""
+    """Return the host in the spelling that DNS uses, or "" if the URL has none."""
     try:
         host = (urlsplit(url).hostname or "").rstrip(".")
         return host if host.isascii() else (URL.build(host=host).raw_host or "")
@@ -32,7 +32,7 @@ def server_of(url: str) -> str:
 
 
 def allowance(text: str) -> str:
-    """The normal form of a host, address or network that the user wrote. A port is ignored."""
+    """Return the normal form of a host, address or network as written, without any port."""
     text = text.strip()
     try:
         network = ip_network(text, strict=False)
@@ -74,7 +74,7 @@ class Guard:
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """The IPv4 address that an IPv6 one stands for, if any."""
+    """Return the IPv4 address that an IPv6 one stands for, if any."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

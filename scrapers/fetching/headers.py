@@ -9,14 +9,14 @@ _SECONDS = re.compile(r"\d{1,10}(\.\d+)?", re.ASCII)
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    """The time before which nothing may be sent, by our clock."""
+    """Return the time before which nothing may be sent, by our clock."""
     value = headers.get("retry-after", "").strip()
     seconds = float(value) if _SECONDS.fullmatch(value) else _seconds_until(value, headers, now)
     return None if seconds is None else now + seconds
 
 
 def cache_lifetime(headers: Mapping[str, str], now: float) -> int:
-    """For how many more seconds the response is fresh (RFC 9111, section 4.2)."""
+    """Return for how many more seconds the response is fresh (RFC 9111, section 4.2)."""
     control = headers.get("cache-control", "").lower()
     if "no-cache" in control or "no-store" in control:
         return 0
@@ -28,11 +28,11 @@ def cache_lifetime(headers: Mapping[str, str], now: float) -> int:
 
 def _seconds_until(date: str, headers: Mapping[str, str], now: float) -> float | None:
     # Measured from the server's own Date, since its clock may differ from ours.
-    moment = _http_date(date)
-    return None if moment is None else max(0, moment - (_http_date(headers.get("date", "")) or now))
+    moment = http_date(date)
+    return None if moment is None else max(0, moment - (http_date(headers.get("date", "")) or now))
 
 
-def _http_date(text: str) -> int | None:
+def http_date(text: str) -> int | None:
     try:
         parts = parsedate_tz(text)
         return mktime_tz(parts) if parts else None

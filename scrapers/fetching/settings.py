@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nextpoll import settings as sections
 from nextpoll.options import FetchOptions
+from nextpoll.settings import FetchSettings
 
 MEGABYTE = 2**20
 
@@ -11,16 +11,11 @@ MEGABYTE = 2**20
 class FetchArguments(FetchOptions):
     """What every spider is told. Subclass it, in a module that does not import Scrapy."""
 
-    def delay_under(self, settings: sections.FetchSettings) -> float:
+    def delay_under(self, settings: FetchSettings) -> float:
         return settings.delay_seconds if self.delay is None else self.delay
 
 
-class FetchSettings(sections.FetchSettings):
-    def delay_for(self, arguments: FetchArguments) -> float:
-        return arguments.delay_under(self)
-
-
-def scrapy_settings(settings: sections.FetchSettings) -> dict[str, Any]:
+def scrapy_settings(settings: FetchSettings) -> dict[str, Any]:
     return {
         "TWISTED_REACTOR_ENABLED": False,
         # Scrapy's own components would open consoles on local ports, read file: URLs, keep

@@ -70,7 +70,7 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """``url`` is where redirects ended. The names of ``headers`` are in lower case."""
+    """An answer. ``url`` is where redirects ended, and ``headers`` has lower-case names."""
 
     url: str
     status: int
@@ -147,35 +147,35 @@ class Adapter(ABC):
 
     @abstractmethod
     def request(self, call: Call) -> Request:
-        """Raises ``CredentialError``."""
+        """Build the request for a call, or raise ``CredentialError``."""
 
     @abstractmethod
     def parse(self, call: Call, response: Response) -> Page:
-        """Takes any status, and raises ``CallError`` or ``CredentialError``.
+        """Read a response of any status, or raise ``CallError`` or ``CredentialError``.
 
         A deleted, suspended or protected account is no error but a page with a ``state``.
         """
 
     def identify(self, posts: Sequence[Post], stored: Sequence[Post]) -> Sequence[Post]:
-        """The posts under their final ids: one that is stored already takes the id it has there."""
+        """Return the posts under their final ids. A stored one takes the id that it has there."""
         return posts
 
     def caught_up(self, call: Call, found: int, new: int) -> bool:
-        """Whether a poll may stop after a page of ``found`` posts, ``new`` of them not stored."""
+        """Tell whether a walk may stop after a page of ``found`` posts, ``new`` of them new."""
         return new < found
 
     def quota_scope(self, call: Call) -> str | None:
-        """The server and credential whose quota the call spends; None where there is no quota."""
+        """Name the server and credential whose quota the call spends, if there is a quota."""
         return None
 
     def limits(self, call: Call) -> Sequence[Limit]:
-        """Every limit that the call counts against."""
+        """Return every limit that the call counts against."""
         return ()
 
     def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
-        """What the response's headers say is left."""
+        """Return what the response's headers say is left."""
         return ()
 
     def most_microdollars(self, call: Call) -> int:
-        """The most that the call can be billed."""
+        """Return the most that the call can be billed."""
         return 0

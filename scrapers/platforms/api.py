@@ -5,7 +5,6 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from email.utils import mktime_tz, parsedate_tz
 from typing import ClassVar, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -16,7 +15,7 @@ from nextpoll.quotas import Allowance, Limit
 from nextpoll.settings import PlatformSettings
 from nextpoll.times import MINUTE
 from scrapers.fetching.credentials import redact
-from scrapers.fetching.headers import retry_after
+from scrapers.fetching.headers import http_date, retry_after
 from scrapers.platforms.adapter import (
     Adapter,
     Call,
@@ -67,19 +66,19 @@ class ApiAdapter(Adapter):
             self._limits[bucket] = replace(self._limits[bucket], requests=requests, firm=True)
 
     def variables(self) -> Sequence[str]:
-        """The environment variables that hold its secrets."""
+        """Return the environment variables that hold its secrets."""
         return ()
 
     def variable(self, call: Call) -> str:
-        """The one that the call is made with; empty where there is none."""
+        """Return the variable whose secret signs the call, or an empty text if there is none."""
         return next(iter(self.variables()), "")
 
     @abstractmethod
     def buckets(self, call: Call) -> Sequence[str]:
-        """The names of the limits that the call counts against."""
+        """Return the names of the limits that the call counts against."""
 
     def search(self, keyword: str, depth: int | None) -> Call | None:
-        """The first call for a keyword; None if the platform cannot search for it."""
+        """Return the first call for a keyword, or None if the platform cannot search for it."""
         return Call(Kind.SEARCH, keyword, wanted=depth or self.default_search_depth)
 
     def quota_scope(self, call: Call) -> str:
@@ -91,7 +90,7 @@ class ApiAdapter(Adapter):
         return [self._limits[bucket] for bucket in self.buckets(call)]
 
     def secret(self, variable: str) -> str:
-        """Empty if it is not set."""
+        """Return a variable's secret, or an empty text if it is not set."""
         secret = self._secrets[variable]
         if not (secret.isascii() and secret.isprintable()):
             raise CredentialError(f"{variable} holds characters that no token has. Set it again.")
@@ -114,7 +113,7 @@ class ApiAdapter(Adapter):
         )
 
     def failure(self, call: Call, response: Response, reason: JsonNode) -> CallError:
-        """The error for a response that the platform gives no meaning of its own."""
+        """Return the error for a response that the platform gives no meaning of its own."""
         message = self.said(response, reason)
         told = retry_after(response.headers, response.received_at)
         if response.status == 429 or (told is not None and response.status == 503):
@@ -143,12 +142,12 @@ def following(call: Call, cursor: str | None) -> Call | None:
 
 
 def each(nodes: Iterable[JsonNode], read: Callable[[JsonNode], Item | None]) -> list[Item]:
-    """The items that could be read, so that an odd one does not cost the whole page."""
+    """Return the items that can be read, so that an odd one does not cost the page."""
     return [item for item in map(read, nodes) if item is not None]
 
 
 def interactions_of(posts: Iterable[Post], *kinds: Kind) -> list[Call]:
-    """Calls for the kinds of interaction that the posts' counts say there are."""
+    """Return calls for the kinds of interaction that the posts' counts say there are."""
     return [
         Call(kind, post.post_id, post_id=post.post_id)
         for post in posts
@@ -170,21 +169,19 @@ def profile_page(profile: Profile, state: FeedState = FeedState.ACTIVE, billed: 
 def header_allowances(
     response: Response, buckets: Sequence[str], remaining_header: str, reset_at: float | None
 ) -> list[Allowance]:
-    """``reset_at`` is by the server's clock, which may be behind ours."""
+    """Read what is left from a header. ``reset_at`` is by the server's clock, which may lag."""
     remaining = JsonNode(response.headers.get(remaining_header)).count
     if remaining is None or reset_at is None:
         return []
-    try:
-        date = parsedate_tz(response.headers.get("date", ""))
-        skew = response.received_at - mktime_tz(date) if date else 0.0
-    except (ValueError, OverflowError):
-        skew = 0.0
+    skew = response.received_at - (
+        http_date(response.headers.get("date", "")) or response.received_at
+    )
     reset_at += min(max(skew, 0), _MAX_CLOCK_SKEW_SECONDS)
     return [Allowance(bucket, remaining, reset_at) for bucket in buckets]
 
 
 def epoch_header(response: Response, name: str) -> float | None:
-    """The end of the second that the header names, as servers round it down."""
+    """Return the end of the second that the header names, as servers round it down."""
     second = JsonNode(response.headers.get(name, "").partition(".")[0]).count
     return None if second is None else second + 1
 

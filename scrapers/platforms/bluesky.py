@@ -176,7 +176,7 @@ def _post(view: JsonNode) -> Post | None:
 
 
 def _repost(item: JsonNode) -> Post | None:
-    """The item carries the original post; only its reason tells of the repost."""
+    """Read an item of a feed. A repost carries the original post, and only its reason differs."""
     if not (original_uri := item["post"]["uri"].text):
         return None
     reason, original = item["reason"], _post(item["post"])

@@ -79,7 +79,7 @@ class FacebookAdapter(ApiAdapter):
         return found > 0 and new == 0
 
     def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
-        """The headers give the share used of a limit that is at least 200 calls an hour."""
+        """Read the share that is used of a limit, which is at least 200 calls an hour."""
         usages = _usages(response)
         if not usages:
             return []
@@ -166,7 +166,7 @@ def _page(call: Call, body: JsonNode) -> Page | None:
 
 
 def _cursor(paging: JsonNode) -> str | None:
-    """``cursors.after`` is on the last page too: only ``next`` says that there is more."""
+    """Find the next page. Only ``next`` tells of one: the last page has a cursor too."""
     if not (link := paging["next"].text):
         return None
     parameters = parse_qsl(link.partition("?")[2])

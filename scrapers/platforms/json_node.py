@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
+from nextpoll.dates import iso_seconds
 from warehouse.database import storable
 
 _MAX_COUNT = 2**63 - 1
@@ -12,7 +12,7 @@ _MAX_COUNT = 2**63 - 1
 
 @dataclass(frozen=True, slots=True)
 class JsonNode:
-    """``node["a"]["b"].text`` is None wherever the path or the type is not as expected."""
+    """A JSON value. ``node["a"]["b"].text`` is None wherever a path or a type is unexpected."""
 
     value: object
 
@@ -46,7 +46,7 @@ class JsonNode:
 
     @property
     def text(self) -> str | None:
-        """Whole numbers too, as some servers send ids that way. Empty text is None."""
+        """The text, or a whole number's digits, as some servers send ids. Empty text is None."""
         return storable(str(self.value)) or None if type(self.value) in (str, int) else None
 
     @property
@@ -59,12 +59,8 @@ class JsonNode:
 
     @property
     def seconds(self) -> float | None:
-        """An ISO 8601 time since the epoch. One without a zone is in UTC."""
-        try:
-            moment = datetime.fromisoformat((self.text or "").upper())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
-        except (ValueError, OverflowError):
-            return None
+        """An ISO 8601 time, in seconds since the epoch. One without a zone is in UTC."""
+        return iso_seconds(self.text or "")
 
     @property
     def time(self) -> int | None:
@@ -73,5 +69,5 @@ class JsonNode:
 
 
 def counts(nodes: Mapping[str, JsonNode]) -> dict[str, int]:
-    """Those of the named counts that were given."""
+    """Return those of the named counts that were given."""
     return {kind: count for kind, node in nodes.items() if (count := node.count) is not None}

@@ -8,13 +8,11 @@ import re
 from collections.abc import Sequence
 from urllib.parse import parse_qs
 
-from selectolax.lexbor import LexborHTMLParser
-
 from nextpoll.collection.accounts import Comment, Profile, Repost
+from nextpoll.post_text import html_text
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.times import MINUTE
-from nextpoll.webpages.visible_text import visible_text
 from scrapers.platforms.adapter import Call, Kind, Page, Request, Response
 from scrapers.platforms.api import (
     ApiAdapter,
@@ -180,4 +178,4 @@ class MastodonAdapter(ApiAdapter):
 
 
 def _plain(html: JsonNode) -> str | None:
-    return visible_text(LexborHTMLParser(html.text or "")) or None
+    return html_text(html.text or "") or None

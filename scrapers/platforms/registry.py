@@ -53,7 +53,7 @@ class Handle:
 
 
 def recognise(text: str) -> Handle | None:
-    """The account that a handle, a profile's address or ``PLATFORM:NAME`` stands for.
+    """Return the account that a handle, a profile's address or ``PLATFORM:NAME`` stands for.
 
     Any site can have an address like Mastodon's ``https://HOST/@NAME``, so that one is a guess.
     """

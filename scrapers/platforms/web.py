@@ -40,7 +40,7 @@ class NotAFeedError(CallError):
 
 @dataclass(frozen=True, kw_only=True)
 class WebPage(Page):
-    """``feed`` is absent when the server said that nothing changed."""
+    """A page of a web feed. ``feed`` is absent when the server said that nothing changed."""
 
     feed: Feed | None = None
     fresh_seconds: int = 0
@@ -135,7 +135,7 @@ def _comments(call: Call, feed: Feed) -> Page:
 
 
 def _wordpress_next(feed: Feed, response: Response) -> str | None:
-    """WordPress pages its feeds without saying so. Sites that hide its name still link its API."""
+    """Find the next page of a WordPress feed, which names none. Its API link gives it away."""
     is_wordpress = "wordpress" in feed.generator or "api.w.org" in response.headers.get("link", "")
     if not is_wordpress or not feed.entries:
         return None

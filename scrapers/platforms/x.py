@@ -157,7 +157,7 @@ class XAdapter(ApiAdapter):
         return page_limit(call, self.page_size, least=_ENDPOINTS[call.kind][2])
 
     def _expansions(self, call: Call) -> str:
-        """As few as will do, since what they bring is billed."""
+        """Ask for as little as will do, since what comes back is billed."""
         if self.settings.spelling == "tweet":
             return "referenced_tweets.id" if call.kind is Kind.TIMELINE else ""
         if call.kind is Kind.TIMELINE:

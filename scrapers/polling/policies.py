@@ -22,7 +22,7 @@ _SHARE_OF_QUOTA = 0.8
 
 
 class Policies:
-    """``sizes`` holds the numbers of each platform's feeds and servers."""
+    """Finds a feed's policy. ``sizes`` holds the numbers of each platform's feeds and servers."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Policies:
         self._base_price = self._named(DEFAULT_POLICY).price
 
     def of(self, feed: Watched, budget: Budget | None = None) -> Policy:
-        """At the price that holds the budget, if there is one."""
+        """Return the feed's policy, at the price that holds the budget, if there is one."""
         policy = self._named(self._name_for(feed))
         page_size = self._adapters.get(feed.schedule.platform, feed.base_url).page_size
         factor = budget.price / self._base_price if budget and self._settings.hold_budget else 1
@@ -47,12 +47,12 @@ class Policies:
         )
 
     def compile_for(self, feeds: Iterable[Watched]) -> None:
-        """A policy's first step ever takes seconds, which must not pass inside a transaction."""
+        """Take each policy's first step, whose seconds must not pass inside a transaction."""
         for policy in map(self._named, set(map(self._name_for, feeds))):
             policy.advance(policy.new_state(), DAY, np.empty(0, np.int64), 0)
 
     def budget(self, platform: str, stored: Budget | None) -> Budget:
-        """The stored budget, or a new one, at the present target."""
+        """Return the stored budget, or a new one, at the present target."""
         planned = self._plan.budget if self._plan else DEFAULT_BUDGET
         budget = stored or Budget(planned, math.log(self._base_price))
         budgets: Mapping[str, float] = {str(name): b for name, b in self._settings.budgets.items()}

@@ -1,6 +1,5 @@
 """What the spiders of polling are told."""
 
-from nextpoll.settings import PollSettings as PollSettings
 from scrapers.fetching.settings import FetchArguments
 
 WEBHOOK_VARIABLE = "NEXTPOLL_WEBHOOK_URL"

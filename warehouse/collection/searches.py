@@ -30,7 +30,7 @@ def store_hits(
     first_rank: int,
     now: int,
 ) -> None:
-    """A profile that the keyword found before keeps the rank it had then."""
+    """Store what a keyword found. A profile that it found before keeps the rank it had then."""
     # In one order, so that workers on PostgreSQL do not lock each other out.
     ranked = sorted(enumerate(found, first_rank), key=lambda hit: hit[1].profile_id)
     search = (dataset, platform, base_url, storable(keyword), now)

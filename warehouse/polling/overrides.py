@@ -13,7 +13,7 @@ from warehouse.tables.posts import feeds, profiles
 
 
 def find_feed(connection: Connection, dataset: str, name: str) -> int:
-    """The key of the feed with this id or, failing that, this address, handle or title."""
+    """Return the key of the feed with this id or, failing that, address, handle or title."""
     name = storable(name.strip()) or ""
     query = sa.select(feeds.c.key).outerjoin(profiles).where(feeds.c.dataset == dataset).limit(2)
     for matches in (
