@@ -113,9 +113,13 @@ def insert(connection: Connection, table: sa.Table) -> sqlite.Insert | postgresq
 
 
 def insert_rows(
-    connection: Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+    connection: Connection,
+    table: sa.Table,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    replace: bool = False,
 ) -> int:
-    """Insert in order, skip rows whose key exists, and count the new ones.
+    """Insert rows in order and count them. One whose key exists is skipped, unless ``replace``.
 
     It goes straight to the driver, five times faster than Core, so values must be plain
     numbers, strings and bytes.
@@ -123,9 +127,13 @@ def insert_rows(
     quote = connection.dialect.identifier_preparer.quote
     slots = f"({','.join([_slot(connection)] * len(columns))})"
     head = f"INSERT INTO {quote(table.name)} ({','.join(map(quote, columns))}) VALUES "
-    inserted = 0
+    conflict, inserted = "DO NOTHING", 0
+    if replace:
+        keys = [quote(column.name) for column in table.primary_key]
+        others = (f"{name} = excluded.{name}" for name in map(quote, columns) if name not in keys)
+        conflict = f"({','.join(keys)}) DO UPDATE SET {','.join(others)}"
     for chunk in chunks(rows):
-        statement = f"{head}{','.join([slots] * len(chunk))} ON CONFLICT DO NOTHING"
+        statement = f"{head}{','.join([slots] * len(chunk))} ON CONFLICT {conflict}"
         inserted += connection.exec_driver_sql(statement, (*chain.from_iterable(chunk),)).rowcount
     return inserted
 

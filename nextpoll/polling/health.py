@@ -79,6 +79,7 @@ class Health:
     failing: Sequence[Failing]
     gap_count: int
     gaps: Sequence[Gap]
+    plan_problem: str | None = None
 
     @property
     def measured_delay_seconds(self) -> float | None:

@@ -7,7 +7,7 @@ from nextpoll.times import duration, iso
 
 
 def summary(counts: Mapping[str, int]) -> str:
-    """One line on a run of the poller."""
+    """Return one line on a run of the poller."""
     names = ["requests", "new_posts", *(name for name in ("failed", "gaps") if counts[name])]
     parts = "".join(f", {name.replace('_', ' ')}: {counts[name]:,}" for name in names)
     return f"Feeds polled: {counts['polled']:,}{parts}."
@@ -27,6 +27,7 @@ def health_text(health: Health, stoppage: str | None) -> str:
         ("Next poll", _when(health.next_poll_at, now)),
         ("Measured delay", "none yet" if measured is None else f"{duration(measured)} (24 hours)"),
         ("Predicted delay", "no plan yet" if predicted is None else duration(predicted)),
+        *([("Plan", health.plan_problem)] if health.plan_problem else []),
         ("Failing feeds", f"{health.failing_count:,}"),
         ("Gaps", f"{health.gap_count:,} (7 days)"),
     ]
@@ -110,6 +111,6 @@ def _table(rows: Sequence[Sequence[object]]) -> str:
 
 
 def _cell(value: object) -> str:
-    """Fetched text must not reach a terminal with its control characters."""
+    """Write a value without control characters, which fetched text must not send a terminal."""
     text = f"{value:,}" if isinstance(value, int) else "-" if value is None else str(value)
     return "".join(filter(str.isprintable, text))

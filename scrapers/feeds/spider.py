@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nextpoll.errors import NextpollError
@@ -22,7 +22,7 @@ from scrapers.platforms.ledger import Ticket, Wait
 from scrapers.platforms.registry import Adapters, Handle, recognise
 from scrapers.platforms.web import NotAFeedError, WebAdapter
 from warehouse.database import Connection
-from warehouse.errors import UnavailableError
+from warehouse.errors import UnavailableError, UnstorableError
 from warehouse.feeds.profiles import watch_profile
 from warehouse.feeds.web import feed_count, watch_urls, watched_urls
 from warehouse.hosts import allow_hosts, hosts_allowed
@@ -168,13 +168,19 @@ class AddSpider(Spider[AddArguments]):
             dict(self._moves),
         )
 
-        def save(connection: Connection) -> None:
+        def save(connection: Connection, urls: Sequence[str | None]) -> None:
             allow_hosts(connection, dataset, hosts)
-            watch_urls(connection, dataset, found, int(time.time()), moves)
+            titles = {url: found[url] for url in urls if url}
+            watch_urls(connection, dataset, titles, int(time.time()), moves)
+
+        def set_aside(url: str | None, error: UnstorableError) -> None:
+            self._counts.update(accepted=-1, skipped=1)
+            self.warn(f"Skipped {url}, which cannot be stored: {error.cause}.")
 
         if found or self._counts["accepted"]:
             self._hosts, self._found = set(), {}
-            await self.writer.write(save)
+            urls: list[str | None] = list(found)
+            await self.writer.write_each(save, urls, set_aside)
 
 
 def _may_pass(error: Exception, source: Source) -> bool:

@@ -4,6 +4,7 @@ import errno
 import socket
 import ssl
 from collections.abc import Callable
+from functools import lru_cache
 from typing import cast
 
 import aiohttp
@@ -20,7 +21,7 @@ from yarl import URL
 from scrapers.fetching.deadlines import Deadlines
 from scrapers.fetching.errors import Failure, FetchError, too_large
 from scrapers.fetching.gate import Gate
-from scrapers.fetching.guard import Guard, server_of
+from scrapers.fetching.guard import Guard, host_of, server_of
 from scrapers.fetching.messages import Outgoing, Reply
 from scrapers.fetching.redirects import redirected
 
@@ -65,8 +66,8 @@ class Client:
             await session.close()
 
     async def _send_one(self, request: Outgoing) -> Reply:
-        url, server = _parsed(request.url), server_of(request.url)
-        host = (url.raw_host or "").lower().rstrip(".")
+        url = _parsed(request.url)
+        host, server = _names(url.raw_authority)
         seconds = request.timeout_seconds or self._timeout
         async with self._gate.turn(server, request.url, request.manners):
             try:
@@ -78,9 +79,7 @@ class Client:
                 unsent = isinstance(error, aiohttp.ConnectionTimeoutError)
                 raise FetchError(Failure.TIMEOUT, message, unsent) from None
             except (aiohttp.ClientError, OSError, ValueError) as error:
-                explained = _explained(error, host)
-                explained.unsent = isinstance(error, aiohttp.ClientConnectorError)
-                raise explained from None
+                raise _explained(error, host) from None
             await self._gate.note_answer(
                 server, request.url, reply.status, reply.headers, request.manners
             )
@@ -155,6 +154,11 @@ class Client:
         return socket.socket(family, kind, protocol)
 
 
+@lru_cache(maxsize=4096)
+def _names(authority: str) -> tuple[str, str]:
+    return host_of(f"//{authority}"), server_of(f"//{authority}")
+
+
 def _parsed(url: str) -> URL:
     try:
         parsed = URL(url, encoded=True)
@@ -180,7 +184,7 @@ async def _body(answer: aiohttp.ClientResponse, max_bytes: int) -> bytes:
 async def _send_once(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """aiohttp would repeat a request whose connection dropped, unseen by any quota."""
+    """Keeps aiohttp from repeating a request whose connection dropped, unseen by any quota."""
     try:
         return await send(request)
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
@@ -188,6 +192,12 @@ async def _send_once(
 
 
 def _explained(error: Exception, host: str) -> FetchError:
+    explained = _worded(error, host)
+    explained.unsent = isinstance(error, aiohttp.ClientConnectorError)
+    return explained
+
+
+def _worded(error: Exception, host: str) -> FetchError:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         reason = cast(ssl.SSLCertVerificationError, error.certificate_error).verify_message
         return FetchError(Failure.CERTIFICATE, f"the certificate of {host} is invalid ({reason})")

@@ -39,9 +39,9 @@ class Caller:
 
     async def reserve(self, adapter: Adapter, call: Call) -> Ticket | Wait:
         """Returns leave to send the call, or says how long its quota is used up."""
-        adapter.request(call)  # A missing credential must cost no quota.
         if adapter.quota_scope(call) is None:
             return Ticket(adapter, call, self._spider.gate.clock())
+        adapter.request(call)  # A missing credential must cost no quota.
         # One at a time, so that the last of a quota goes to whoever asked first.
         async with self._reserving:
             return await self._spider.writer.call(

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nextpoll.errors import NextpollError
 from nextpoll.holds import WHOLE_SERVER, Hold, Manners, Refusals, dataset_scope
 from nextpoll.polling.status_text import summary
 from nextpoll.scheduling.plan import PollingPlan
@@ -30,6 +29,7 @@ from scrapers.polling.subscribing import renew_subscriptions
 from scrapers.polling.walk import PollWalk
 from scrapers.polling.websub import master_secret
 from warehouse import hosts, servers
+from warehouse.artifacts import DamagedArtifactError
 from warehouse.database import Connection
 from warehouse.errors import UnstorableError
 from warehouse.holders import this_process
@@ -42,6 +42,8 @@ _MANNERS = Manners(patience_seconds=0, refusals=Refusals.ADDRESS_FIRST, rests=Tr
 _MOST_CLAIMED = 4096
 _MOST_IN_FLIGHT = 512
 _TICK_SECONDS = 1
+_LINGER_SECONDS = 0.01
+_MOST_LINGERS = 10
 _NOTICE_SECONDS = 5
 _HOUSEKEEPING_SECONDS = 30
 # The user may raise a cap or set a credential meanwhile, so we look again this soon.
@@ -131,7 +133,7 @@ class Poller:
         try:
             artifacts = self._spider.workspace.artifacts
             self._plan = await asyncio.to_thread(read_plan, artifacts, self._dataset)
-        except NextpollError as error:
+        except DamagedArtifactError as error:
             self._spider.warn_once(f"{error} Polling goes on without it.")
         self._policies = Policies(self._plan, self._settings, self._adapters, sizes)
 
@@ -221,6 +223,12 @@ class Poller:
     async def _record(self) -> None:
         while True:
             waiting = [await self._attempts.get()]
+            # A transaction costs as much as dozens of its polls, so others may join it.
+            for _ in range(_MOST_LINGERS):
+                arrived = self._attempts.qsize() + 1
+                if arrived >= min(BATCH_SIZE, self._queued.total()):
+                    break
+                await asyncio.sleep(_LINGER_SECONDS)
             while not self._attempts.empty() and len(waiting) < BATCH_SIZE:
                 waiting.append(self._attempts.get_nowait())
             attempts = [attempt for attempt, _ in waiting]

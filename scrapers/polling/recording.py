@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -92,7 +92,7 @@ class PollRecorder:
         for feed in self._ended:
             feed.schedule.known_key = newest_key
         schedules.save(connection, (feed.schedule for feed in feeds.values()))
-        polls.save_memories(connection, {key: asdict(m) for key, m in self._stepped.items()})
+        polls.save_memories(connection, self._stepped)
         polls.log_polls(connection, self._log)
         self._save_budgets()
         return self._recorded
@@ -102,8 +102,7 @@ class PollRecorder:
         uncounted = [key for key, feed in feeds.items() if feed.schedule.post_count is None]
         for key, count in polls.post_counts(connection, uncounted).items():
             feeds[key].schedule.post_count = count
-        stored = polls.load_memories(connection, feeds)
-        self._memories = {key: Memory(**memory) for key, memory in stored.items()}
+        self._memories = polls.load_memories(connection, feeds)
         budgets = polls.load_budgets(connection, self._dataset)
         platforms = {feed.schedule.platform for feed in feeds.values()}
         self._budgets = {name: self._policies.budget(name, budgets.get(name)) for name in platforms}
@@ -153,7 +152,8 @@ class PollRecorder:
             self._take_first_page(feed, attempt.at, walk, page, bool(stored.new))
         outcome = PollOutcome.PAGED if walk.pages else PollOutcome.POLLED
         self._log.append(LogEntry.of(schedule, attempt.at, outcome, stored.new))
-        self._recorded.counts.update(requests=1, new_posts=len(stored.new))
+        self._recorded.counts["requests"] += 1
+        self._recorded.counts["new_posts"] += len(stored.new)
         if stored.page.state and feed.state != FeedState.PAUSED:
             feed.state = stored.page.state
         if page.source and isinstance(page, WebPage):

@@ -17,6 +17,7 @@ from scrapers.platforms.adapter import Page
 from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.web import WebPage
+from warehouse.errors import UnstorableError
 from warehouse.polling import schedules, subscriptions
 from warehouse.polling.polls import LogEntry, PollOutcome, log_polls
 from warehouse.polling.schedules import Watched
@@ -106,7 +107,10 @@ def deliver(
         ).entries
     except UnreadableError:
         posts = []
-    _store(workspace, subscription, posts, now)
+    try:
+        _store(workspace, subscription, posts, now)
+    except UnstorableError:  # The hub would repeat it for ever. As a ping, it brings on a poll.
+        _store(workspace, subscription, [], now)
     return True
 
 
@@ -114,7 +118,7 @@ def _store(
     workspace: Workspace, subscription: Subscription, posts: Sequence[Post], now: int
 ) -> None:
     key, dataset = subscription.feed_key, subscription.dataset
-    # A hub that gets an error delivers again, and the next poll finds the posts in any case.
+    # This waits for no outage: a hub that gets an error delivers again.
     with workspace.database.write() as connection, Ingest(connection, dataset, now) as ingest:
         for feed in schedules.load(connection, [key]).values():
             if not posts:  # Some hubs only ping.

@@ -11,6 +11,7 @@ from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
+from warehouse.artifacts import DamagedArtifactError
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
 from warehouse.derived import read_derived
@@ -43,7 +44,11 @@ NEXT_POLL_AT = sa.case(
 
 
 def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
-    plan = read_derived(workspace.artifacts, "polling_plan", dataset)
+    plan, plan_problem = None, None
+    try:
+        plan = read_derived(workspace.artifacts, "polling_plan", dataset)
+    except DamagedArtifactError as error:
+        plan_problem = str(error)
     ours = feeds.c.dataset == dataset
     polled = ours & feeds.c.state.in_(POLLED_STATES)
     with workspace.database.read() as connection:
@@ -85,6 +90,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             pollers=len(living_pollers(connection, dataset, now)),
             platforms=days,
             predicted_delay_seconds=plan.facts["predicted_delay_seconds"] if plan else None,
+            plan_problem=plan_problem,
             quotas=[
                 Quota(**asdict(q)) for q in quota_use(connection, now) if q.platform in platforms
             ],

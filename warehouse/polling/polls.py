@@ -1,19 +1,24 @@
 """What a poll reads and writes besides the schedule: known posts, memories, logs and budgets."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from enum import StrEnum
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from nextpoll.polling.budget import Budget
+from nextpoll.polling.memory import Memory
 from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
-from warehouse.database import Connection, insert, insert_rows, record_from
+from warehouse.database import Connection, insert, insert_rows, record_from, rows_by_name
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log
 from warehouse.tables.posts import posts
+
+_MEMORY_FIELDS = [field.name for field in fields(Memory)]
+_memory_values = attrgetter(*_MEMORY_FIELDS)
 
 
 class PollOutcome(StrEnum):
@@ -58,20 +63,14 @@ def post_times(connection: Connection, feed_key: int) -> list[tuple[int | None, 
     return [(stated, seen) for stated, seen in connection.execute(query.where(IS_STORED))]
 
 
-def load_memories(connection: Connection, feed_keys: Collection[int]) -> dict[int, dict[str, Any]]:
+def load_memories(connection: Connection, feed_keys: Collection[int]) -> dict[int, Memory]:
     query = sa.select(policy_memories).where(policy_memories.c.feed_key.in_(feed_keys))
-    rows = [dict(row) for row in connection.execute(query).mappings()]
-    return {row.pop("feed_key"): row for row in rows}
+    return {row.pop("feed_key"): Memory(**row) for row in rows_by_name(connection.execute(query))}
 
 
-def save_memories(connection: Connection, memories: Mapping[int, Mapping[str, Any]]) -> None:
-    if memories:
-        rows = [{"feed_key": key, **memory} for key, memory in memories.items()]
-        statement = insert(connection, policy_memories)
-        latest = {name: statement.excluded[name] for name in rows[0] if name != "feed_key"}
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=["feed_key"], set_=latest), rows
-        )
+def save_memories(connection: Connection, memories: Mapping[int, Memory]) -> None:
+    rows = [(key, *_memory_values(memory)) for key, memory in memories.items()]
+    insert_rows(connection, policy_memories, ("feed_key", *_MEMORY_FIELDS), rows, replace=True)
 
 
 def log_polls(connection: Connection, entries: Iterable[LogEntry]) -> None:

@@ -13,7 +13,6 @@ from nextpoll.polling.urgency import DueFeed
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, chunks, insert_rows, rows_by_name, update_rows
 from warehouse.feeds.web import WEB
-from warehouse.polling.pollers import living_pollers
 from warehouse.servers import holds_at, lift_own_holds
 from warehouse.tables.polling import policy_memories, schedules, subscriptions
 from warehouse.tables.posts import feeds
@@ -217,7 +216,3 @@ def holds_on_polling(connection: Connection, dataset: str, now: int) -> dict[str
         for hold in holds_at(connection, now)
         if hold.scope in scopes and hold.set_at <= now + CLOCK_SLACK_SECONDS
     }
-
-
-def poller_lives(connection: Connection, dataset: str, now: int) -> dict[str, bool]:
-    return dict.fromkeys(living_pollers(connection, dataset, now), True)

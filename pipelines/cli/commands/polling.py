@@ -1,5 +1,6 @@
 """The commands that poll, show how polling goes, and print the posts as they arrive."""
 
+import contextlib
 import json
 import sys
 import time
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextpoll.errors import NextpollError
+from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.terminal import say
+from nextpoll.terminal import say, warn
 from nextpoll.times import MINUTE, iso
 from pipelines.cli.derived import command
 from pipelines.cli.options import Name
@@ -22,6 +23,8 @@ app = typer.Typer()
 
 # A poller that never ends is a series of runs, each of which reports to the UI.
 _MINUTES_PER_RUN = 60.0
+_SECONDS_TO_START = 60
+_SECONDS_BEFORE_RETRY = 30
 
 
 @command(app, options="nextpoll.polling.options:PollOptions")
@@ -36,14 +39,28 @@ def poll(
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
-    if not once:
-        say(f"Polling {name}. Stop with Ctrl-C.")
-        options = options.model_copy(update={"minutes": _MINUTES_PER_RUN, "wait": True})
+
+    def run(options: "PollOptions") -> None:
+        result = launch(workspace, "poll_feeds", name, {"poll_due_feeds": options})
+        print(summary(result.output_for_node("poll_due_feeds")), flush=True)
+
+    if once:
+        run(options)
+        return
+    say(f"Polling {name}. Stop with Ctrl-C.")
+    options = options.model_copy(update={"minutes": _MINUTES_PER_RUN, "wait": True})
+    started = time.monotonic()
     while True:
-        run = launch(workspace, "poll_feeds", name, {"poll_due_feeds": options})
-        print(summary(run.output_for_node("poll_due_feeds")), flush=True)
-        if once:
-            return
+        try:
+            run(options)
+        except Exception as error:
+            # What fails at the start is the user's to mend. Later, nobody may be watching.
+            if time.monotonic() - started < _SECONDS_TO_START:
+                raise
+            cause = users_mistake(error) or f"A run failed with {type(error).__name__}."
+            with contextlib.suppress(OSError):
+                warn(f"{cause} Polling starts again in {_SECONDS_BEFORE_RETRY} seconds.")
+            time.sleep(_SECONDS_BEFORE_RETRY)
         options = options.model_copy(update={"everything": False})
 
 
@@ -97,13 +114,10 @@ def stream(
     follow: Annotated[bool, typer.Option("--follow", help="Wait for further posts.")] = False,
 ) -> None:
     """Print posts as JSON Lines, in the order of their arrival."""
-    from warehouse.polling.stream import POSTS_AT_A_TIME, lines_after
+    from warehouse.polling import stream
     from warehouse.workspace import Workspace
 
-    database = Workspace.from_environment().database
-    while True:
-        with database.read() as connection:
-            lines, cursor = lines_after(connection, name, cursor, POSTS_AT_A_TIME)
+    for lines in stream.follow(Workspace.from_environment().database, name, cursor):
         sys.stdout.buffer.write(lines.encode())
         sys.stdout.buffer.flush()
         if not lines:

@@ -8,6 +8,7 @@ from tests.support.collection import collect, column, rows
 from tests.support.http import Response, Server
 from tests.support.platforms import DOUBLES, Clock, account
 from tests.support.spiders import run_here
+from warehouse.feeds.web import watch_urls
 
 FEED = Response(Blog([]).document([]))
 
@@ -139,3 +140,12 @@ def test_histories_are_paged_and_comments_threaded(workspace):
     assert sorted(column(workspace, "SELECT post_id FROM posts")) == ["a1", "a2", "j1", "j2"]
     comments = rows(workspace, "SELECT comment_id, parent_id FROM comments ORDER BY 1")
     assert comments == [("c1", None), ("c2", "c1")]
+
+
+def test_one_address_in_several_spellings_is_one_feed(workspace):
+    spellings = ["https://example.org/feed?a=1&b=2", "HTTPS://Example.ORG:443/feed?b=2&a=1"]
+    with workspace.database.write() as connection:
+        counts = [watch_urls(connection, "default", {url: None}, 0) for url in spellings]
+        counts.append(watch_urls(connection, "other", dict.fromkeys(spellings), 0))
+
+    assert counts == [1, 0, 1]
