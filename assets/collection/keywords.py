@@ -14,9 +14,7 @@ from nextpoll.plurals import counted
 from nextpoll.webpages.urls import seed_url
 from scrapers.collection import options
 from scrapers.collection.searching import read_keywords
-from scrapers.collection.settings import DirectoryArguments
 from warehouse.collection import keywords
-from warehouse.collection.tasks import State
 
 GROUP = "discovery"
 
@@ -42,13 +40,13 @@ def category_tree(
             f"The dataset {dataset!r} has no directory yet. Give category_tree a url, or take the "
             "keywords from a file with the job load_keywords."
         )
-    arguments = DirectoryArguments(dataset=dataset, url=url, **config.model_dump(exclude={"url"}))
+    arguments = options.DirectoryArguments(name=dataset, seeds=[url], **config.model_dump())
     run_spider(context, workspace, "scrapers.collection.directory:DirectorySpider", arguments)
     with workspace.database.read() as connection:
-        counts = keywords.count_categories(connection, dataset)
-    if unvisited := counts[State.WAITING] + counts[State.FAILED]:
+        progress = keywords.progress_of(connection, dataset)
+    if unvisited := progress.waiting + progress.failed:
         warn(context, f"Keywords may be missing, with {counted(unvisited, 'category')} unread.")
-    metadata = {"categories": sum(counts.values()) - 1, "not_visited": unvisited}
+    metadata = {"categories": sum(progress) - 1, "not_visited": unvisited}
     return dg.MaterializeResult(metadata={**metadata, "start": url})
 
 

@@ -17,6 +17,7 @@ from nextpoll.crawling.analysis.sample import HOST, Sample
 from nextpoll.crawling.analysis.suitability import rate_attributes, rate_pairs, usable
 from nextpoll.crawling.report import tables as web_tables
 from nextpoll.errors import NextpollError
+from nextpoll.reports.page import Notice
 from warehouse.crawling.frames import other_samples, read_crawled
 from warehouse.derived import Derived, digest
 from warehouse.validation.expectations import validate
@@ -53,6 +54,7 @@ def page_sample(
     origin = {
         "strategy": tags["strategy"],
         "pass_number": tags["pass_number"],
+        "last_pass": tags.get("last_pass"),
         **config.model_dump(),
     }
     return result(Derived(sample.pages, {"snapshot": digest(sample.pages.rows()), **origin}))
@@ -163,6 +165,7 @@ def web_report(
         page.WebAnalysis(
             name=name,
             strategy=origin["strategy"],
+            last_pass=page.LastPass(**(origin.get("last_pass") or {})),
             seed=origin["seed"],
             min_share=origin["min_share"],
             sample=Sample(page_sample.table),
@@ -177,9 +180,9 @@ def web_report(
         )
     )
     path = workspace.write_report(name, report.html(), "web.html")
-    return dg.MaterializeResult(
-        metadata={"open": link(path), "answer": str(report.answer[0]), "report": path}
-    )
+    said = [each.text if isinstance(each, Notice) else each for each in report.answer[:2]]
+    answer = " ".join(each for each in said if isinstance(each, str))
+    return dg.MaterializeResult(metadata={"open": link(path), "answer": answer, "report": path})
 
 
 def _checks(asset: str) -> dg.AssetChecksDefinition:

@@ -7,6 +7,7 @@ class CrawlKind(StrEnum):
     CRAWL = "crawl"
     SITE = "site"
     TOPIC = "topic"
+    DIRECTORY = "directory"
 
 
 class UrlState(StrEnum):
@@ -35,6 +36,17 @@ class Reason(StrEnum):
     CERTIFICATE = "certificate"
     NETWORK = "network"
     HOST_FAILING = "host_failing"
+    UNSTORABLE = "unstorable"
+
+
+# A pass that resumes tries again the URLs that failed for these.
+PASSING_REASONS = (
+    Reason.ROBOTS_UNREACHABLE,
+    Reason.PRIVATE_ADDRESS,
+    Reason.TIMEOUT,
+    Reason.NETWORK,
+    Reason.HOST_FAILING,
+)
 
 
 class Outcome(StrEnum):
@@ -53,7 +65,7 @@ LIVE_OUTCOMES = (Outcome.OK, Outcome.DUPLICATE, Outcome.NOINDEX)
 
 
 class Change(StrEnum):
-    """A page, compared with the last time that it was seen."""
+    """How a page compares with the last time that it was seen."""
 
     NEW = "new"
     CHANGED = "changed"
@@ -62,8 +74,12 @@ class Change(StrEnum):
     UNAVAILABLE = "unavailable"  # A failure that may pass; the stored page is kept.
 
 
+SEEN_CHANGES = (Change.NEW, Change.CHANGED, Change.UNCHANGED)
+
+
 class Ending(StrEnum):
     EXHAUSTED = "exhausted"
     MAX_PAGES = "max_pages"
     MAX_STEPS = "max_steps"
     STOPPED = "stopped"  # By the spider, for a reason of its own.
+    FAILED = "failed"  # No page could be fetched.

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Change, Reason, UrlState
+from nextpoll.crawling.outcomes import (
+    LIVE_OUTCOMES,
+    PASSING_REASONS,
+    Change,
+    Outcome,
+    Reason,
+    UrlState,
+)
 from nextpoll.webpages.documents import Document, Link
 
 NOT_MODIFIED = 304
@@ -39,8 +46,10 @@ class StoredPage:
 
 @dataclass(slots=True, eq=False)
 class Visit:
-    """There is a ``status`` if the server answered, and a ``reason`` if it did not or was not
-    asked. With neither, the stored page was not due.
+    """What came of one URL.
+
+    There is a ``status`` if the server answered, and a ``reason`` if it did not or was not asked.
+    With neither, the stored page was not due.
 
     ``document`` is there when HTML or XML arrived. ``links`` are its links or, when the stored
     page stands, that page's. A redirect is a visit of its own, and so is its target.
@@ -74,13 +83,13 @@ class Visit:
 
     @property
     def stored_page_stands(self) -> bool:
-        """Whether nothing was learnt that would replace the stored page."""
+        """Tell whether nothing was learnt that would replace the stored page."""
         status = self.status
         return self.was_live and (status is None or status == NOT_MODIFIED or may_pass(status))
 
     @property
     def change(self) -> Change | None:
-        """None for a URL that neither is nor was a page, and for one that was not due."""
+        """Compare it with the stored page, unless it was not due, or neither is nor was a page."""
         if self.status is None and self.reason is None:
             return None
         if self.stored_page_stands:
@@ -94,11 +103,25 @@ class Visit:
         return Change.UNCHANGED if same else Change.CHANGED
 
     @property
+    def may_succeed_later(self) -> bool:
+        return self.reason in PASSING_REASONS or may_pass(self.status or 0)
+
+    @property
     def has_new_page(self) -> bool:
-        """Whether its row in ``pages`` is to be written."""
+        """Tell whether its row in ``pages`` is to be written."""
         return self.status is not None and not self.stored_page_stands
 
 
 def may_pass(status: int) -> bool:
-    """Whether the status speaks of the server's state, not of the page."""
+    """Tell whether the status speaks of the server's state, not of the page."""
     return status >= 500 or status in (408, 429)
+
+
+def why_no_page(url: str, detail: str | None, outcome: str | None, status: int | None) -> str:
+    """Put into words why a URL gave no page."""
+    words: dict[str | None, str] = {
+        Outcome.NOT_HTML: "it is not HTML or XML",
+        Outcome.SOFT_404: "it is an error page",
+        Outcome.REDIRECT: "it redirects too many times",
+    }
+    return f"{url}: {detail or words.get(outcome, f'it answers {status}')}"

@@ -4,23 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-_ENGLISH = """
-    about after all also an and any are as at be because been before being between both but by can
-    could did do does each for from had has have he her here him his how if in into is it its just
-    may me more most must my no nor not of on only or other our out over same she should so some
-    such than that the their them then there these they this those through to too under up us very
-    was we were what when where which while who why will with would you your
-"""
-_GERMAN = """
-    aber alle allem allen aller alles als am auch auf aus bei beim bereits bis da dabei damit dann
-    das dass daß dem den denn der deren des dessen die dies diese diesem diesen dieser dieses doch
-    dort du durch ein eine einem einen einer eines er es etwa für gegen haben hat hatte hier ich ihm
-    ihn ihr ihre ihrem ihren ihrer im ist jede jedem jeden jeder jedes jedoch kann kein keine können
-    man mehr mit muss müssen nach nicht noch nun nur ob oder ohne schon sehr sein seine seinem
-    seinen seiner selbst sich sie sind soll sollte sondern sowie über um und uns unter vom von vor
-    war waren weil welche wenn wer werden wie wieder wir wird wo wurde wurden zu zum zur zwischen
-"""
-STOP_WORDS = frozenset(f"{_ENGLISH} {_GERMAN}".split())
+from nextpoll.stopwords import FUNCTION_WORDS
 
 _STEM_LENGTH = 7
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -33,7 +17,7 @@ _EXTENSION = re.compile(r"\.(?:x?html?|php|aspx?)$")
 
 def words(text: str) -> list[str]:
     """In lower case, without stop words."""
-    return [word for word in WORD.findall(text.lower()) if word not in STOP_WORDS]
+    return [word for word in WORD.findall(text.lower()) if word not in FUNCTION_WORDS]
 
 
 def stem(word: str) -> str:

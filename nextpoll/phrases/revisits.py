@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from nextpoll.crawling.periods import has_passed
 from nextpoll.crawling.visits import StoredPage
 from nextpoll.settings import RevisitSettings
-from nextpoll.times import DAY, HOUR, WEEK
+from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 
 if TYPE_CHECKING:
     from nextpoll.scheduling.policy import Policy
+
+# How often the schedule looks for sites that are due.
+TICK = 15 * MINUTE
 
 _CHANGEFREQ_SECONDS = {
     "always": 0,
@@ -47,18 +51,26 @@ class Hints(NamedTuple):
 class Revisits:
     settings: RevisitSettings
     fetch: Fetch
+    # When the pass before this one began.
+    last_pass_at: int | None = None
 
     def is_due(
         self, now: int, page: StoredPage, hints: Hints, changes: Callable[[], Sequence[int]]
     ) -> bool:
-        """``changes`` gives the times at which the page was seen to be new or changed."""
+        """Say whether to ask. ``changes`` gives the times at which the page was new or changed."""
         fetched_at, scheduled = page.fetched_at, self.fetch is Fetch.DUE
-        age, longest = now - fetched_at, int(self.settings.max_interval_days * DAY)
-        if scheduled and age < self.settings.min_interval_hours * HOUR:
+        longest = int(self.settings.max_interval_days * DAY)
+        # Counted from the start of its pass, or a page fetched late in one would sit out the next.
+        since = min(fetched_at, self.last_pass_at or fetched_at)
+
+        def is_older_than(period: float) -> bool:
+            return has_passed(period, since, now, TICK)
+
+        if scheduled and not is_older_than(self.settings.min_interval_hours * HOUR):
             return False
         # Many generators give a page's first date as its lastmod, so a validator knows better.
         has_validator = bool(page.etag or page.last_modified)
-        if age >= longest or self.fetch is Fetch.ALL or (has_validator and not scheduled):
+        if is_older_than(longest) or self.fetch is Fetch.ALL or (has_validator and not scheduled):
             return True
         if hints.modified_at is not None:
             # A bare date covers edits until its day ends, so look once more when it has.
@@ -67,11 +79,11 @@ class Revisits:
         if not scheduled:
             return True
         if hints.changefreq in _CHANGEFREQ_SECONDS:
-            return age >= _CHANGEFREQ_SECONDS[hints.changefreq]
+            return is_older_than(_CHANGEFREQ_SECONDS[hints.changefreq])
         times = np.array(changes(), dtype=np.int64)
         state = self._policy.new_state()
-        return age >= self._policy.advance(
-            state, fetched_at + 1, times, len(times), longest=longest
+        return is_older_than(
+            self._policy.advance(state, fetched_at + 1, times, len(times), longest=longest)
         )
 
     @cached_property

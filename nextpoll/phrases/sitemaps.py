@@ -8,12 +8,11 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC
 from itertools import chain
 
-from dateutil.parser import isoparse
 from lxml import etree
 
+from nextpoll.dates import iso_seconds
 from nextpoll.times import DAY
 
 # Twice what the sitemap protocol allows.
@@ -148,11 +147,8 @@ def _listing(element: etree._Element) -> Listing | None:
 
 
 def _modified_at(text: str) -> int | None:
-    try:
-        moment = isoparse(text)
-        seconds = int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-    except (ValueError, OverflowError):
-        return None
+    first_day = {4: "-01-01", 7: "-01"}.get(len(text), "")  # A year or a month is allowed too.
+    seconds = int(iso_seconds(text + first_day) or 0)
     if seconds <= DAY:  # Generators write year 1 or 1970 for "unknown".
         return None
     return seconds if ":" in text else seconds + DAY

@@ -38,6 +38,7 @@ _NOISE_IN_QUERY = re.compile(rf"[?&]{NOISE}(?![^&#\s])", re.IGNORECASE)
 _TRACKING_PARAMETER = re.compile(_TRACKING, re.IGNORECASE)
 _NAMED_LIKE_A_SESSION = re.compile(r"(?:;|(?<=[?&]))(?:\w*sess\w*id|sid)=[^&?]*", re.IGNORECASE)
 _PLAIN_LINK = re.compile(r"https?://(?:www\.)?((?:[a-z0-9-]+\.)+[a-z]+(?:/[\w-]+)*)/?", re.ASCII)
+_INDEX_PAGE = re.compile(r"/(?:index|default)\.(?:[sx]?html?|php|aspx?|jsp)$", re.IGNORECASE)
 _ANY_TOKEN = re.compile(r"=(?=[a-zA-Z_-]*+\d)[\w-]{8,}")
 
 
@@ -101,6 +102,12 @@ def link_key(url: str) -> str | None:
         return None
     path, mark, query = canonical.partition("://")[2].removeprefix("www.").partition("?")
     return f"{path.removesuffix('/')}{mark}{query}"
+
+
+def page_key(url: str) -> str | None:
+    """Return a key that the usual spellings of one page share, as ``/`` and ``/index.html`` do."""
+    address, mark, query = url.partition("?")
+    return link_key(f"{_INDEX_PAGE.sub('/', address)}{mark}{query}")
 
 
 def permalink_key(url: str) -> str:

@@ -1,6 +1,5 @@
 """The job that indexes a site, and the schedule that keeps every index fresh."""
 
-import time
 from collections.abc import Iterator
 
 import dagster as dg
@@ -8,9 +7,9 @@ import dagster as dg
 from assets.phrases import GROUP, PagesConfig
 from assets.resources import WorkspaceParam
 from nextpoll.crawling.outcomes import CrawlKind
-from nextpoll.times import HOUR
-from pipelines.runs import waiting_partitions
-from warehouse.crawling.crawls import list_crawls
+from nextpoll.phrases.revisits import TICK
+from nextpoll.times import HOUR, MINUTE
+from pipelines.jobs.crawling import due_crawls
 from warehouse.phrases.sites import all_sites
 
 index_site = dg.define_asset_job(
@@ -23,7 +22,7 @@ index_site = dg.define_asset_job(
 
 @dg.schedule(
     job=index_site,
-    cron_schedule="*/15 * * * *",
+    cron_schedule=f"*/{TICK // MINUTE} * * * *",
     default_status=dg.DefaultScheduleStatus.RUNNING,
     description="Reads each indexed site's sitemaps again and fetches the pages that are due, "
     "at most once in min_interval_hours.",
@@ -31,12 +30,12 @@ index_site = dg.define_asset_job(
 def recrawl_sites(
     context: dg.ScheduleEvaluationContext, workspace: WorkspaceParam
 ) -> Iterator[dg.RunRequest]:
-    every = int(workspace.config.phrases.min_interval_hours * HOUR)
+    every = workspace.config.phrases.min_interval_hours * HOUR
     with workspace.database.read() as connection:
         indexed = {site.name for site in all_sites(connection) if site.indexed_revision}
-        crawls = list_crawls(connection, CrawlKind.SITE)
-    ready = indexed - waiting_partitions(context.instance, index_site.name)
     config = dg.RunConfig(ops={"site_pages": PagesConfig(fetch="due")})
-    for crawl in crawls:
-        if crawl.name in ready and crawl.is_due(every, time.time()):
+    for crawl in due_crawls(
+        context, workspace, index_site.name, CrawlKind.SITE, TICK, lambda _: every
+    ):
+        if crawl.name in indexed:
             yield dg.RunRequest(run_key=crawl.name, partition_key=crawl.name, run_config=config)

@@ -1,104 +1,130 @@
 """Walks a web directory. Any link below its start is a category, whatever the page looks like."""
 
-import asyncio
-from collections.abc import Mapping
-from typing import Any
+import time
+from collections.abc import Sequence
 
 from scrapy.http import Response
 
 from nextpoll.collection.keywords import category_path
-from nextpoll.crawling.outcomes import Reason
+from nextpoll.crawling.outcomes import CrawlKind, Ending, Outcome, Reason
+from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.errors import NextpollError
-from nextpoll.webpages.documents import TooDeeplyNestedError, is_document, read_document
+from nextpoll.webpages.documents import TooDeeplyNestedError, is_document
 from nextpoll.webpages.urls import canonical_url
-from scrapers.collection.settings import DirectoryArguments
-from scrapers.crawling.hosts import REQUESTS_AT_ONCE_PER_HOST, Hosts, NotFetchedError, headers_of
-from scrapers.crawling.visitor import Visitor
-from scrapers.fetching.settings import MEGABYTE
-from scrapers.fetching.spider import Spider
+from scrapers.collection.options import DirectoryArguments
+from scrapers.crawling.hosts import NotFetchedError, headers_of
+from scrapers.crawling.spider import CrawlSpider
 from warehouse.collection import keywords
-from warehouse.collection.keywords import Category
-from warehouse.collection.tasks import State
-
-_HOST_IS_CLOSED = (Reason.HOST_FAILING, Reason.ROBOTS_UNREACHABLE)
+from warehouse.crawling.crawls import Crawl, clear_crawl
+from warehouse.database import Connection
 
 
-class DirectorySpider(Spider[DirectoryArguments]):
-    """It has a crawl's manners, and a frontier of its own: the categories."""
+class DirectorySpider(CrawlSpider[DirectoryArguments]):
+    """Crawls one URL for each category, the shallowest first, and keeps nothing of the pages."""
 
     name = "directory"
+    kind = CrawlKind.DIRECTORY
     arguments_model = DirectoryArguments
 
-    async def run(self) -> Mapping[str, Any]:
-        arguments, database = self.arguments, self.workspace.database
-        self.guard.allow([arguments.url])
-        settings = self.workspace.config.crawling
-        self._max_bytes = int(settings.max_page_megabytes * MEGABYTE)
-        hosts = Hosts(self, settings.max_crawl_delay_seconds)
-        self._visitor = Visitor(hosts, self._max_bytes, self.settings.getint("REDIRECT_MAX_TIMES"))
-        self._start = await self._open(arguments.url)
-        with database.write() as connection:
-            keywords.begin_walk(connection, arguments.dataset, arguments.url, arguments.rescan)
-            visited = keywords.count_categories(connection, arguments.dataset)[State.DONE]
-        while (room := min(REQUESTS_AT_ONCE_PER_HOST, arguments.max_pages - visited)) > 0:
-            with database.read() as connection:
-                batch = keywords.waiting_categories(
-                    connection, arguments.dataset, arguments.max_depth, room
-                )
-            if not batch:
-                break
-            if closed := next(filter(None, await asyncio.gather(*map(self._visit, batch))), None):
-                raise NextpollError(
-                    f"The walk of {arguments.url} stopped: {closed}. "
-                    "Run the command again later, and it resumes."
-                )
-            visited += len(batch)
-            self.progress(f"{visited:,} categories visited.")
-        return {}
+    _start: str | None = None
 
-    async def _open(self, url: str) -> str:
-        """Where the directory starts, after redirects."""
+    def replaces(self, connection: Connection, earlier: Crawl) -> bool:
+        stored = keywords.directory_start(connection, earlier.name)
+        return self.arguments.rescan or stored != self.arguments.seeds[0]
+
+    def holds_pages(self, connection: Connection) -> bool:
+        return keywords.directory_start(connection, self.arguments.name) is not None
+
+    async def try_seeds(self) -> None:
+        if not await self._categories_on(await self._open_start()):
+            raise NextpollError(
+                f"{self.arguments.seeds[0]} links to no category below itself, so the stored walk "
+                "stays as it was. Check the address."
+            )
+
+    def clear(self, connection: Connection) -> None:
+        clear_crawl(connection, self.crawl_key)
+        keywords.clear_categories(connection, self.arguments.name)
+
+    def starts_new_pass(self, earlier: Crawl) -> bool:
+        return False
+
+    async def crawl(self) -> Ending:
+        if self._start is None:
+            await self._open_start()
+        self._found: dict[str, dict[str, str]] = {}
+        await self.write(self._add, {"": self.arguments.seeds[0]}, 0)
+        self.pages_fetched = (
+            await self.writer.read(keywords.progress_of, self.arguments.name)
+        ).read
+        ending = await self.drain()
+        progress = await self.writer.read(keywords.progress_of, self.arguments.name)
+        if progress.failed > progress.read:
+            raise NextpollError(
+                f"{progress.failed:,} categories of {self._start} could not be read, and only "
+                f"{progress.read:,} could. Run it again later, and it resumes."
+            )
+        return ending
+
+    def next_entries(self, room: int) -> list[FrontierEntry]:
+        for stored in [url for url in list(self._found) if url not in self.frontier.out]:
+            del self._found[stored]
+        deepest = self.arguments.max_depth
+        return [each for each in super().next_entries(room) if each.depth <= deepest]
+
+    async def make(self, visit: Visit) -> Visit:
         try:
-            response = await self._visitor.download(url, self._max_bytes)
+            response = await self.visitor.download(visit.url)
+            if response.status not in (200, 404, 410):
+                raise NotFetchedError(Reason.HOST_FAILING, f"the server answered {response.status}")
+            self._found[visit.url] = await self._categories_on(response)
+            visit.status = response.status
+            visit.outcome = Outcome.OK if response.status == 200 else Outcome.ERROR
+        except NotFetchedError as error:
+            visit.reason, visit.detail = error.reason, str(error)
+            if error.reason is not Reason.ROBOTS:
+                self.warn_once(f"Cannot read {visit.url}: {error}.")
+        visit.at = int(time.time())
+        return visit
+
+    def on_visits(self, connection: Connection, visits: Sequence[Visit]) -> None:
+        for visit in visits:
+            if not visit.reason:
+                self._add(self._found[visit.url], visit.entry.depth + 1)
+
+    def _add(self, found: dict[str, str], depth: int) -> None:
+        with self.writing() as connection:
+            new = keywords.add_categories(connection, self.arguments.name, found)
+            for url in new:
+                self.admission.scope.add_seed(url)  # The start may have moved to another host.
+            self.enqueue(new, depth, -depth)
+
+    async def _open_start(self) -> Response:
+        """Fetch the start page, and note where it lies after redirects."""
+        (url,) = self.arguments.seeds
+        try:
+            response = await self.visitor.download(url)
         except NotFetchedError as error:
             why = str(error)
         else:
             if response.status == 200:
-                return canonical_url(response.url) or url
+                self._start = canonical_url(response.url) or url
+                return response
             why = f"the server answered {response.status}"
-        raise NextpollError(f"Cannot read {url}: {why}. Check the address, or use another.")
+        raise NextpollError(f"Cannot read {url}: {why}. Check the address, or try again later.")
 
-    async def _visit(self, category: Category) -> str | None:
-        """Returns why the host takes no more requests, if it does not."""
-        found, why = [], None
+    async def _categories_on(self, response: Response) -> dict[str, str]:
+        """Return the URL of each category that a page links to, by its path."""
+        url, content_type = (
+            canonical_url(response.url),
+            headers_of(response).get("content-type", ""),
+        )
+        if response.status != 200 or not url or not is_document(content_type, response.body):
+            return {}
         try:
-            response = await self._visitor.download(category.url, self._max_bytes)
-            if response.status == 200:
-                found = self._categories_on(response, category.depth + 1)
-            elif response.status not in (404, 410):
-                why = f"the server answered {response.status}"
-        except NotFetchedError as error:
-            if error.reason in _HOST_IS_CLOSED:
-                return str(error)
-            why = None if error.reason is Reason.ROBOTS else str(error)
+            links = (await self.visitor.document(url, response)).links
         except TooDeeplyNestedError as error:
-            why = str(error)
-        if why:
-            self.warn(f"Cannot read {category.url}: {why}.")
-        with self.workspace.database.write() as connection:
-            keywords.add_categories(connection, self.arguments.dataset, found)
-            state = State.FAILED if why else State.DONE
-            keywords.mark_category(connection, self.arguments.dataset, category.path, state)
-        return None
-
-    def _categories_on(self, response: Response, depth: int) -> list[Category]:
-        content_type = headers_of(response).get("content-type", "")
-        url = canonical_url(response.url)
-        if not url or not is_document(content_type, response.body):
-            return []
-        links = read_document(url, response.body, {"content-type": content_type}).links
-        return [
-            Category(path, link.url.partition("?")[0], depth)
-            for link in links
-            if (path := category_path(link.url, self._start))
-        ]
+            self.warn_once(f"Cannot read {url}: {error}.")
+            return {}
+        urls = sorted((link.url.partition("?")[0] for link in links), reverse=True)
+        return {path: each for each in urls if (path := category_path(each, self._start or url))}

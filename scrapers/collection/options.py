@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from nextpoll.options import LAUNCHPAD_ONLY, FetchOptions, Flag, Options
+from scrapers.crawling.arguments import CrawlArguments
 from warehouse.paths import InputFile
 
 
@@ -18,7 +19,14 @@ class DirectoryOptions(FetchOptions):
     )
     max_pages: int = Field(default=1_000_000, ge=1, description="Visit at most this many pages.")
     max_depth: int = Field(default=50, ge=0, description="Visit pages this many links down.")
-    rescan: bool = Field(default=False, description="Forget the last walk instead of going on.")
+    rescan: bool = Field(default=False, description="Replace the last walk instead of going on.")
+
+
+class DirectoryArguments(CrawlArguments):
+    """A walk's options, made whole. ``name`` is the dataset's, and the one seed is the start."""
+
+    max_depth: int
+    rescan: bool = False
 
 
 class KeywordOptions(Options):

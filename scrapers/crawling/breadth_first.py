@@ -1,4 +1,4 @@
-"""Level by level, from one seed or from many."""
+"""Samples the web level by level, from one seed or from many."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from scrapers.crawling.sampling import SampleSpider
 
 
 class BreadthFirstSpider(SampleSpider):
-    """A level starts when the one before is stored, so every depth is the true one.
+    """Starts each level when the one before is stored, so that every depth is the true one.
 
     Within a level the order is random and seeded. That spreads the requests over the hosts, and
     makes a level that ``max_pages`` cuts short a fair sample of itself.
@@ -17,7 +17,7 @@ class BreadthFirstSpider(SampleSpider):
     name = "bfs"
 
     async def sample(self) -> Ending:
-        self.enqueue(self.arguments.seeds)
+        await self.write(self.enqueue, self.arguments.seeds)
         return await self.drain()
 
     def prioritise(self, visit: Visit) -> Sequence[float]:
@@ -31,6 +31,6 @@ class BreadthFirstSpider(SampleSpider):
 
 
 class MultiSeedSpider(BreadthFirstSpider):
-    """All seeds form level 0 and share one seen-set: depth is the distance from the nearest."""
+    """Takes all seeds as level 0, so that a depth is the distance from the nearest."""
 
     name = "multi-seed"

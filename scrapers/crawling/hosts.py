@@ -1,10 +1,11 @@
-"""Good manners towards each host: its robots.txt, its own queue, and patience with its faults."""
+"""What a crawl knows of each host: its robots.txt, and whether a failure is the host's or ours."""
 
 import asyncio
 import contextlib
+import math
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,20 +14,24 @@ from scrapy.http import Response
 
 from nextpoll.crawling.outcomes import Reason
 from nextpoll.crawling.visits import may_pass
+from nextpoll.errors import NextpollError
 from nextpoll.times import DAY, MINUTE
 from nextpoll.webpages.robots import Robots
-from nextpoll.webpages.urls import host_of, origin_of
-from scrapers.fetching.errors import Failure, FetchError
-from scrapers.fetching.headers import retry_after
+from nextpoll.webpages.urls import origin_of
+from scrapers.fetching.errors import Failure, FetchError, HeldError
+from scrapers.fetching.gate import UNDELAYED_REQUESTS_AT_ONCE
+from scrapers.fetching.guard import server_of
 from scrapers.fetching.spider import Spider
 
-REQUESTS_AT_ONCE = 96
-REQUESTS_AT_ONCE_PER_HOST = 8  # Only with no delay; otherwise one.
 RETRY_PAUSES_SECONDS = (0.5, 2)
-MAX_RETRY_AFTER_SECONDS = 2 * MINUTE
 FAILURES_IN_A_ROW = 10
+# How long a crawl waits when no host answers any more, before it stops.
+OUTAGE_SECONDS = 2 * MINUTE
+# How long a request is repeated, at the gate's pace, while its server asks for time.
+_ASKED_TO_WAIT_SECONDS = 30
+_WITNESSES = 4
 _HOSTS_REMEMBERED = 2_000
-_RETRY_REFUSING_HOST_SECONDS = 10 * MINUTE
+_CLOSED_SECONDS = 10 * MINUTE
 
 _REASONS = {
     Failure.PRIVATE_ADDRESS: Reason.PRIVATE_ADDRESS,
@@ -34,36 +39,41 @@ _REASONS = {
     Failure.TIMEOUT: Reason.TIMEOUT,
     Failure.TOO_LARGE: Reason.TOO_LARGE,
     Failure.TOO_MANY_REDIRECTS: Reason.TOO_MANY_REDIRECTS,
+    Failure.HELD: Reason.HOST_FAILING,
 }
 
 
 class NotFetchedError(Exception):
-    """The message is a clause for people."""
+    """A URL was not asked for, or gave no answer. The message is a clause for people."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
 
 
+class OutageError(NextpollError):
+    """No host answers any more. What was not fetched stays queued."""
+
+
 @dataclass(eq=False)
 class Host:
-    """One origin: robots.txt is per scheme, host and port."""
+    """One origin, since robots.txt is per scheme, host and port. Its times are monotonic."""
 
     origin: str
     robots: Robots
-    queue: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
+    queue: asyncio.Semaphore | None = None
     reading_robots: asyncio.Lock = field(default_factory=asyncio.Lock)
-    robots_expire_at: float = 0.0
+    robots_expire_at: float = -math.inf
     # Why nothing is fetched from it until robots.txt is read again.
     refusal: tuple[Reason, str] | None = None
-    paused_until: float = 0.0
+    answered_at: float = -math.inf
     failures: int = 0
     # How it answers for a page that cannot exist, once it has been asked.
     error_page: "asyncio.Task[int | None] | None" = None
 
 
 def headers_of(response: Response) -> dict[str, str]:
-    """With lower-case names. The values of a repeated header are a line each."""
+    """Return the headers under lower-case names. The values of a repeated one are a line each."""
     return {
         name.decode("latin-1").lower(): b"\n".join(values).decode("latin-1")
         for name, values in response.headers.items()
@@ -71,24 +81,32 @@ def headers_of(response: Response) -> dict[str, str]:
 
 
 class Hosts:
+    """Sends a crawl's requests as robots.txt allows. Delays and holds are the gate's to keep.
+
+    A failure is blamed on a page or a host only while some host still answers. Otherwise it may
+    be our own network that is down, and the crawl waits, and then stops.
+    """
+
     def __init__(self, spider: Spider[Any], max_crawl_delay: float) -> None:
         self._spider, self._max_crawl_delay = spider, max_crawl_delay
         self._known: OrderedDict[str, Host] = OrderedDict()
-        self._connections = asyncio.Semaphore(REQUESTS_AT_ONCE)
+        self._has_witnesses = False
+        self._answered_at = self._outage_ended_at = -math.inf
+        self._diagnosing = asyncio.Lock()
+        self._outage: OutageError | None = None
+
+    def expect_answers(self, urls: Iterable[str]) -> None:
+        """Note that the hosts of these URLs answered in an earlier run of the same pass."""
+        self._has_witnesses = True
+        for url in urls:
+            self._host(url)
 
     async def host_for(self, url: str) -> Host:
-        """With its robots.txt read."""
-        origin = origin_of(url)
-        if origin not in self._known:
-            self._known[origin] = Host(origin, Robots(origin))
-            if len(self._known) > _HOSTS_REMEMBERED:
-                self._known.popitem(last=False)
-        self._known.move_to_end(origin)
-        host = self._known[origin]
-        if time.time() >= host.robots_expire_at:
-            async with host.reading_robots:
-                if time.time() >= host.robots_expire_at:
-                    await self._read_robots(host)
+        """Return the URL's host, with its robots.txt read."""
+        host = self._host(url)
+        async with host.reading_robots:
+            if time.monotonic() >= host.robots_expire_at:
+                await self._read_robots(host)
         return host
 
     @contextlib.asynccontextmanager
@@ -97,56 +115,98 @@ class Hosts:
         host = await self.host_for(url)
         if not host.robots.allows(url):
             raise NotFetchedError(Reason.ROBOTS, "robots.txt disallows it")
+        assert host.queue
         async with host.queue:
             if host.failures >= FAILURES_IN_A_ROW and not host.refusal:
-                await self._check_pulse(host)
+                host.failures = 0
+                if not await self._answers(host):  # Or it merely has some broken pages.
+                    why = f"{FAILURES_IN_A_ROW} requests in a row failed"
+                    _close(host, Reason.HOST_FAILING, why)
             if host.refusal:
                 raise NotFetchedError(*host.refusal)
             yield host
 
     async def send(self, host: Host, request: Request) -> Response:
-        """The response, after trying again where that may help."""
-        for pause in (*RETRY_PAUSES_SECONDS, None):
-            if (wait := host.paused_until - time.time()) > 0:
-                await asyncio.sleep(wait)
-            try:
-                async with self._connections:
-                    response = await self._spider.fetch(request)
-            except FetchError as error:
-                if pause is None or not error.transient or error.failure is Failure.TIMEOUT:
-                    host.failures += error.transient
-                    reason = _REASONS.get(error.failure, Reason.NETWORK)
-                    raise NotFetchedError(reason, str(error)) from None
-            else:
-                busy = may_pass(response.status)
-                if not busy or not self._heed_retry_after(host, response) or pause is None:
-                    host.failures = host.failures + 1 if busy else 0
-                    return response
-            await asyncio.sleep(pause)
-        raise AssertionError("The last attempt returns or raises.")
+        """Return the response, after trying again where that may help."""
+        pauses, started = list(RETRY_PAUSES_SECONDS), time.monotonic()
+        while _has_failed(answer := await self._ask(host, request)):
+            failed_at = time.monotonic()
+            if _asks_for_time(answer) and failed_at - started < _ASKED_TO_WAIT_SECONDS:
+                continue
+            is_silent = isinstance(answer, FetchError)
+            is_last = not pauses or _failure(answer) in (Failure.TIMEOUT, Failure.HELD)
+            if not is_last:
+                await asyncio.sleep(pauses.pop(0))
+            if (is_silent or is_last) and await self._waited_out_outage(host, answer, failed_at):
+                pauses, started = list(RETRY_PAUSES_SECONDS), time.monotonic()
+            elif is_last:
+                break
+        host.failures = host.failures + 1 if _has_failed(answer) else 0
+        if isinstance(answer, HeldError):
+            _close(host, Reason.HOST_FAILING, str(answer))
+        if isinstance(answer, FetchError):
+            raise NotFetchedError(_REASONS.get(answer.failure, Reason.NETWORK), str(answer))
+        return answer
 
-    def _heed_retry_after(self, host: Host, response: Response) -> bool:
-        """Pause the host for as long as it asks. False if that is too long to wait."""
-        now = time.time()
-        until = retry_after(headers_of(response), now) or now
-        if until - now <= MAX_RETRY_AFTER_SECONDS:
-            host.paused_until = max(host.paused_until, until)
-            return True
-        host.refusal = Reason.HOST_FAILING, f"the host asks for a pause of {until - now:.0f} s"
-        host.robots_expire_at = until
-        return False
+    def _host(self, url: str) -> Host:
+        origin = origin_of(url)
+        if origin not in self._known:
+            self._known[origin] = Host(origin, Robots(origin))
+            if len(self._known) > _HOSTS_REMEMBERED:
+                self._known.popitem(last=False)
+        self._known.move_to_end(origin)
+        return self._known[origin]
 
-    async def _check_pulse(self, host: Host) -> None:
-        """Tell a host that is down, or has had enough of us, from one with some broken pages."""
-        host.failures = 0
-        with contextlib.suppress(NotFetchedError):
-            await self.send(host, Request(f"{host.origin}/robots.txt"))
-        if host.failures:
-            host.refusal = Reason.HOST_FAILING, f"{FAILURES_IN_A_ROW} requests in a row failed"
-            host.robots_expire_at = time.time() + _RETRY_REFUSING_HOST_SECONDS
+    async def _ask(self, host: Host, request: Request) -> Response | FetchError:
+        try:
+            response = await self._spider.fetch(request)
+        except FetchError as error:
+            return error
+        if not may_pass(response.status):
+            host.answered_at = self._answered_at = time.monotonic()
+            self._has_witnesses = True
+        return response
+
+    async def _answers(self, host: Host) -> bool:
+        answer = await self._ask(host, Request(f"{host.origin}/robots.txt"))
+        return isinstance(answer, Response) and not may_pass(answer.status)
+
+    async def _waited_out_outage(
+        self, host: Host, answer: Response | FetchError, failed_at: float
+    ) -> bool:
+        """Wait until some host has answered since the failure, and say if none did at first."""
+        if not self._has_witnesses:
+            return False
+        # Neither a long hold nor a run that has had no answer at all is worth waiting for.
+        is_hopeful = self._answered_at > -math.inf and not isinstance(answer, HeldError)
+        cause = f"it answers {answer.status}" if isinstance(answer, Response) else answer
+        if len(self._known) > 1:
+            await asyncio.sleep(min(RETRY_PAUSES_SECONDS, default=0))  # Others' answers will do.
+        async with self._diagnosing:
+            deadline = time.monotonic() + (OUTAGE_SECONDS if is_hopeful else 0)
+            while not (self._outage or await self._anybody_answers(failed_at)):
+                if time.monotonic() >= deadline:
+                    self._outage = OutageError(
+                        f"The crawl stopped because no host answers. {host.origin}: {cause}. "
+                        "Nothing is lost: run it again later, and it resumes."
+                    )
+                    break
+                self._spider.progress(f"Waiting, since no host answers. {host.origin}: {cause}.")
+                await asyncio.sleep(max(RETRY_PAUSES_SECONDS, default=0))
+                self._outage_ended_at = time.monotonic()
+        if self._outage:
+            raise self._outage
+        return self._outage_ended_at > failed_at
+
+    async def _anybody_answers(self, since: float) -> bool:
+        candidates = (host for host in self._known.values() if not host.refusal)
+        for host in sorted(candidates, key=lambda host: -host.answered_at)[:_WITNESSES]:
+            if self._answered_at <= since:
+                await self._answers(host)
+        return self._answered_at > since
 
     async def _read_robots(self, host: Host) -> None:
-        host.refusal, body = None, b""
+        host.refusal, body, spider = None, b"", self._spider
         try:
             response = await self.send(host, Request(f"{host.origin}/robots.txt"))
         except NotFetchedError as error:
@@ -158,16 +218,32 @@ class Hosts:
                 host.refusal = Reason.ROBOTS_UNREACHABLE, f"robots.txt answers {response.status}"
             elif response.status < 300:
                 body = response.body
-        host.robots = Robots(host.origin, body)
+        host.robots = await spider.parsed(len(body), Robots, host.origin, body)
         delay = host.robots.delay_seconds
         if delay > self._max_crawl_delay:
             host.refusal = Reason.ROBOTS, f"robots.txt asks for {delay:g} s between requests"
-        elif delay > self._spider.delay:
-            name = host_of(f"{host.origin}/")
-            self._spider.host_delays[name] = delay
-            await self._spider.wait_for_turn(name)  # The request for robots.txt counts too.
-        if not host.robots_expire_at:
-            at_once = 1 if delay or self._spider.delay else REQUESTS_AT_ONCE_PER_HOST
-            host.queue = asyncio.Semaphore(at_once)
-        lifetime = _RETRY_REFUSING_HOST_SECONDS if host.refusal else DAY
-        host.robots_expire_at = max(host.robots_expire_at, time.time() + lifetime)
+        elif delay > spider.delay:
+            spider.gate.delays[server_of(host.origin)] = delay
+            await spider.gate.count_turn(server_of(host.origin))  # For robots.txt itself.
+        at_once = 1 if delay or spider.delay else UNDELAYED_REQUESTS_AT_ONCE
+        host.queue = host.queue or asyncio.Semaphore(at_once)
+        host.robots_expire_at = time.monotonic() + (_CLOSED_SECONDS if host.refusal else DAY)
+
+
+def _close(host: Host, reason: Reason, detail: str) -> None:
+    host.refusal, host.robots_expire_at = (reason, detail), time.monotonic() + _CLOSED_SECONDS
+
+
+def _failure(answer: Response | FetchError) -> Failure | None:
+    return answer.failure if isinstance(answer, FetchError) else None
+
+
+def _has_failed(answer: Response | FetchError) -> bool:
+    """Tell whether the request failed in a way that may pass."""
+    return answer.transient if isinstance(answer, FetchError) else may_pass(answer.status)
+
+
+def _asks_for_time(answer: Response | FetchError) -> bool:
+    if isinstance(answer, FetchError):
+        return False
+    return answer.status == 429 or (answer.status == 503 and "Retry-After" in answer.headers)

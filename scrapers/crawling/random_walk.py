@@ -1,12 +1,11 @@
 """Walkers that each follow one link at a time, chosen at random."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Ending, Outcome, UrlState
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, SEEN_CHANGES, Ending, Outcome, UrlState
 from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.plurals import counted
 from scrapers.crawling.sampling import SampleSpider
@@ -24,7 +23,7 @@ class _Place(NamedTuple):
 
 
 class RandomWalkSpider(SampleSpider):
-    """At a dead end or an error, a walker jumps to any URL discovered so far.
+    """Walks along links, and jumps to any URL discovered so far at a dead end or an error.
 
     A page is fetched once; revisits use its stored links. The walkers step in time with each
     other, so the walk depends on the seed alone: not on which server answers first, nor on
@@ -38,38 +37,48 @@ class RandomWalkSpider(SampleSpider):
 
     async def sample(self) -> Ending:
         steps = self.arguments.steps
-        seeds = [entry.number for entry in self.enqueue(self.arguments.seeds)]
+        seeds = [entry.number for entry in await self.write(self.enqueue, self.arguments.seeds)]
         seeds.sort(key=lambda number: self.chance(f"seed {number}"))
         starts = [seeds[walker % len(seeds)] for walker in range(self.arguments.walkers)]
         self._step, self._walkers = self.checkpoint.get("walk", (0, starts))
         self._places: dict[int, _Place] = {}
-        self._visits: Counter[int] = Counter()
+        # Where the latest steps landed, back to the checkpoint at least.
+        self._trail: list[int] = []
+        self._has_a_page = "walk" in self.checkpoint
         while self._step < steps and self.pages_left > 0:
             if len(self._places) > _PLACES_REMEMBERED:
                 self._places.clear()
-            moving = self._walkers[: steps - self._step]
-            arrived = await self._arrive(moving)
-            self._visits.update(arrived)
-            onward = [self._move(number, self._step + at) for at, number in enumerate(arrived)]
+            arrived = await self._arrive(self._walkers[: steps - self._step])
+            onward = [
+                await self._move(number, self._step + at) for at, number in enumerate(arrived)
+            ]
             self._walkers = [*self._walkers[len(arrived) :], *onward]
+            self._trail += arrived
             self._step += len(arrived)
-            if self._visits.total() >= _STEPS_PER_CHECKPOINT:
-                self._save()
-                await asyncio.sleep(0)  # Revisits never wait, and a request to stop must be heard.
-        self._save()
+            if self._has_a_page and len(self._trail) >= _STEPS_PER_CHECKPOINT:
+                await self.write(self._save)
+                self._trail.clear()
+            self.progress(
+                f"Walked {self._step:,} steps over {counted(self.pages_fetched, 'page')}."
+            )
+        await self.write(self._save)
         return Ending.MAX_STEPS if self._step >= steps else Ending.MAX_PAGES
 
     def _save(self) -> None:
-        self.checkpoint["walk"] = self._step, self._walkers
+        """Store the steps since the checkpoint. The last pass's stand until a page has arrived."""
+        if not self._has_a_page:
+            return
         with self.writing() as connection:
-            self.frontier.add_visits(connection, self._visits)
-        self._visits.clear()
-        self.progress(f"Walked {self._step:,} steps over {counted(self.pages_fetched, 'page')}.")
+            if "walk" not in self.checkpoint:
+                self.frontier.forget_visits(connection)
+            unsaved = self._step - self.checkpoint.get("walk", (0,))[0]
+            self.frontier.add_visits(connection, Counter(self._trail[len(self._trail) - unsaved :]))
+            self.checkpoint["walk"] = self._step, self._walkers
 
     async def _arrive(self, numbers: Sequence[int]) -> list[int]:
-        """Where the walkers land, past redirects; fewer of them if ``max_pages`` runs out."""
+        """Return where the walkers land, past redirects. Fewer do if ``max_pages`` runs out."""
         numbers = list(numbers)
-        for hops_left in range(self.settings.getint("REDIRECT_MAX_TIMES"), -1, -1):
+        for hops_left in range(self.visitor.max_redirects, -1, -1):
             await self._explore(
                 [each for each in dict.fromkeys(numbers) if each not in self._places]
             )
@@ -85,14 +94,15 @@ class RandomWalkSpider(SampleSpider):
         return numbers
 
     async def _explore(self, numbers: Sequence[int]) -> None:
-        entries = self._entries(numbers) if numbers else []
+        entries = await self.writer.read(self.frontier.numbered, numbers) if numbers else []
         if asked := [each for each in entries if each.state != UrlState.QUEUED]:
-            self._survey(asked)
+            await self.write(self._survey, asked)
         if new := [each for each in entries if each.state == UrlState.QUEUED]:
             await self.visit(new[: self.pages_left])
 
     def on_visits(self, connection: Connection, visits: Sequence[Visit]) -> None:
         if self.following:
+            self._has_a_page |= any(visit.change in SEEN_CHANGES for visit in visits)
             self._survey([visit.entry for visit in visits])
             # With the pages: a replay of earlier steps must not jump to links found after them.
             self._save()
@@ -115,16 +125,15 @@ class RandomWalkSpider(SampleSpider):
                 redirects = bool(exits and page and page.outcome == Outcome.REDIRECT)
                 self._places[entry.number] = _Place(exits, redirects)
 
-    def _move(self, number: int, step: int) -> int:
+    async def _move(self, number: int, step: int) -> int:
         place = self._places[number]
         if place.exits and not place.redirects:
             return place.exits[int(self.chance(f"step {step}") * len(place.exits))]
         for attempt in count():
             drawn = int(self.chance(f"jump {step} {attempt}") * self.frontier.size)
-            if drawn in self._places or self._entries([drawn])[0].state != UrlState.HELD:
+            if drawn in self._places:
+                return drawn
+            (entry,) = await self.writer.read(self.frontier.numbered, [drawn])
+            if entry.state != UrlState.HELD:
                 return drawn
         raise AssertionError("The seeds, at least, are not held.")
-
-    def _entries(self, numbers: Sequence[int]) -> list[FrontierEntry]:
-        with self.workspace.database.read() as connection:
-            return self.frontier.numbered(connection, numbers)

@@ -1,16 +1,14 @@
 """What the three sampling spiders share: when to resume, when to re-crawl, and how to end."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import xxhash
 
-from nextpoll.crawling.outcomes import CrawlKind, Ending, Reason
+from nextpoll.crawling.outcomes import CrawlKind, Ending
 from nextpoll.errors import NextpollError
 from scrapers.crawling.arguments import SampleArguments
 from scrapers.crawling.spider import CrawlSpider
-from warehouse.crawling.crawls import Crawl, clear_crawl
-from warehouse.crawling.results import has_seen_a_page, seed_problems
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.results import seed_problems
+from warehouse.database import Connection
 
 # With other values of these, the frontier would not have come out as it is.
 _ROUTE = {"seeds", "scope", "max_depth", "seed", "walkers", "allow_private"}
@@ -24,15 +22,14 @@ class SampleSpider(CrawlSpider[SampleArguments]):
         raise NotImplementedError
 
     def chance(self, about: str) -> float:
-        """A number in [0, 1) that depends only on the seed, so a resumed run draws the same."""
+        """Draw a number in [0, 1) that depends only on the seed, as a resumed run would."""
         return (xxhash.xxh3_64_intdigest(about.encode(), self.arguments.seed) >> 32) / 2**32
+
+    def replaces(self, connection: Connection, earlier: Crawl) -> bool:
+        return self.arguments.restart or not self.holds_pages(connection)
 
     def starts_new_pass(self, earlier: Crawl) -> bool:
         now, before = self.arguments, SampleArguments.model_validate(earlier.arguments)
-        with self.workspace.database.write() as connection:
-            if now.restart or not has_seen_a_page(connection, earlier.key):
-                clear_crawl(connection, earlier.key)
-                return True
         if now.strategy != before.strategy or not set(before.seeds) <= set(now.seeds):
             raise NextpollError(
                 f"The crawl {now.name!r} already holds a {before.strategy} sample from "
@@ -51,44 +48,27 @@ class SampleSpider(CrawlSpider[SampleArguments]):
         }
         return earlier.pass_number > 1 or not raised.get(Ending(earlier.ending), False)
 
-    async def run(self) -> Mapping[str, Any]:
-        result = await super().run()
-        with self.workspace.database.read() as connection:
-            problems = seed_problems(connection, self.crawl_key)
-            if not has_seen_a_page(connection, self.crawl_key):
-                raise NextpollError(
-                    f"No page could be fetched. {'; '.join(problems) or 'No seed is a page'}. "
-                    "Check the address, or start from another."
-                )
-        for problem in problems:
-            self.warn(f"A seed gave no page. {problem}.")
-        if given_up := result["not_fetched"].get(Reason.HOST_FAILING):
-            self.warn(
-                f"{given_up:,} URLs were given up because their hosts stopped answering, so the "
-                "sample is incomplete. Run the crawl again later."
-            )
-        return result
-
     async def crawl(self) -> Ending:
-        if self.pass_number == 1:
-            return await self.sample()
-        if "ending" not in self.checkpoint:
-            self.checkpoint["ending"] = await self.sample()
-        await self._check_unreached_pages()
-        return Ending(self.checkpoint["ending"])
+        ending = Ending(self.checkpoint.get("ending") or await self.sample())
+        if self.pass_number > 1:
+            self.checkpoint["ending"] = ending
+            await self._check_unreached_pages()
+        await self.require_a_page()
+        for problem in await self.writer.read(seed_problems, self.crawl_key):
+            self.warn(f"A seed gave no page. {problem}.")
+        return ending
 
     async def _check_unreached_pages(self) -> None:
-        """A page that is deleted loses its links too, so only asking shows that it is gone."""
+        """Ask for the pages that this pass met no link to. Only that shows if they are gone."""
         self.following = False
-        last, left = self.checkpoint.get("checked", (-1, self.arguments.max_pages or 2**62))
-        while left > 0:
-            with self.workspace.database.read() as connection:
-                entries = self.frontier.unvisited_pages(
-                    connection, last, min(left, self.batch_size)
-                )
-            if not entries:
-                return
+        last, left = -1, self.checkpoint.get("checked", (-1, self.arguments.max_pages or 2**62))[1]
+        while left > 0 and (
+            entries := await self.writer.read(
+                self.frontier.unvisited_pages, last, min(left, self.batch_size)
+            )
+        ):
             self.checkpoint["checked"] = last, left
             visits = await self.visit(each for each in entries if each.url in self.admission.scope)
-            self.rescore({visit.redirect_url: None for visit in visits if visit.redirect_url})
+            targets = [visit.redirect_url for visit in visits if visit.redirect_url]
+            await self.write(self.rescore, dict.fromkeys(targets))
             last, left = entries[-1].number, left - len(entries)

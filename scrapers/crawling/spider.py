@@ -2,42 +2,61 @@
 
 import asyncio
 import contextlib
+import copy
+import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from scrapy.http import Response
 
 from nextpoll.crawling.admission import Admission, Judge, offer
-from nextpoll.crawling.outcomes import CrawlKind, Ending, Outcome, Reason, UrlState
-from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit
+from nextpoll.crawling.outcomes import (
+    LIVE_OUTCOMES,
+    SEEN_CHANGES,
+    Change,
+    CrawlKind,
+    Ending,
+    Outcome,
+    Reason,
+    UrlState,
+)
+from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit, why_no_page
+from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
 from nextpoll.webpages.robots import Robots
 from scrapers.crawling.arguments import CrawlArguments
-from scrapers.crawling.hosts import Hosts
 from scrapers.crawling.visitor import Visitor
-from scrapers.fetching.settings import MEGABYTE
+from scrapers.crawling.window import Window
 from scrapers.fetching.spider import Spider
-from warehouse.crawling import crawls
+from warehouse.crawling import crawls, results
 from warehouse.crawling.crawls import Crawl, CrawlBusyError
-from warehouse.crawling.frontier import Frontier
+from warehouse.crawling.frontier import Frontier, queue_failed_again
 from warehouse.crawling.pages import PageStore
-from warehouse.crawling.results import count_pages, summarise
 from warehouse.database import Connection
+from warehouse.errors import UnstorableError
+from warehouse.writer import TRY_SECONDS
 
 Arguments = TypeVar("Arguments", bound=CrawlArguments)
+Result = TypeVar("Result")
 
-BATCH_SECONDS = 1
-BATCH_BYTES = 16 * MEGABYTE
 _ORPHAN_GRACE_SECONDS = 3
+# How many windows of URLs may be out, with those that wait for stalled hosts.
+_MOST_WINDOWS = 4
+
+
+class NoPageError(NextpollError):
+    """A run could fetch no page. Its pass ends as failed."""
 
 
 class CrawlSpider(Spider[Arguments]):
     """Fetches the best queued URLs, stores each batch in one transaction, and queues its links.
 
     One process at a time runs a crawl. A run that was killed is resumed by the next, which
-    fetches again only what was not committed. Subclasses override the hooks, from
-    ``starts_new_pass`` to ``on_visits``.
+    fetches again only what was not committed. Subclasses override the hooks, from ``replaces``
+    to ``on_visits``. Those that are not coroutines run in threads and may use the warehouse. They
+    are called again if their transaction fails, with the frontier and the checkpoint as before.
     """
 
     kind: CrawlKind
@@ -52,77 +71,145 @@ class CrawlSpider(Spider[Arguments]):
     checkpoint: dict[str, Any]
     # When false, links are stored and not followed. Redirects always are.
     following = True
-    _transaction: Connection | None = None
+
+    def replaces(self, connection: Connection, earlier: Crawl) -> bool:
+        """Say whether this run starts from nothing. ``try_seeds`` and then ``clear`` follow."""
+        return False
+
+    def holds_pages(self, connection: Connection) -> bool:
+        """Say whether the crawl has anything to lose."""
+        return results.has_seen_a_page(connection, self.crawl_key)
+
+    async def try_seeds(self) -> None:
+        """Fail unless a seed gives a page, so that nothing is cleared in vain."""
+        seeds, problems = self.arguments.seeds, []
+        for start in range(0, len(seeds), self.batch_size):
+            previews = map(self.visitor.preview, seeds[start : start + self.batch_size])
+            for visit in await asyncio.gather(*previews):
+                if visit.outcome in LIVE_OUTCOMES:
+                    return
+                problems.append(why_no_page(visit.url, visit.detail, visit.outcome, visit.status))
+        raise NextpollError(
+            f"No page could be fetched, so the {self.kind} {self.arguments.name!r} stays as it "
+            f"was. {'; '.join(problems[:3])}. Check the address, or try again later."
+        )
+
+    def clear(self, connection: Connection) -> None:
+        """Delete all that the crawl holds."""
+        crawls.clear_crawl(connection, self.crawl_key)
 
     def starts_new_pass(self, earlier: Crawl) -> bool:
-        """Otherwise the latest pass goes on. A new one holds each URL back until it is reached."""
+        """Say whether to start a pass, or go on with the latest."""
         return earlier.ending is not None
 
     async def crawl(self) -> Ending:
-        self.enqueue(self.arguments.seeds)
+        """Do a run's fetching, and say why it ended."""
+        await self.write(self.enqueue, self.arguments.seeds)
         return await self.drain()
 
     def prioritise(self, visit: Visit) -> Sequence[float | None]:
-        """A priority for each of ``visit.links``, or None to hold it back. The highest counts."""
+        """Give each of ``visit.links`` a priority, or None to hold it back. The highest counts."""
         return [-1.0 - visit.entry.depth] * len(visit.links)
 
     def next_entries(self, room: int) -> list[FrontierEntry]:
-        """At most ``room`` entries to fetch next. With an order of your own, use ``take``."""
+        """Choose at most ``room`` entries to fetch next. For an order of your own, use ``take``."""
         with self.workspace.database.read() as connection:
             return self.frontier.best(connection, room)
 
     def is_due(self, entry: FrontierEntry, stored: StoredPage) -> bool:
-        """If not, no request is made: the stored page stands, and its links are followed."""
+        """Say whether to ask for a stored page. If not, it stands, and its links are followed."""
         return True
 
+    async def make(self, visit: Visit) -> Visit:
+        """Return the visit, filled in."""
+        return await self.visitor.make(visit)
+
     def on_visits(self, connection: Connection, visits: Sequence[Visit]) -> None:
-        """Called with every visit, whatever came of it, in the transaction that stores it."""
+        """Act on a batch of visits, whatever came of them, in the transaction that stores it."""
 
     async def run(self) -> Mapping[str, Any]:
+        self.visitor, self._thread = Visitor(self), threading.local()
+        self.guard.allow(self.arguments.seeds)
         earlier = await self._acquire()
-        self.crawl_key = earlier.key
+        self.crawl_key = key = earlier.key
         heartbeat = asyncio.create_task(self._keep_lease())
         try:
-            self._open(earlier)
+            await self._open(earlier)
             ending = await self.crawl()
-            with self.workspace.database.write() as connection:
-                crawls.renew_lease(connection, self.crawl_key, time.time())
-                self._save_pass(connection, ending, int(time.time()))
-            with self.workspace.database.read() as connection:
-                summary = summarise(connection, self.crawl_key, self.pass_number)
+            await self.writer.write(self._end, ending)
+            summary = await self.writer.read(results.summarise, key, self.pass_number)
+            if put_off := await self.writer.read(results.count_put_off, key, self.pass_number):
+                self.warn(
+                    f"The result is incomplete: {counted(put_off, 'URL')} got no answer, or an "
+                    "error of the server's. The next run asks again."
+                )
             return {"ending": ending, "pass_number": self.pass_number, **summary}
+        except NoPageError:
+            await self.writer.write(self._end, Ending.FAILED)
+            is_moved = earlier.arguments.get("seeds") not in (None, self.arguments.seeds)
+            if is_moved and await self.writer.read(self.holds_pages):
+                await self.writer.write(self.restore_arguments, earlier.arguments)
+            raise
         finally:
             heartbeat.cancel()
-            with self.workspace.database.write() as connection:
-                crawls.release_crawl(connection, self.crawl_key)
+            await self.writer.write_last(crawls.release_crawl, key)
+
+    def restore_arguments(self, connection: Connection, earlier: Mapping[str, Any]) -> None:
+        """Go back to the seeds that gave pages, and their options, after new ones gave none."""
+        crawls.save_arguments(connection, self.crawl_key, earlier)
+
+    async def require_a_page(self) -> None:
+        """Fail if the pass has no page, or if all the stored ones that it asked for failed."""
+        summary = await self.writer.read(results.summarise, self.crawl_key, self.pass_number)
+        changes, outcomes = summary["changes"], summary["outcomes"]
+        is_down = Change.UNAVAILABLE in changes and changes.keys().isdisjoint(SEEN_CHANGES)
+        if is_down or outcomes.keys().isdisjoint(LIVE_OUTCOMES):
+            raise await self.no_page_error()
+
+    async def no_page_error(self) -> NoPageError:
+        problems = await self.writer.read(results.seed_problems, self.crawl_key)
+        return NoPageError(
+            f"No page could be fetched. {'; '.join(problems) or 'None of the URLs gave one'}. "
+            "Check the address, or try again later."
+        )
+
+    async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Return ``work(*arguments)``, called by the writer within ``writing``."""
+
+        def transaction() -> Result:
+            with self.writing(TRY_SECONDS):
+                return work(*arguments)
+
+        return await self.writer.call(transaction)
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction under the lease, which also saves the frontier and the checkpoint.
+    def writing(self, wait_seconds: float | None = None) -> Iterator[Connection]:
+        """Open a transaction under the lease, which also saves the frontier and the checkpoint.
 
-        Within another, as in ``on_visits``, it is that one. Do not await inside it.
+        Within another, as in ``on_visits``, it is that one. It blocks, and so do ``enqueue``,
+        ``rescore`` and ``take``: a coroutine should call them through ``write``.
         """
-        if self._transaction is not None:
-            yield self._transaction
+        if connection := getattr(self._thread, "connection", None):
+            yield connection
             return
-        with self.workspace.database.write() as connection:
-            crawls.renew_lease(connection, self.crawl_key, time.time())
-            self._transaction = connection
-            try:
+        with contextlib.ExitStack() as undo:
+            with self.workspace.database.write(wait_seconds) as connection:
+                crawls.renew_lease(connection, self.crawl_key)
+                self.frontier.begin(connection)
+                undo.callback(self._roll_back, copy.deepcopy(self.checkpoint), self.pages_fetched)
+                self._thread.connection = connection
                 yield connection
-            finally:
-                self._transaction = None
-            self.frontier.save(connection)
-            self._save_pass(connection)
+                self.frontier.save(connection)
+                crawls.save_pass(connection, self.crawl_key, self.pass_number, self.checkpoint)
+            self._thread.connection = None
+            undo.pop_all()
 
     def enqueue(
         self, urls: Iterable[str], depth: int = 0, priority: float = 0.0
     ) -> list[FrontierEntry]:
         """Queue those of these canonical URLs that are in scope and new to this pass."""
-        urls = list(urls)
         with self.writing() as connection:
-            self.frontier.load(connection, urls)
-            entries = [self.frontier[url] for url in urls]
+            entries = self.frontier.load(connection, urls)
             for entry in entries:
                 if offer(entry, depth, priority, None, self.admission.of_listed):
                     self.frontier.changed(entry)
@@ -131,54 +218,48 @@ class CrawlSpider(Spider[Arguments]):
     def rescore(self, priorities: Mapping[str, float | None]) -> None:
         """Set the priorities of links not yet fetched, up or down. None holds one back."""
         with self.writing() as connection:
-            self.frontier.load(connection, priorities)
-            for url, priority in priorities.items():
-                self._requeue(self.frontier[url], priority)
+            for entry in self.frontier.load(connection, priorities):
+                self._requeue(entry, priorities[entry.url])
 
     def take(self, urls: Iterable[str]) -> list[FrontierEntry]:
-        """The entries of those of these links that may be fetched and have not been."""
-        urls = list(urls)
-        if not urls:
-            return []
+        """Return the entries of those of these links that may be fetched and have not been."""
         with self.writing() as connection:
-            self.frontier.load(connection, urls)
-            entries = [self.frontier[url] for url in urls]
+            entries = self.frontier.load(connection, urls)
             return [entry for entry in entries if self._requeue(entry, entry.priority)]
 
     def stop(self) -> None:
         """Make ``drain`` store what has arrived and return."""
         self._stopping = True
-        self._wake.set()
 
     async def drain(self) -> Ending:
         """Fetch what ``next_entries`` gives until it has no more, or a limit is reached."""
-        self._stopping = False
-        try:
-            while not self._stopping:
-                room = min(self.window, self.pages_left) - len(self.frontier.out)
-                if room > 0:
-                    self._launch(self.next_entries(room))
-                if not self.frontier.out:
-                    return Ending.EXHAUSTED if self.pages_left > 0 else Ending.MAX_PAGES
-                await self._batch_is_ready()
-                self._commit(self._collect())
-            return Ending.STOPPED
-        except asyncio.CancelledError:
-            self._commit(self._collect())
-            raise
-        finally:
-            self._recall()
+        self._stopping, out = False, self.frontier.out
+        visits: list[Visit] = []
+        with self._window() as window:
+            try:
+                while not self._stopping:
+                    stalled = window.stalled(self.delay)
+                    size = min(self.window + sum(stalled.values()), _MOST_WINDOWS * self.window)
+                    room = min(size, self.pages_left) - len(out)
+                    # Looking past stalled hosts can be a long search, so it is not repeated.
+                    is_news = visits or not stalled or list(stalled) != self.frontier.avoided
+                    self.frontier.avoided = list(stalled)
+                    if room > 0 and is_news:
+                        entries = await self._in_thread(self.next_entries, room)
+                        window.launch(await self._hand_out(entries))
+                    if not out:
+                        return Ending.EXHAUSTED if self.pages_left > 0 else Ending.MAX_PAGES
+                    visits = await self._commit(await window.batch())
+                return Ending.STOPPED
+            except asyncio.CancelledError:
+                await self._commit(window.take_arrived())
+                raise
 
     async def visit(self, entries: Iterable[FrontierEntry]) -> list[Visit]:
         """Fetch exactly these, and store them in this order. Not while ``drain`` runs."""
-        try:
-            visits = self._launch(entries)
-            await asyncio.gather(*self._tasks)
-            self._collect()
-            self._commit(visits)
-            return visits
-        finally:
-            self._recall()
+        with self._window() as window:
+            tasks = window.launch(await self._hand_out(entries))
+            return await self._commit(await asyncio.gather(*tasks))
 
     @property
     def pages_left(self) -> int:
@@ -186,119 +267,121 @@ class CrawlSpider(Spider[Arguments]):
         return 2**62 if limit is None else limit - self.pages_fetched
 
     async def robots_for(self, url: str) -> Robots:
-        return (await self._hosts.host_for(url)).robots
+        return (await self.visitor.hosts.host_for(url)).robots
 
     async def download(self, url: str, max_bytes: int) -> Response:
-        """A file that is no page and is not stored, such as a sitemap; or ``NotFetchedError``."""
-        return await self._visitor.download(url, max_bytes)
+        """Fetch a file that is not stored, such as a sitemap, or raise ``NotFetchedError``."""
+        return await self.visitor.download(url, max_bytes)
 
     async def _acquire(self) -> Crawl:
         # The child of a command that was killed takes a moment to notice and go.
         deadline = time.monotonic() + _ORPHAN_GRACE_SECONDS
         while True:
             try:
-                with self.workspace.database.write() as connection:
-                    return crawls.acquire_crawl(
-                        connection, self.kind, self.arguments.name, time.time()
-                    )
+                return await self.writer.write(crawls.acquire_crawl, self.kind, self.arguments.name)
             except CrawlBusyError:
                 if time.monotonic() > deadline:
                     raise
             await asyncio.sleep(0.25)
 
     async def _keep_lease(self) -> None:
-        with contextlib.suppress(CrawlBusyError):  # The next write reports it.
+        with contextlib.suppress(NextpollError):  # The next write reports it.
             while True:
                 await asyncio.sleep(crawls.LEASE_SECONDS / 6)
-                with self.workspace.database.write() as connection:
-                    crawls.renew_lease(connection, self.crawl_key, time.time())
+                await self.writer.write(crawls.renew_lease, self.crawl_key)
 
-    def _open(self, earlier: Crawl) -> None:
-        arguments = self.arguments
-        is_new = earlier.pass_number == 0 or self.starts_new_pass(earlier)
-        with self.workspace.database.write() as connection:
-            crawls.renew_lease(connection, self.crawl_key, time.time())
-            self.pass_number, self.checkpoint = earlier.pass_number, earlier.checkpoint
-            if is_new:
-                self.pass_number = crawls.start_pass(connection, self.crawl_key, int(time.time()))
-                self.checkpoint = {}
-            crawls.save_arguments(connection, self.crawl_key, arguments.model_dump(mode="json"))
-            self._save_pass(connection)
-            self.frontier = Frontier(connection, self.crawl_key)
-            self.pages_fetched = count_pages(connection, self.crawl_key)
+    async def _open(self, earlier: Crawl) -> None:
+        arguments, read = self.arguments, self.writer.read
+        is_fresh = earlier.pass_number == 0 or await read(self.replaces, earlier)
+        if is_fresh and await read(self.holds_pages):
+            await self.try_seeds()
+        is_new = is_fresh or await self._in_thread(self.starts_new_pass, earlier)
+        await self.writer.write(self._begin, earlier, is_fresh, is_new)
         self.store = PageStore(self.crawl_key, self.pass_number, self.keeps_text)
-        self.guard.allow(arguments.seeds)
-        max_redirects = self.settings.getint("REDIRECT_MAX_TIMES")
         seeds = [*arguments.seeds, *self.checkpoint.get("moved_seeds", ())]
-        self.admission = Admission(arguments.scope, seeds, arguments.max_depth, max_redirects)
-        settings = self.workspace.config.crawling
-        self._hosts = Hosts(self, settings.max_crawl_delay_seconds)
-        max_bytes = int(settings.max_page_megabytes * MEGABYTE)
-        self._visitor = Visitor(self._hosts, max_bytes, max_redirects)
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._arrived: list[Visit] = []
-        self._arrived_bytes = 0
-        self._wake = asyncio.Event()
+        limits = arguments.max_depth, self.visitor.max_redirects
+        self.admission = Admission(arguments.scope, seeds, *limits)
+        if self.pages_fetched:
+            self.visitor.hosts.expect_answers(seeds)
 
-    def _save_pass(
-        self, connection: Connection, ending: Ending | None = None, ended_at: int | None = None
-    ) -> None:
-        crawls.save_pass(
-            connection, self.crawl_key, self.pass_number, self.checkpoint, ending, ended_at
-        )
+    def _begin(self, connection: Connection, earlier: Crawl, is_fresh: bool, is_new: bool) -> None:
+        key = self.crawl_key
+        crawls.renew_lease(connection, key)
+        if is_fresh:
+            self.clear(connection)
+        if is_new:
+            self.pass_number = crawls.start_pass(connection, key, int(time.time()))
+            self.checkpoint = {}
+        else:
+            self.pass_number, self.checkpoint = earlier.pass_number, earlier.checkpoint
+            queue_failed_again(connection, key, self.pass_number)
+        crawls.save_arguments(connection, key, self.arguments.model_dump(mode="json"))
+        crawls.save_pass(connection, key, self.pass_number, self.checkpoint)
+        self.frontier = Frontier(connection, key)
+        self.pages_fetched = results.count_pages(connection, key)
+
+    def _end(self, connection: Connection, ending: Ending) -> None:
+        key, now = self.crawl_key, int(time.time())
+        crawls.renew_lease(connection, key)
+        crawls.save_pass(connection, key, self.pass_number, self.checkpoint, ending, now)
+
+    def _roll_back(self, checkpoint: dict[str, Any], pages_fetched: int) -> None:
+        self._thread.connection = None
+        self.checkpoint, self.pages_fetched = checkpoint, pages_fetched
+        self.frontier.roll_back()
+
+    async def _in_thread(self, hook: Callable[..., Result], *arguments: Any) -> Result:
+        return await asyncio.to_thread(self.writer.persist, lambda: hook(*arguments))
 
     def _requeue(self, entry: FrontierEntry, priority: float | None) -> bool:
         self.frontier.changed(entry)
         return entry.url not in self.frontier.out and self.admission.rescore(entry, priority)
 
-    def _launch(self, entries: Iterable[FrontierEntry]) -> list[Visit]:
-        entries = self.frontier.hand_out(entries)
-        with self.workspace.database.read() as connection:
-            stored = self.store.stored(connection, [entry.number for entry in entries])
-        visits = [Visit(entry, stored.get(entry.number)) for entry in entries]
-        self._tasks.update(asyncio.create_task(self._make(visit)) for visit in visits)
-        return visits
-
-    async def _make(self, visit: Visit) -> None:
-        if visit.stored and visit.was_live and not self.is_due(visit.entry, visit.stored):
-            visit.outcome = visit.stored.outcome
-        else:
-            await self._visitor.make(visit)
-        self._arrived.append(visit)
-        self._arrived_bytes += len(visit.document.html) if visit.document else 0
-        full = len(self._arrived) >= min(self.batch_size, len(self.frontier.out))
-        if full or self._arrived_bytes > BATCH_BYTES:
-            self._wake.set()
-
-    async def _batch_is_ready(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(BATCH_SECONDS):
-                await self._wake.wait()
-
-    def _collect(self) -> list[Visit]:
-        for task in [task for task in self._tasks if task.done()]:
-            self._tasks.remove(task)
-            task.result()  # A bug stops the run.
-        arrived, self._arrived, self._arrived_bytes = self._arrived, [], 0
-        self._wake.clear()
-        return arrived
-
-    def _recall(self) -> None:
-        """Give up what is still out. It stays queued."""
-        for task in self._tasks:
-            task.cancel()
-        self._tasks.clear()
-        self._arrived.clear()
+    @contextlib.contextmanager
+    def _window(self) -> Iterator[Window]:
+        """Give up what is still out at the end. It stays queued."""
+        window = Window(self._make, self.batch_size)
+        try:
+            yield window
+        finally:
+            window.cancel()
+        # Not after a request to stop, when the writer may still be storing a batch.
         self.frontier.out.clear()
 
-    def _commit(self, visits: Sequence[Visit]) -> None:
-        if visits:
-            with self.writing() as connection:
-                self._store(connection, visits)
+    async def _hand_out(self, entries: Iterable[FrontierEntry]) -> list[Visit]:
+        def prepare(connection: Connection) -> list[Visit]:
+            stored = self.store.stored(connection, [entry.number for entry in fresh])
+            visits = [Visit(entry, stored.get(entry.number)) for entry in fresh]
+            for visit in visits:
+                if visit.stored and visit.was_live and not self.is_due(visit.entry, visit.stored):
+                    visit.outcome = visit.stored.outcome
+            return visits
+
+        fresh = self.frontier.hand_out(entries)
+        return await self.writer.read(prepare) if fresh else []
+
+    async def _make(self, visit: Visit) -> Visit:
+        return visit if visit.outcome else await self.make(visit)
+
+    async def _commit(self, visits: Sequence[Visit]) -> list[Visit]:
+        """Store the visits, or else each alone, and set aside one that can never be stored."""
+        try:
+            stored = await self.write(self._store, visits) if visits else []
+        except UnstorableError as error:
+            if len(visits) > 1:
+                return [each for visit in visits for each in await self._commit([visit])]
+            (visit,) = visits
+            self.warn(f"The page {visit.url} is left out. {error}")
+            stand_in = Visit(visit.entry, visit.stored, visit.at, reason=Reason.UNSTORABLE)
+            stand_in.detail = "the warehouse cannot store it"
+            stored = await self.write(self._store, [stand_in])
         pages, known = counted(self.pages_fetched, "page"), counted(self.frontier.size, "URL")
         self.progress(f"Fetched {pages}; {known} known.")
+        return stored
 
-    def _store(self, connection: Connection, visits: Sequence[Visit]) -> None:
+    def _store(self, arrived: Sequence[Visit]) -> list[Visit]:
+        connection = self._thread.connection
+        visits = [replace(visit) for visit in arrived]  # A second try starts from the same.
         standing = {visit.entry.number: visit for visit in visits if visit.stored_page_stands}
         for number, links in self.store.links_from(connection, list(standing)).items():
             standing[number].links = links
@@ -317,6 +400,7 @@ class CrawlSpider(Spider[Arguments]):
                 self._follow_links(connection, visit)
         self.frontier.save(connection)
         self.on_visits(connection, visits)
+        return visits
 
     def _follow_links(self, connection: Connection, visit: Visit) -> None:
         entry, admission = visit.entry, self.admission
@@ -331,7 +415,7 @@ class CrawlSpider(Spider[Arguments]):
                 self.frontier.changed(target)
 
     def _is_in_a_mirror(self, connection: Connection, visit: Visit) -> bool:
-        """One duplicate may still lead somewhere new by a relative link; two in a row do not."""
+        """Tell whether it is the second duplicate in a row. One may still lead somewhere new."""
         number = visit.entry.parent_number
         if visit.outcome != Outcome.DUPLICATE or number is None:
             return False
@@ -340,7 +424,7 @@ class CrawlSpider(Spider[Arguments]):
 
     def _follow_redirect(self, connection: Connection, entry: FrontierEntry, url: str) -> None:
         # A seed that has moved takes the scope with it.
-        if entry.url in self.admission.seeds and url not in self.admission.seeds:
+        if entry.url in self.admission.seeds and url not in self.checkpoint.get("moved_seeds", ()):
             self.admission.add_seed(url)
             self.checkpoint.setdefault("moved_seeds", []).append(url)
         target, judge = self.frontier[url], self.admission.of_redirect(entry)

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin
 
@@ -20,10 +21,12 @@ from nextpoll.crawling.traps import (
     says_not_found,
     text_without_address,
 )
-from nextpoll.crawling.visits import Visit
+from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.webpages.documents import Document, TooDeeplyNestedError, is_document, read_document
 from nextpoll.webpages.urls import canonical_url
 from scrapers.crawling.hosts import Host, Hosts, NotFetchedError, headers_of
+from scrapers.fetching.settings import MEGABYTE
+from scrapers.fetching.spider import Spider
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.1"
 _REDIRECT_STATUSES = (301, 302, 303, 307, 308)
@@ -32,20 +35,27 @@ _RECENT_PAGES = 256
 
 
 class Visitor:
-    def __init__(self, hosts: Hosts, max_page_bytes: int, max_redirects: int) -> None:
-        self._hosts = hosts
-        self._max_page_bytes, self._max_redirects = max_page_bytes, max_redirects
+    """Makes visits and downloads for a spider, within the limits of ``nextpoll.toml``."""
+
+    def __init__(self, spider: Spider[Any]) -> None:
+        config = spider.workspace.config
+        self.hosts = Hosts(spider, config.crawling.max_crawl_delay_seconds)
+        self.max_page_bytes = int(config.crawling.max_page_megabytes * MEGABYTE)
+        self.max_redirects = config.fetching.max_redirects
+        self._parsed = spider.parsed
         self._traps = TrapDetector()
         self._recent_hashes: deque[int] = deque(maxlen=_RECENT_PAGES)
+        self._previews: dict[str, Visit] = {}
 
-    async def make(self, visit: Visit) -> None:
-        """Fill the visit in. Nothing that a server does makes this raise."""
+    async def make(self, visit: Visit) -> Visit:
+        """Return the visit, filled in. Nothing that one server does makes this raise."""
+        if preview := self._previews.pop(visit.url, None):
+            return replace(preview, entry=visit.entry)
         try:
-            async with self._hosts.turn(visit.url) as host:
+            async with self.hosts.turn(visit.url) as host:
                 # Judged only now: the pages ahead in the queue may have shown the trap.
-                if visit.entry.parent_number is not None and (
-                    why := self._traps.verdict(visit.url)
-                ):
+                is_linked = visit.entry.parent_number is not None
+                if is_linked and (why := self._traps.verdict(visit.url)):
                     raise NotFetchedError(Reason.TRAP, why)
                 await self._read(visit, host, await self._ask(visit, host))
         except NotFetchedError as error:
@@ -53,13 +63,30 @@ class Visitor:
         except TooDeeplyNestedError as error:
             visit.reason, visit.detail = Reason.TOO_LARGE, str(error)
         visit.at = int(time.time())
+        return visit
 
-    async def download(self, url: str, max_bytes: int) -> Response:
-        """A file of any type. Each hop of a redirect is put to its host's robots.txt."""
-        for _ in range(self._max_redirects + 1):
-            async with self._hosts.turn(url) as host:
-                meta = {"dont_redirect": True, "download_maxsize": max_bytes}
-                response = await self._hosts.send(host, Request(url, meta=meta))
+    async def preview(self, url: str) -> Visit:
+        """Return the visit at which a URL's redirects end, for a crawl that is about to begin.
+
+        Nothing is stored. The crawl's own first visits to these URLs send no second request.
+        """
+        for _ in range(self.max_redirects + 1):
+            visit = self._previews[url] = await self.make(Visit(FrontierEntry(-1, url), None))
+            if not visit.redirect_url:
+                break
+            url = visit.redirect_url
+        return visit
+
+    async def document(self, url: str, response: Response) -> Document:
+        body = response.body
+        return await self._parsed(len(body), read_document, url, body, headers_of(response))
+
+    async def download(self, url: str, max_bytes: int | None = None) -> Response:
+        """Fetch a file of any type. Each hop of a redirect is put to its host's robots.txt."""
+        for _ in range(self.max_redirects + 1):
+            async with self.hosts.turn(url) as host:
+                meta = {"dont_redirect": True, "download_maxsize": max_bytes or self.max_page_bytes}
+                response = await self.hosts.send(host, Request(url, meta=meta))
             if not (target := canonical_url(_location(response) or "", url)) or target == url:
                 return response
             url = target
@@ -68,7 +95,7 @@ class Visitor:
     def _request(self, url: str, headers: Mapping[str, Any]) -> Request:
         meta = {
             "dont_redirect": True,
-            "download_maxsize": self._max_page_bytes,
+            "download_maxsize": self.max_page_bytes,
             "wants_body": is_document,
         }
         return Request(url, headers={"Accept": _ACCEPT, **headers}, meta=meta)
@@ -85,7 +112,7 @@ class Visitor:
             }
         url = visit.url
         for _ in range(_REDIRECTS_IN_PLACE + 1):
-            response = await self._hosts.send(host, self._request(url, validators))
+            response = await self.hosts.send(host, self._request(url, validators))
             location = _location(response)
             if location is None or canonical_url(location, visit.url) != visit.url:
                 return response
@@ -103,7 +130,7 @@ class Visitor:
         elif not is_document(headers.get("content-type", ""), response.body):
             visit.outcome = Outcome.NOT_HTML
         else:
-            document = visit.document = read_document(visit.url, response.body, headers)
+            document = visit.document = await self.document(visit.url, response)
             visit.etag, visit.last_modified = headers.get("etag"), headers.get("last-modified")
             self._traps.observe(visit.url, document.text)
             if await self._is_soft_404(visit, document, host):
@@ -116,7 +143,7 @@ class Visitor:
             visit.outcome = visit.stored.outcome
 
     async def _is_soft_404(self, visit: Visit, document: Document, host: Host) -> bool:
-        """It says so, or is what the host sends for a page that cannot exist.
+        """Tell whether it says so, or is what the host sends for a page that cannot exist.
 
         That is asked once, and only of a host that has given cause.
         """
@@ -138,10 +165,9 @@ class Visitor:
         url = host.origin + path
         with contextlib.suppress(NotFetchedError, TooDeeplyNestedError):
             if host.robots.allows(url):
-                response = await self._hosts.send(host, self._request(url, {}))
+                response = await self.hosts.send(host, self._request(url, {}))
                 if response.status == 200 and response.body:
-                    document = read_document(url, response.body, headers_of(response))
-                    return text_without_address(url, document)
+                    return text_without_address(url, await self.document(url, response))
         return None
 
 

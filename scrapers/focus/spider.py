@@ -7,13 +7,13 @@ from dataclasses import asdict
 from typing import Any
 
 from nextpoll.crawling.outcomes import LIVE_OUTCOMES, CrawlKind, Ending, UrlState
-from nextpoll.crawling.visits import FrontierEntry, Visit
+from nextpoll.crawling.visits import FrontierEntry, Visit, why_no_page
 from nextpoll.errors import NextpollError
-from nextpoll.focus.learner import Learner, NextRound, Verdict, questions_at_once
+from nextpoll.focus.learner import Answers, Learner, NextRound, Verdict, questions_at_once
 from nextpoll.focus.methods import create_learner
-from nextpoll.focus.pages import read_page
+from nextpoll.focus.pages import PageContent, read_page
 from nextpoll.focus.seeds import CLASS_NAMES, landed_seeds, landing_of
-from scrapers.crawling.spider import CrawlSpider
+from scrapers.crawling.spider import CrawlSpider, NoPageError
 from scrapers.focus.arguments import FocusArguments
 from warehouse.crawling.crawls import Crawl
 from warehouse.crawling.results import count_pages, seed_problems
@@ -24,10 +24,11 @@ QUESTIONS_ON_OFFER = 5
 # New answers are noticed after each slice of a plan's URLs.
 _SLICE = 16
 _POLL_SECONDS = 0.2
+_FAILURES_OF_A_SITE = 10
 
 
 class FocusSpider(CrawlSpider[FocusArguments]):
-    """The base admits and queues links; the learner picks among those that are queued."""
+    """Fetches what its learner picks among the links that the base has admitted and queued."""
 
     name = "focus"
     kind = CrawlKind.TOPIC
@@ -37,34 +38,58 @@ class FocusSpider(CrawlSpider[FocusArguments]):
     _learner: Learner
     _has_new_limits = False
     _is_asking = False
+    _was_answered = False
+    _found = 0
+
+    def replaces(self, connection: Connection, earlier: Crawl) -> bool:
+        return self.arguments.restart or not questions.progress_of(connection, earlier.key).judged
+
+    async def try_seeds(self) -> None:
+        seeds = self.arguments.seeds
+        ends = dict(
+            zip(seeds, await asyncio.gather(*map(self.visitor.preview, seeds)), strict=True)
+        )
+        failed = [end for end in ends.values() if end.outcome not in LIVE_OUTCOMES]
+        landings = {seed: end.url for seed, end in ends.items() if end.outcome in LIVE_OUTCOMES}
+        problems = [why_no_page(end.url, end.detail, end.outcome, end.status) for end in failed]
+        self._labels_of(landings, problems[:3], NextpollError)
+
+    def clear(self, connection: Connection) -> None:
+        topics.clear_topic(connection, self.crawl_key)
 
     def starts_new_pass(self, earlier: Crawl) -> bool:
         before, now = earlier.arguments, self.arguments
-        with self.workspace.database.write() as connection:
-            if now.restart or not questions.progress_of(connection, earlier.key).judged:
-                topics.clear_topic(connection, earlier.key)
-                return True
         if set(before["relevant"]).isdisjoint(now.relevant):
             raise NextpollError(
                 f"The topic {now.name!r} was started from other relevant pages, such as "
-                f"{before['relevant'][0]}. Choose another --name, or pass --restart to delete "
+                f"{before['relevant'][0]}. Choose another --name, or pass --restart to replace "
                 "its pages and answers."
             )
         if (before["method"], before["classifier"]) != (now.method, now.classifier):
             raise NextpollError(
                 f"The topic {now.name!r} was started with --method {before['method']} "
                 f"--classifier {before['classifier']}. Give those again, choose another --name, "
-                "or pass --restart to delete its pages and answers."
+                "or pass --restart to replace its pages and answers."
             )
         self._has_new_limits = (before["scope"], before["max_depth"]) != (now.scope, now.max_depth)
         return False
 
+    async def make(self, visit: Visit) -> Visit:
+        visit = await super().make(visit)
+        if visit.may_succeed_later:
+            self._failures.append(why_no_page(visit.url, visit.detail, None, visit.status))
+        elif visit.status:
+            self._was_answered = True
+        if visit.document and visit.outcome in LIVE_OUTCOMES:
+            size = len(visit.document.html)
+            self._contents[visit.url] = await self.parsed(
+                size, read_page, visit.url, visit.document
+            )
+        return visit
+
     def on_visits(self, connection: Connection, visits: Sequence[Visit]) -> None:
-        pages = {
-            visit.entry.number: read_page(visit.url, visit.document)
-            for visit in visits
-            if visit.document and visit.outcome in LIVE_OUTCOMES
-        }
+        live = [visit for visit in visits if visit.document and visit.outcome in LIVE_OUTCOMES]
+        pages = {visit.entry.number: self._contents[visit.url] for visit in live}
         topics.store_pages(connection, self.crawl_key, pages)
         for visit in visits:
             self._queued.discard(visit.url)
@@ -73,25 +98,29 @@ class FocusSpider(CrawlSpider[FocusArguments]):
 
     def progress(self, message: str) -> None:
         if not self._is_asking:  # It would land in the middle of the prompt.
-            found = sum(verdict.relevant for verdict in self._verdicts.values())
-            super().progress(f"Fetched {self.pages_fetched:,} pages; {found:,} look relevant.")
+            super().progress(
+                f"{message} {self._found:,} look relevant." if self._found else message
+            )
 
     async def run(self) -> Mapping[str, Any]:
         result = await super().run()
-        with self.workspace.database.read() as connection:
-            return {**result, **asdict(questions.progress_of(connection, self.crawl_key))}
+        return {**result, **asdict(await self.writer.read(questions.progress_of, self.crawl_key))}
 
     async def crawl(self) -> Ending:
         await self._resume()
         while True:
-            await asyncio.sleep(0)  # Lets Ctrl-C and the lease in, between one fit and the next.
-            plan = self._plan()
+            plan = await self._plan()
             if plan.questions and self.arguments.answers is not None:
-                self._answer_from_file(plan, self.arguments.answers)
+                await self._answer_from_file(plan, self.arguments.answers)
             elif plan.urls:
                 await self._fetch_plan(plan)
             elif not await self._gets_new_answers(plan):
                 break
+        # A few broken pages are tried again in each round, and say nothing about the site.
+        if len(self._failures) >= _FAILURES_OF_A_SITE and not self._was_answered:
+            raise NoPageError(
+                f"No page could be fetched. {'; '.join(self._failures[:3])}. Try again later."
+            )
         if self._unanswered:
             self.warn(
                 f"The file has no answer for {len(self._unanswered):,} of the pages asked about, "
@@ -100,7 +129,16 @@ class FocusSpider(CrawlSpider[FocusArguments]):
         return Ending.EXHAUSTED if self.pages_left > 0 else Ending.MAX_PAGES
 
     async def _resume(self) -> None:
-        examples = topics.read_model(self.workspace.artifacts, self.arguments.model)
+        self._contents: dict[str, PageContent] = {}
+        self._numbers: dict[str, int] = {}
+        self._verdicts: dict[str, Verdict] = {}
+        self._unanswered: list[str] = []
+        self._failures: list[str] = []
+        await self.write(self._reopen)
+        seeds = await self._fetch_seeds()
+        await asyncio.to_thread(self._create_learner, seeds)
+
+    def _reopen(self) -> None:
         with self.writing() as connection:
             questions.set_attended(connection, self.crawl_key, self.arguments.wait)
             if self._has_new_limits:
@@ -108,119 +146,123 @@ class FocusSpider(CrawlSpider[FocusArguments]):
                 # Held back and queued again, each is put to the new scope and depth.
                 self.rescore(dict.fromkeys(links))
                 self.rescore(dict.fromkeys(links, 0.0))
-        with self.writing() as connection:
+                self.frontier.save(connection)
             self.checkpoint["waiting"] = False
-            self._queued = topics.reopen_frontier(connection, self.crawl_key)
+            self._queued = topics.queued_urls(connection, self.crawl_key)
             self._moved = topics.redirects(connection, self.crawl_key)
-        self._numbers: dict[str, int] = {}
-        self._verdicts: dict[str, Verdict] = {}
-        self._unanswered: list[str] = []
-        seeds = await self._fetch_seeds()
+
+    def _create_learner(self, seeds: Mapping[str, bool]) -> None:
         self._learner = create_learner(self.arguments, seeds, self._queued)
-        for page, relevant in examples:
+        for page, relevant in topics.read_model(self.workspace.artifacts, self.arguments.model):
             self._learner.add_example(page, relevant)
         for url, target in self._moved.items():
             self._learner.add_redirect(url, target)
 
     async def _fetch_seeds(self) -> dict[str, bool]:
-        """The label of each seed's page. A seed that gave none last time is tried again."""
-        arguments = self.arguments
-        with self.workspace.database.read() as connection:
-            numbers = topics.page_numbers(connection, self.crawl_key)
-        ends = [landing_of(seed, self._moved) for seed in arguments.seeds]
-        entries = self.enqueue(dict.fromkeys(ends))
+        """Return the label of each seed's page. A seed that gave none last time is tried again."""
+        listed, key, read = self.arguments.seeds, self.crawl_key, self.writer.read
+        numbers = await read(topics.page_numbers, key)
+        ends = dict.fromkeys(landing_of(seed, self._moved) for seed in listed)
+        entries = await self.write(self.enqueue, ends)
         await self._fetch([entry for entry in entries if entry.url not in numbers])
-        with self.workspace.database.read() as connection:
-            numbers = topics.page_numbers(connection, self.crawl_key)
-            problems = seed_problems(connection, self.crawl_key)
-            # A seed that was tried again is still one page.
-            self.pages_fetched = count_pages(connection, self.crawl_key)
-        landings = {seed: landing_of(seed, self._moved) for seed in arguments.seeds}
+        numbers, problems = await read(topics.page_numbers, key), await read(seed_problems, key)
+        self.pages_fetched = await read(count_pages, key)  # A seed tried again is still one page.
+        landings = {seed: landing_of(seed, self._moved) for seed in listed}
         landings = {seed: url for seed, url in landings.items() if url in numbers}
-        listed = dict.fromkeys(arguments.relevant, True) | dict.fromkeys(
-            arguments.irrelevant, False
-        )
+        seeds = self._labels_of(landings, problems, NoPageError)
+        if missing := len(listed) - len(landings):
+            cause = "; ".join(problems)
+            self.warn(f"{missing} of {len(listed)} seeds gave no page and are left out. {cause}.")
+        labels = {numbers[url]: relevant for url, relevant in seeds.items()}
+        await self.writer.write(topics.store_seeds, key, labels)
+        return seeds
+
+    def _labels_of(
+        self, landings: Mapping[str, str], problems: list[str], error: type[NextpollError]
+    ) -> dict[str, bool]:
+        """Label the pages that the seeds lead to, or fail if they are not enough to learn from."""
+        arguments = self.arguments
+        listed = {seed: seed in arguments.relevant for seed in arguments.seeds}
         seeds = landed_seeds(listed, landings)
-        cause = "; ".join(problems)
         for relevant, kind in CLASS_NAMES.items():
             if relevant not in seeds.values() and (relevant or not arguments.model):
-                raise NextpollError(
+                raise error(
                     f"None of the {kind} seeds could be fetched, and learning needs both kinds. "
-                    f"{cause}. Check the addresses, or list other pages."
+                    f"{'; '.join(problems)}. Check the addresses, or list other pages."
                 )
-        if missing := len(listed) - len(landings):
-            self.warn(f"{missing} of {len(listed)} seeds gave no page and are left out. {cause}.")
-        with self.writing() as connection:
-            labels = {numbers[url]: relevant for url, relevant in seeds.items()}
-            topics.store_seeds(connection, self.crawl_key, labels)
         return seeds
 
     async def _fetch(self, entries: list[FrontierEntry]) -> dict[str, str]:
-        """Follows redirects to their end, and returns them."""
+        """Fetch the entries, follow their redirects to the end, and return those."""
         moved: dict[str, str] = {}
         while entries:
             visits = await self.visit(entries[:_SLICE])
+            self._contents.clear()
             hops = {visit.url: visit.redirect_url for visit in visits if visit.redirect_url}
-            rest = [*entries[_SLICE:], *self.take(hops.values())]
-            entries = list({entry.url: entry for entry in rest}.values())
+            targets = await self.write(self.take, hops.values()) if hops else []
+            entries = list({entry.url: entry for entry in [*entries[_SLICE:], *targets]}.values())
             moved |= hops
         self._moved |= moved
         return moved
 
-    def _plan(self) -> NextRound:
+    async def _plan(self) -> NextRound:
         """Learn from the pages and answers in the warehouse, and store what follows."""
-        key = self.crawl_key
-        with self.workspace.database.read() as connection:
-            revision = questions.answers_revision(connection, key)
-            answers = questions.stored_answers(connection, key)
-            for number, page, earlier in topics.stored_pages(connection, key, len(self._numbers)):
-                self._numbers[page.url] = number
-                self._learner.add_page(page, earlier)
+        revision, answers = await self.writer.read(self._catch_up)
         if self.pages_left <= 0:
             self._queued.clear()
         from_file = self.arguments.answers is not None
-        plan = self._learner.plan(
-            answers, questions_at_once(answers) if from_file else QUESTIONS_ON_OFFER
-        )
-        numbers = self._numbers
-        changed = {url: new for url, new in plan.verdicts.items() if new != self._verdicts.get(url)}
-        self._verdicts |= changed
-        with self.writing() as connection:
-            topics.store_verdicts(connection, key, {numbers[url]: changed[url] for url in changed})
-            topics.store_questions(connection, key, {numbers[q.url]: q for q in plan.questions})
-            self.checkpoint |= {"learnt": revision, "waiting": not plan.urls}
+        most = questions_at_once(answers) if from_file else QUESTIONS_ON_OFFER
+        plan = await asyncio.to_thread(self._learner.plan, answers, most)
+        await self.write(self._store_plan, plan, revision)
+        self._verdicts |= plan.verdicts
+        self._found = sum(verdict.relevant for verdict in self._verdicts.values())
         self._is_asking = self.arguments.wait and bool(plan.questions)
         return plan
 
-    def _answer_from_file(self, plan: NextRound, known: Mapping[str, bool]) -> None:
-        by_page = {landing_of(url, self._moved): said for url, said in known.items()}
+    def _catch_up(self, connection: Connection) -> tuple[int, Answers]:
+        """Tell the learner of the new pages, and return the answers with their revision."""
+        key = self.crawl_key
+        for number, page, earlier in topics.stored_pages(connection, key, len(self._numbers)):
+            self._learner.add_page(page, earlier)
+            self._numbers[page.url] = number
+        return questions.answers_revision(connection, key), questions.stored_answers(
+            connection, key
+        )
+
+    def _store_plan(self, plan: NextRound, revision: int) -> None:
+        key, numbers, known = self.crawl_key, self._numbers, self._verdicts
+        changed = {numbers[url]: new for url, new in plan.verdicts.items() if new != known.get(url)}
         with self.writing() as connection:
-            for url in (question.url for question in plan.questions):
-                answer = known.get(url, by_page.get(url))
-                if answer is None:
-                    self._unanswered.append(url)
-                number = self._numbers[url]
-                questions.store_answer(connection, self.crawl_key, number, answer, int(time.time()))
+            topics.store_verdicts(connection, key, changed)
+            topics.store_questions(connection, key, {numbers[q.url]: q for q in plan.questions})
+            self.checkpoint |= {"learnt": revision, "waiting": not plan.urls}
+
+    async def _answer_from_file(self, plan: NextRound, known: Mapping[str, bool]) -> None:
+        by_page = {landing_of(url, self._moved): said for url, said in known.items()}
+        for url in (question.url for question in plan.questions):
+            if (answer := known.get(url, by_page.get(url))) is None:
+                self._unanswered.append(url)
+            about = self.crawl_key, self._numbers[url]
+            await self.writer.write(questions.store_answer, *about, answer, int(time.time()))
 
     async def _fetch_plan(self, plan: NextRound) -> None:
         for start in range(0, len(plan.urls), _SLICE):
             urls = plan.urls[start : start + _SLICE][: self.pages_left]
             self._queued.difference_update(urls)
-            for url, target in (await self._fetch(self.take(urls))).items():
+            for url, target in (await self._fetch(await self.write(self.take, urls))).items():
                 self._learner.add_redirect(url, target)
-            if self.pages_left <= 0 or self._has_new_answers():
+            if self.pages_left <= 0 or await self._has_new_answers():
                 return
 
-    def _has_new_answers(self) -> bool:
-        with self.workspace.database.read() as connection:
-            revision = questions.answers_revision(connection, self.crawl_key)
+    async def _has_new_answers(self) -> bool:
+        revision = await self.writer.read(questions.answers_revision, self.crawl_key)
         return bool(revision != self.checkpoint["learnt"])
 
     async def _gets_new_answers(self, plan: NextRound) -> bool:
-        """Waits for them only while there are questions, and somebody to answer."""
-        while not self._has_new_answers():
-            with self.workspace.database.read() as connection:
-                if not (plan.questions and questions.is_attended(connection, self.crawl_key)):
-                    return False
+        """Say whether answers come, waiting while there are questions and somebody to answer."""
+        while not await self._has_new_answers():
+            is_attended = await self.writer.read(questions.is_attended, self.crawl_key)
+            if not (plan.questions and is_attended):
+                return False
             await asyncio.sleep(_POLL_SECONDS)
         return True

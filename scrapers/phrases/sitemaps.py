@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import urljoin
 
 from nextpoll.crawling.outcomes import Reason
@@ -33,7 +33,7 @@ def looks_like_a_sitemap(url: str) -> bool:
 
 
 class SitemapWalk:
-    """A broken sitemap is a warning. It leaves the walk not ``complete``."""
+    """Reads a site's sitemaps. A broken one is a warning, and leaves the walk not ``complete``."""
 
     def __init__(self, spider: CrawlSpider[SiteArguments], site_key: int) -> None:
         self.listed = 0
@@ -43,7 +43,7 @@ class SitemapWalk:
         self._seen: set[str] = set()
         self._foreign_url: str | None = None
         # Reasons for which a guess fails without a warning: robots.txt, and those given already.
-        self._no_news = {Reason.ROBOTS, Reason.ROBOTS_UNREACHABLE}
+        self._no_news = {Reason.ROBOTS}
 
     async def search(self, home: str) -> None:
         """Read the sitemaps that robots.txt names, or else the first in a usual place."""
@@ -63,7 +63,7 @@ class SitemapWalk:
             self._foreign_url = None
 
     async def read(self, urls: Iterable[str], guessed: bool = False) -> None:
-        """These sitemaps and all that they list, each once."""
+        """Read these sitemaps and all that they list, each once."""
         queue = deque((url, 0) for url in self._unseen(urls))
         while queue:
             url, depth = queue.popleft()
@@ -89,24 +89,20 @@ class SitemapWalk:
     async def _read_one(self, url: str, guessed: bool) -> list[str]:
         """Queue its pages, and return the sitemaps that it lists."""
         nested: list[str] = []
-        pages: dict[str, Listing] = {}
         try:
             response = await self._spider.download(url, MAX_BYTES)
             if response.status != 200:
                 if may_pass(response.status) or not guessed:
                     self._miss(url, f"answers {response.status}")
                 return []
-            for listing in read_sitemap(response.body):
-                if (target := canonical_url(listing.url, url)) is None:
-                    continue
-                if listing.is_sitemap:
-                    nested.append(target)
-                elif target in self._spider.admission.scope:
-                    pages[target] = listing
-                else:
-                    self._foreign_url = target
-                if len(pages) == _BATCH:
-                    await self._queue(pages)
+            listings, is_over = read_sitemap(response.body), False
+            while not is_over:
+                pages: dict[str, Listing] = {}
+                try:
+                    is_over = await asyncio.to_thread(self._sort, url, listings, pages, nested)
+                finally:  # What was read before a fault counts.
+                    await self._spider.write(self._queue, dict(pages))
+                    self.listed += len(pages)
         except NotFetchedError as error:
             if not guessed or error.reason not in self._no_news:
                 self._no_news.add(error.reason)
@@ -117,16 +113,29 @@ class SitemapWalk:
                 self._miss(url, str(error))
         except SitemapError as error:
             self._miss(url, str(error))
-        await self._queue(pages)
         return nested
 
-    async def _queue(self, pages: dict[str, Listing]) -> None:
+    def _sort(
+        self, url: str, listings: Iterator[Listing], pages: dict[str, Listing], nested: list[str]
+    ) -> bool:
+        """Sort a batch of listings into pages and sitemaps, and say whether it was the last."""
+        for listing in listings:
+            if (target := canonical_url(listing.url, url)) is None:
+                continue
+            if listing.is_sitemap:
+                nested.append(target)
+            elif target in self._spider.admission.scope:
+                pages[target] = listing
+            else:
+                self._foreign_url = target
+            if len(pages) == _BATCH:
+                return False
+        return True
+
+    def _queue(self, pages: dict[str, Listing]) -> None:
         with self._spider.writing() as connection:
             store_hints(connection, self._site_key, pages)
             self._spider.enqueue(pages)
-        self.listed += len(pages)
-        pages.clear()
-        await asyncio.sleep(0)  # Lets a request to stop through.
 
     def _miss(self, url: str, why: str) -> None:
         self.complete = False

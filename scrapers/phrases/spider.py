@@ -3,18 +3,24 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Change, CrawlKind, Ending, UrlState
+from nextpoll.crawling.outcomes import (
+    LIVE_OUTCOMES,
+    SEEN_CHANGES,
+    Change,
+    CrawlKind,
+    Ending,
+    UrlState,
+)
 from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit
-from nextpoll.errors import NextpollError
 from nextpoll.phrases.revisits import Hints, Revisits
-from scrapers.crawling.spider import CrawlSpider
+from scrapers.crawling.spider import CrawlSpider, NoPageError
 from scrapers.phrases.arguments import Discover, FoundBy, SiteArguments
 from scrapers.phrases.sitemaps import SitemapWalk, looks_like_a_sitemap
 from warehouse.crawling.crawls import Crawl
-from warehouse.crawling.results import seed_problems
 from warehouse.database import Connection
 from warehouse.phrases import sites
 from warehouse.phrases.index import change_times, indexed_urls
@@ -28,8 +34,10 @@ _SITEMAP_LABEL = re.compile(
 
 
 class SiteSpider(CrawlSpider[SiteArguments]):
-    """The checkpoint has ``found_by`` once discovery is over, and ``partial`` if a failure may
-    have hidden pages that are still part of the site.
+    """Fetches all pages of one site.
+
+    The checkpoint has ``found_by`` once discovery is over, and ``partial`` if a failure may have
+    hidden pages that are still part of the site.
     """
 
     name = "site"
@@ -38,45 +46,54 @@ class SiteSpider(CrawlSpider[SiteArguments]):
     keeps_text = True
     following = False
 
+    _revisits: Revisits
+
     def starts_new_pass(self, earlier: Crawl) -> bool:
+        self._revisits = replace(self._revisits, last_pass_at=earlier.started_at)
         before = SiteArguments.model_validate(earlier.arguments)
         resumable = earlier.ending is None and "found_by" in earlier.checkpoint
         return not (resumable and self.arguments.reaches_the_same_pages(before))
 
     async def run(self) -> Mapping[str, Any]:
-        with self.workspace.database.read() as connection:
-            self._site_key = sites.site_named(connection, self.arguments.name).key
+        self._site_key = (await self.writer.read(sites.site_named, self.arguments.name)).key
         self._revisits = Revisits(self.workspace.config.phrases, self.arguments.fetch)
-        result = await super().run()
-        if not any(result["outcomes"].get(outcome) for outcome in LIVE_OUTCOMES):
-            raise self._nothing_fetched()
-        return {**result, "found_by": self.checkpoint["found_by"]}
+        self._walk: SitemapWalk | None = None
+        return {**await super().run(), "found_by": self.checkpoint["found_by"]}
+
+    def restore_arguments(self, connection: Connection, earlier: Mapping[str, Any]) -> None:
+        super().restore_arguments(connection, earlier)
+        sites.update_site(connection, self._site_key, url=earlier["seeds"][0], arguments=earlier)
 
     async def crawl(self) -> Ending:
         if "found_by" in self.checkpoint:
             self.say(f"Resuming the crawl of {self.arguments.seeds[0]}")
         else:
-            self.checkpoint["found_by"] = await self._discover()
-            self.say(f"Finding pages by {self.checkpoint['found_by']}.")
+            await self.writer.write(sites.forget_hints, self._site_key)
+            walk = self._walk = SitemapWalk(self, self._site_key)
+            found_by = await self._discover(walk)
+            self.checkpoint |= {"found_by": found_by, "partial": not walk.complete}
+            self._walk = None
+            self.say(f"Finding pages by {found_by}.")
         self.following = self.checkpoint["found_by"] == FoundBy.LINKS
         ending = await self.drain()
         if self.checkpoint.get("partial"):
             # Each indexed page answers for itself, so that an outage empties no index.
-            with self.writing() as connection:
-                self.enqueue(indexed_urls(connection, self._site_key))
+            await self.write(self.enqueue, await self.writer.read(indexed_urls, self._site_key))
             ending = await self.drain()
+        await self.require_a_page()
         return ending
 
     def is_due(self, entry: FrontierEntry, stored: StoredPage) -> bool:
+        if self._walk and not self._walk.complete:
+            return True  # Only asking shows whether more than the sitemap is down.
         with self.workspace.database.read() as connection:
             hints = sites.hints_for(connection, self._site_key, entry.url)
             changes = partial(change_times, connection, self.crawl_key, entry.number)
             return self._revisits.is_due(int(time.time()), stored, hints, changes)
 
     def on_visits(self, connection: Connection, visits: Sequence[Visit]) -> None:
-        current = (Change.NEW, Change.CHANGED, Change.UNCHANGED)
         sites.mark_fetched(
-            connection, self._site_key, (v.url for v in visits if v.change in current)
+            connection, self._site_key, (v.url for v in visits if v.change in SEEN_CHANGES)
         )
         for visit in visits:
             if visit.redirect_url:
@@ -90,16 +107,7 @@ class SiteSpider(CrawlSpider[SiteArguments]):
         if has_any(hints) and not has_any(sites.hints_for(connection, self._site_key, target)):
             sites.store_hints(connection, self._site_key, {target: hints})
 
-    async def _discover(self) -> FoundBy:
-        with self.writing() as connection:
-            sites.forget_hints(connection, self._site_key)
-        walk = SitemapWalk(self, self._site_key)
-        try:
-            return await self._try_each_way(walk)
-        finally:
-            self.checkpoint["partial"] = not walk.complete
-
-    async def _try_each_way(self, walk: SitemapWalk) -> FoundBy:
+    async def _discover(self, walk: SitemapWalk) -> FoundBy:
         start, discover = self.arguments.seeds[0], self.arguments.discover
         if discover is not Discover.LINKS:
             await walk.search(start)
@@ -107,7 +115,7 @@ class SiteSpider(CrawlSpider[SiteArguments]):
                 return FoundBy.SITEMAP
         home = await self._page_at(start)
         if home is None:
-            raise self._nothing_fetched()
+            raise await self.no_page_error()
         if discover is not Discover.LINKS:
             if home.url != start:
                 await walk.search(home.url)
@@ -115,11 +123,11 @@ class SiteSpider(CrawlSpider[SiteArguments]):
                 return found_by
         if discover is Discover.SITEMAP:
             if not walk.met_a_web_page:
-                raise NextpollError(
+                raise NoPageError(
                     f"Found no sitemap for {start}. Name one in robots.txt, or use --discover auto."
                 )
             self.warn("The server sends a web page in place of a sitemap, so links are followed.")
-        self._queue_links(home)
+        await self._queue_links(home)
         return FoundBy.LINKS
 
     async def _follow_sitemap_link(self, home: Visit, walk: SitemapWalk) -> FoundBy | None:
@@ -133,29 +141,19 @@ class SiteSpider(CrawlSpider[SiteArguments]):
             elif any(
                 each.url != home.url and each.url in self.admission.scope for each in page.links
             ):
-                self._queue_links(page)
+                await self._queue_links(page)
                 return FoundBy.HTML_SITEMAP
         return FoundBy.SITEMAP if walk.listed else None
 
     async def _page_at(self, url: str, depth: int = 0) -> Visit | None:
-        """The visit to the page that ``url`` leads to, if it leads to one."""
-        while (entry := self.enqueue([url], depth)[0]).state == UrlState.QUEUED:
+        """Return the visit to the page that ``url`` leads to, if it leads to one."""
+        while (entry := (await self.write(self.enqueue, [url], depth))[0]).state == UrlState.QUEUED:
             (visit,) = await self.visit([entry])
-            if not visit.redirect_url or entry.redirects >= self.settings.getint(
-                "REDIRECT_MAX_TIMES"
-            ):
+            if not visit.redirect_url or entry.redirects >= self.visitor.max_redirects:
                 answered = visit.change is not Change.UNAVAILABLE
                 return visit if answered and visit.outcome in LIVE_OUTCOMES else None
             url = visit.redirect_url
         return None
 
-    def _queue_links(self, page: Visit) -> None:
-        self.rescore({link.url: -1.0 for link in page.links})
-
-    def _nothing_fetched(self) -> NextpollError:
-        with self.workspace.database.read() as connection:
-            problems = seed_problems(connection, self.crawl_key)
-        return NextpollError(
-            f"No page of {self.arguments.seeds[0]} could be fetched. "
-            f"{'; '.join(problems) or 'The server fails'}. Check the address, or try again later."
-        )
+    async def _queue_links(self, page: Visit) -> None:
+        await self.write(self.rescore, {link.url: -1.0 for link in page.links})

@@ -14,6 +14,7 @@ from pipelines.definitions import defs
 from pipelines.instance import open_instance
 from pipelines.launch import launch
 from tests.support import wait_until
+from tests.support.crawls import sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.sites import html, serve_pages
 from warehouse.crawling.crawls import find_crawl
@@ -113,3 +114,23 @@ def test_without_a_url_options_stay_unless_given_even_at_their_defaults(cli, wor
 def test_a_mistake_gets_one_line(cli, arguments, message):
     (line,) = cli("crawl", *arguments, status=1).err.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize(("every", "minutes"), [("5m", 5), ("30m", 30), ("12h", 720)])
+def test_a_schedule_keeps_its_period_though_runs_begin_late(workspace, monkeypatch, every, minutes):
+    def is_due(at):
+        monkeypatch.setattr(time, "time", lambda: at)
+        context = dg.build_schedule_context(
+            instance, resources={"workspace": workspace}, repository_def=defs.get_repository_def()
+        )
+        return bool(defs.resolve_schedule_def("recrawl_bfs").evaluate_tick(context).run_requests)
+
+    tick = 1_800_000_000
+    monkeypatch.setattr(time, "time", lambda: tick + 20)
+    with serve_pages({"/": html("Home")}) as site, dg.instance_for_test() as instance:
+        instance.add_dynamic_partitions("crawl", ["default"])
+        sample(workspace, site.url, every=every)
+
+        assert not is_due(tick + 60 * (minutes - 5) + 30)
+        assert is_due(tick + 60 * minutes)
+        assert is_due(tick - 30 * 86_400), "the run was made under a fast clock"

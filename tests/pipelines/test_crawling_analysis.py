@@ -1,14 +1,21 @@
+import time
+
 import dagster as dg
 import networkx
 import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from pipelines.jobs.crawling import analyse_after_crawl
+from nextpoll.crawling.analysis.graph import links_among, measure_nodes
+from nextpoll.errors import NextpollError
+from pipelines.jobs.crawling import analyse_after_crawl, analyse_after_failed_crawl
+from scrapers.crawling import hosts
 from tests.support import generated_web
 from tests.support.crawls import sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.sites import html, serve_pages
+from warehouse.crawling.crawls import crawl_named
+from warehouse.crawling.frames import link_table, page_table
 from warehouse.derived import read_derived
 from warehouse.validation.expectations import validate
 from warehouse.validation.web_suites import WEB_RULES
@@ -69,17 +76,59 @@ def test_single_page_gets_a_report_in_which_its_title_stays_text(cli, workspace)
     assert "<script>" not in (workspace.home / "reports/default/web.html").read_text("utf-8")
 
 
-def test_sensor_analyses_the_crawl_that_has_ended():
+def requested(sensor, workspace, job_name, assets=None):
     @dg.job
-    def crawl():
+    def any_job():
         pass
 
     instance = dg.DagsterInstance.ephemeral()
-    ran = crawl.execute_in_process(instance=instance)
-    run = ran.dagster_run.with_tags({"dagster/partition": "news"})
-    context = dg.build_run_status_sensor_context("s", ran.get_run_success_event(), instance, run)
+    event = any_job.execute_in_process(instance=instance).get_run_success_event()
+    selection = assets and frozenset(map(dg.AssetKey, assets))
+    run = dg.DagsterRun(job_name, asset_selection=selection, tags={"dagster/partition": "default"})
+    resources = {"workspace": workspace}
+    request = sensor(
+        dg.build_run_status_sensor_context("s", event, instance, run, resources=resources)
+    )
+    return request and request.partition_key
 
-    assert analyse_after_crawl(context).partition_key == "news"
+
+def test_sensor_analyses_a_crawl_however_it_was_launched(workspace):
+    assert requested(analyse_after_crawl, workspace, "crawl_multi_seed") == "default"
+    assert requested(analyse_after_crawl, workspace, "__ASSET_JOB", ["random_walk"]) == "default"
+    assert not requested(analyse_after_crawl, workspace, "__ASSET_JOB", ["bfs", "web_report"])
+    assert not requested(analyse_after_crawl, workspace, "analyse_crawl")
+
+
+def test_report_is_dated_and_says_that_the_site_was_down(cli, workspace, monkeypatch):
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", ())
+    with serve_pages({"/": html("Home")}) as server:
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: 1_700_000_000)
+            sample(workspace, server.url)
+        assert not requested(analyse_after_failed_crawl, workspace, "crawl_bfs")
+    with pytest.raises(NextpollError):
+        sample(workspace, server.url)
+
+    assert requested(analyse_after_failed_crawl, workspace, "crawl_bfs") == "default"
+    said = "failed: no page could be fetched. This report describes the pages as they were on "
+    assert f"{said}2023-11-14 22:13 UTC" in cli("web-report").out
+    report = (workspace.home / "reports/default/web.html").read_text("utf-8")
+    assert said in report and "Last fetched" in report
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(("seed", "linked"), [("/", "/index.html"), ("/docs/index.php", "/docs")])
+def test_links_to_an_unfetched_spelling_of_a_page_count_for_that_page(workspace, seed, linked):
+    paths = [f"/{number}" for number in range(9)]
+    pages = dict.fromkeys((seed, linked), html("Home", *paths))
+    with serve_pages(pages | {path: html(path, linked, "/other.html") for path in paths}) as server:
+        sample(workspace, server.url + seed, max_pages=6)
+
+    with workspace.database.read() as connection:
+        crawl = crawl_named(connection, "default")
+        crawled, links = page_table(connection, crawl), link_table(connection, crawl)
+    nodes = measure_nodes(crawled, links_among(crawled, links)).sort("pagerank", descending=True)
+    assert nodes.select("url", "in_degree").row(0) == (server.url + seed, 5)
 
 
 @pytest.mark.parametrize("asset", WEB_RULES)

@@ -15,6 +15,7 @@ from tests.support import kill_group, wait_until
 from tests.support.phrases import urlset
 from tests.support.sites import html, serve_pages
 from warehouse.crawling.results import count_pages
+from warehouse.phrases.sites import site_named, stored_glossary
 
 
 @pytest.fixture
@@ -67,16 +68,23 @@ def test_site_is_indexed_reindexed_and_recrawled(cli, workspace, glossary, tmp_p
     assert metadata_of(stored, "site_settings")["owner"] == "museum"
 
 
-def test_mistakes_are_explained_before_anything_is_fetched(cli, glossary, tmp_path):
+def test_mistakes_are_explained_before_anything_is_fetched(cli, workspace, glossary, tmp_path):
     with serve_pages({}) as server:
         assert "no site 'default'" in cli("index", status=1).err
         assert "no glossary yet" in cli("index", server.url, status=1).err
         assert "Give --glossary" in cli("index", "--case", "insensitive", status=1).err
         stored = cli("index", "--glossary", glossary, "--fetch", "none", status=1)
         missing = cli("index", server.url, "--glossary", tmp_path / "none.csv", status=1)
+        for content in ("", "phrase,explanation\n", "a,b\n1,2\n"):
+            glossary.write_text(content)
+            cli("index", "--glossary", glossary, status=1)
+    with workspace.database.read() as connection:
+        entries = stored_glossary(connection, site_named(connection, "default"))
+    stored_phrases = [entry.phrase for entry in entries]
 
     assert "no stored pages" in stored.err
     assert "none.csv" in missing.err
+    assert stored_phrases == ["rotation", "rotarmist"]
     assert server.requests == []
 
 

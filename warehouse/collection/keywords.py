@@ -1,69 +1,64 @@
-"""A web directory's categories, which are also the frontier of its walk, and the keywords."""
+"""A web directory's categories, and the keywords. Its walk is a crawl with the dataset's name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
 
+from nextpoll.crawling.outcomes import CrawlKind, Reason, UrlState
 from warehouse.artifacts import Artifacts
-from warehouse.collection.tasks import State
-from warehouse.database import Connection, insert_rows
+from warehouse.database import Connection, chunks, insert_rows
 from warehouse.datasets import lock_dataset
 from warehouse.tables.collection import categories
+from warehouse.tables.crawling import crawl_urls, crawls
 
 
-class Category(NamedTuple):
-    path: str
-    url: str
-    depth: int
+class WalkProgress(NamedTuple):
+    """The number of a walk's pages in each state. Those that robots.txt closes count as read."""
+
+    read: int
+    failed: int
+    waiting: int
 
 
-def begin_walk(connection: Connection, dataset: str, start: str, rescan: bool) -> None:
-    """Go on with the walk from this start, failed pages included, or replace another."""
-    lock_dataset(connection, dataset)
-    own = categories.c.dataset == dataset
-    if rescan or directory_start(connection, dataset) != start:
-        connection.execute(categories.delete().where(own))
-    failed = categories.update().where(own, categories.c.state == State.FAILED.value)
-    connection.execute(failed.values(state=State.WAITING.value))
-    add_categories(connection, dataset, [Category("", start, 0)])
+def clear_categories(connection: Connection, dataset: str) -> None:
+    connection.execute(categories.delete().where(categories.c.dataset == dataset))
 
 
 def directory_start(connection: Connection, dataset: str) -> str | None:
-    query = sa.select(categories.c.url).where(categories.c.dataset == dataset)
-    start: str | None = connection.scalar(query.where(categories.c.path == ""))
+    start: str | None = connection.scalar(
+        sa.select(categories.c.url).filter_by(dataset=dataset, path="")
+    )
     return start
 
 
-def add_categories(connection: Connection, dataset: str, found: Iterable[Category]) -> None:
-    rows = [(dataset, *category, State.WAITING.value) for category in sorted(found)]
-    insert_rows(connection, categories, ("dataset", *Category._fields, "state"), rows)
+def add_categories(connection: Connection, dataset: str, urls: Mapping[str, str]) -> list[str]:
+    """Store categories, whose URLs are given by path, and return the URLs of the new ones."""
+    lock_dataset(connection, dataset)
+    query = sa.select(categories.c.path).filter_by(dataset=dataset)
+    new = set(urls)
+    for paths in chunks(urls):
+        new.difference_update(connection.scalars(query.where(categories.c.path.in_(paths))))
+    rows = [(dataset, path, urls[path]) for path in sorted(new)]
+    insert_rows(connection, categories, ("dataset", "path", "url"), rows)
+    return [url for *_, url in rows]
 
 
-def mark_category(connection: Connection, dataset: str, path: str, state: State) -> None:
-    row = categories.update().where(categories.c.dataset == dataset, categories.c.path == path)
-    connection.execute(row.values(state=state.value))
-
-
-def waiting_categories(
-    connection: Connection, dataset: str, max_depth: int, limit: int
-) -> list[Category]:
-    """The shallowest first."""
-    query = (
-        sa.select(*(categories.c[name] for name in Category._fields))
-        .where(categories.c.dataset == dataset, categories.c.state == State.WAITING.value)
-        .where(categories.c.depth <= max_depth)
-        .order_by(categories.c.depth, categories.c.path)
-        .limit(limit)
+def progress_of(connection: Connection, dataset: str) -> WalkProgress:
+    url, count = crawl_urls.c, sa.func.count
+    query = sa.select(
+        count()
+        .filter((url.state == UrlState.FETCHED) | (url.reason == Reason.ROBOTS))
+        .label("read"),
+        count().filter(url.state == UrlState.SKIPPED, url.reason != Reason.ROBOTS).label("failed"),
+        count().filter(url.state == UrlState.QUEUED).label("waiting"),
+    ).where(
+        url.crawl_key == crawls.c.key,
+        crawls.c.kind == CrawlKind.DIRECTORY,
+        crawls.c.name == dataset,
     )
-    return [Category(*row) for row in connection.execute(query)]
-
-
-def count_categories(connection: Connection, dataset: str) -> dict[State, int]:
-    query = sa.select(categories.c.state, sa.func.count()).where(categories.c.dataset == dataset)
-    found = dict(connection.execute(query.group_by(categories.c.state)).all())
-    return {state: found.get(state, 0) for state in State}
+    return WalkProgress(**connection.execute(query).one()._mapping)
 
 
 def category_paths(connection: Connection, dataset: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Crawls and their passes, and the lease that lets one process at a time write a crawl."""
 
 import json
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from nextpoll.crawling.outcomes import CrawlKind, Ending, Reason, UrlState
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
 from warehouse.database import Connection, insert
-from warehouse.holders import is_dead, this_process
+from warehouse.holders import lease_holds, this_process
 from warehouse.tables.crawling import (
     crawl_passes,
     crawl_urls,
@@ -46,12 +47,12 @@ class Crawl:
     held_until: float | None
 
     def is_running(self, now: float) -> bool:
-        return bool(self.holder and (self.held_until or 0) > now and not is_dead(self.holder))
+        return lease_holds(self.holder, self.held_until, now, LEASE_SECONDS)
 
-    def is_due(self, every_seconds: int, now: float) -> bool:
-        """A period after the last pass began or, if it did not end, after its last write."""
-        since = self.started_at if self.ending else self.held_until
-        return not self.is_running(now) and now >= (since or 0) + every_seconds
+    @property
+    def tried_at(self) -> float:
+        """The time at which the last pass began or, if it did not end, at which it last wrote."""
+        return (self.started_at or 0) if self.ending else (self.held_until or 0) - LEASE_SECONDS
 
 
 def list_crawls(
@@ -109,31 +110,33 @@ def last_arguments(connection: Connection, kind: CrawlKind, name: str) -> dict[s
 
 
 def crawl_names(connection: Connection) -> list[str]:
-    """The names of all crawls, sites and topics; one that they share also as ``kind.name``."""
+    """List the names of crawls, sites and topics, and one that they share also as ``kind.name``."""
     return sorted(_by_name(connection))
 
 
 def crawl_named(connection: Connection, name: str) -> Crawl:
-    """Of a crawl, a site and a topic with one name, the bare name means the one run last."""
+    """Return the crawl, site or topic of this name. If several share it, the one run last."""
     return _by_name(connection)[name]
 
 
 def _by_name(connection: Connection) -> dict[str, Crawl]:
-    everything = sorted(list_crawls(connection), key=lambda crawl: crawl.held_until or 0)
+    named = (crawl for crawl in list_crawls(connection) if crawl.kind != CrawlKind.DIRECTORY)
+    everything = sorted(named, key=lambda crawl: crawl.held_until or 0)
     latest = {crawl.name: crawl for crawl in everything}
     shared = {crawl.name for crawl in everything if latest[crawl.name] is not crawl}
     return {f"{each.kind}.{each.name}": each for each in everything if each.name in shared} | latest
 
 
-def acquire_crawl(connection: Connection, kind: CrawlKind, name: str, now: float) -> Crawl:
+def acquire_crawl(connection: Connection, kind: CrawlKind, name: str) -> Crawl:
     """Create the crawl if need be, and lease it to this process."""
+    now = time.time()
     identity = {"kind": kind.value, "name": checked_name(name)}
     connection.execute(
         insert(connection, crawls).values(arguments="{}", **identity).on_conflict_do_nothing()
     )
     connection.execute(sa.select(crawls.c.key).filter_by(**identity).with_for_update())
     (crawl,) = list_crawls(connection, kind, name)
-    if crawl.is_running(now):
+    if crawl.is_running(now) and crawl.holder != this_process():
         raise CrawlBusyError(
             f"The {kind} {name!r} is being fetched by another process. Wait for it to end, or "
             f"choose another name. If its machine went down, try again in {LEASE_SECONDS} seconds."
@@ -143,9 +146,10 @@ def acquire_crawl(connection: Connection, kind: CrawlKind, name: str, now: float
     return crawl
 
 
-def renew_lease(connection: Connection, crawl_key: int, now: float) -> None:
-    """Start each write with this: it fails if another process has taken the crawl over."""
-    if not connection.execute(_if_held(crawl_key).values(held_until=now + LEASE_SECONDS)).rowcount:
+def renew_lease(connection: Connection, crawl_key: int) -> None:
+    """Extend the lease, or fail if another process has taken it. Each write starts with this."""
+    renewal = _if_held(crawl_key).values(held_until=time.time() + LEASE_SECONDS)
+    if not connection.execute(renewal).rowcount:
         raise CrawlBusyError(
             "Another process took this crawl over while this one was stalled. Let that one finish."
         )
@@ -166,7 +170,7 @@ def save_arguments(connection: Connection, crawl_key: int, arguments: Mapping[st
 
 
 def start_pass(connection: Connection, crawl_key: int, now: int) -> int:
-    """Return its number. Every URL is held back until it is reached; pages and links stay."""
+    """Start a pass and return its number. Pages stay, and URLs are held back until reached."""
     earlier = sa.select(sa.func.count()).where(crawl_passes.c.crawl_key == crawl_key)
     pass_number = connection.execute(earlier).scalar_one() + 1
     connection.execute(
@@ -176,7 +180,7 @@ def start_pass(connection: Connection, crawl_key: int, now: int) -> int:
     )
     unreached = {"state": UrlState.HELD.value, "reason": Reason.NOT_REACHED.value, "detail": None}
     connection.execute(
-        crawl_urls.update().where(crawl_urls.c.crawl_key == crawl_key).values(visits=0, **unreached)
+        crawl_urls.update().where(crawl_urls.c.crawl_key == crawl_key).values(unreached)
     )
     return pass_number
 

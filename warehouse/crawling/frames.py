@@ -12,7 +12,13 @@ from nextpoll.webpages.documents import FEATURES
 from warehouse.artifacts import Artifacts
 from warehouse.crawling.crawls import Crawl, list_crawls
 from warehouse.crawling.frontier import PAGE_OF_URL
-from warehouse.crawling.results import aliases, resolved_links
+from warehouse.crawling.results import (
+    aliases,
+    count_put_off,
+    last_fetched_at,
+    presumed_aliases,
+    resolved_links,
+)
 from warehouse.database import Connection
 from warehouse.derived import Derived, read_derived
 from warehouse.tables.crawling import crawl_urls, pages
@@ -27,8 +33,14 @@ def write_crawled(workspace: Workspace, crawl: Crawl) -> dict[str, int]:
     """Freeze the crawl's ``pages`` and ``links`` as artifacts, and count the rows of each."""
     with workspace.database.read() as connection:
         tables = {"pages": page_table(connection, crawl), "links": link_table(connection, crawl)}
+        state = {
+            "started_at": crawl.started_at,
+            "ending": crawl.ending,
+            "fetched_at": last_fetched_at(connection, crawl.key),
+            "put_off": count_put_off(connection, crawl.key, crawl.pass_number),
+        }
     tags = {key: crawl.arguments[key] for key in ("strategy", "scope", "seeds", "seed")}
-    tags |= {"pass_number": crawl.pass_number, "ending": crawl.ending}
+    tags |= {"pass_number": crawl.pass_number, "ending": crawl.ending, "last_pass": state}
     for name, table in tables.items():
         workspace.artifacts.write_table(f"crawls/{crawl.name}/{name}.parquet", table, tags)
     return {name: table.height for name, table in tables.items()}
@@ -94,7 +106,7 @@ def page_table(connection: Connection, crawl: Crawl) -> pl.DataFrame:
 def link_table(connection: Connection, crawl: Crawl) -> pl.DataFrame:
     """Return each link's ``source_number`` and ``target_number``. Many targets have no page."""
     sources, targets = array("q"), array("q")
-    for link in resolved_links(connection, crawl):
+    for link in resolved_links(connection, crawl, presumed_aliases(connection, crawl)):
         sources.append(link.source_number)
         targets.append(link.target_number)
     columns = {"source_number": sources, "target_number": targets}

@@ -1,22 +1,19 @@
 """A crawl's URLs: which are known, which are wanted, and which come next."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, UrlState
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, PASSING_REASONS, Change, UrlState
 from nextpoll.crawling.visits import FrontierEntry
 from nextpoll.webpages.documents import fingerprint
-from warehouse.database import Connection, insert
-from warehouse.tables.crawling import crawl_urls, pages
-
-Item = TypeVar("Item")
+from warehouse.database import Connection, chunks, insert, rows_by_name
+from warehouse.tables.crawling import crawl_urls, page_observations, pages
 
 CACHED_ENTRIES = 20_000
-_VALUES_PER_QUERY = 500
 _FIELDS = [field.name for field in fields(FrontierEntry)]
 _values_of = attrgetter(*_FIELDS)
 _ENTRIES = sa.select(*(crawl_urls.c[name] for name in _FIELDS))
@@ -28,9 +25,34 @@ PAGE_OF_URL = (pages.c.crawl_key == crawl_urls.c.crawl_key) & (
 )
 
 
-def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    for start in range(0, len(items), _VALUES_PER_QUERY):
-        yield items[start : start + _VALUES_PER_QUERY]
+def failed_for_now(crawl_key: int, pass_number: int) -> sa.ColumnElement[bool]:
+    """Select the URLs whose failure in this pass may not last."""
+    url, seen = crawl_urls.c, page_observations.c
+    # The server's own trouble shows in the page, or in the observation if a stored page stands.
+    in_page = sa.exists().where(
+        PAGE_OF_URL, (pages.c.status >= 500) | pages.c.status.in_((408, 429))
+    )
+    in_observation = sa.exists().where(
+        _unavailable(crawl_key, pass_number), seen.number == url.number
+    )
+    server_failed = (url.state == UrlState.FETCHED) & (in_page | in_observation)
+    return (url.crawl_key == crawl_key) & (url.reason.in_(PASSING_REASONS) | server_failed)
+
+
+def queue_failed_again(connection: Connection, crawl_key: int, pass_number: int) -> None:
+    """Give the URLs that failed for a passing reason another try in the same pass."""
+    failed, seen = failed_for_now(crawl_key, pass_number), page_observations.c
+    queued = {"state": UrlState.QUEUED.value, "reason": None, "detail": None}
+    connection.execute(crawl_urls.update().where(failed).values(queued))
+    again = sa.select(crawl_urls.c.number).where(crawl_urls.c.crawl_key == crawl_key, _IS_QUEUED)
+    outdated = _unavailable(crawl_key, pass_number) & seen.number.in_(again)
+    connection.execute(page_observations.delete().where(outdated))
+
+
+def _unavailable(crawl_key: int, pass_number: int) -> sa.ColumnElement[bool]:
+    seen = page_observations.c
+    in_pass = (seen.crawl_key == crawl_key) & (seen.pass_number == pass_number)
+    return in_pass & (seen.change == Change.UNAVAILABLE)
 
 
 class Frontier:
@@ -43,6 +65,8 @@ class Frontier:
 
     def __init__(self, connection: Connection, crawl_key: int) -> None:
         self.out: dict[str, FrontierEntry] = {}
+        # Origins whose URLs ``best`` passes over for now.
+        self.avoided: Sequence[str] = ()
         self._crawl_key = crawl_key
         self._ours = crawl_urls.c.crawl_key == crawl_key
         self._cache: dict[str, FrontierEntry] = {}
@@ -52,25 +76,43 @@ class Frontier:
             index_elements=["crawl_key", "number"],
             set_={name: statement.excluded[name] for name in _FIELDS[2:]},
         )
-        last = connection.scalar(sa.select(sa.func.max(crawl_urls.c.number)).where(self._ours))
-        self.size: int = 0 if last is None else last + 1
+        self._is_in_doubt = True
+        self.begin(connection)
 
-    def load(self, connection: Connection, urls: Iterable[str]) -> None:
-        """Bring the URLs into the cache. New ones get their numbers in this order."""
+    def begin(self, connection: Connection) -> None:
+        """Start a transaction, which ``roll_back`` can undo."""
+        if self._is_in_doubt:  # A commit that failed may have gone through all the same.
+            last = connection.scalar(sa.select(sa.func.max(crawl_urls.c.number)).where(self._ours))
+            self.size: int = 0 if last is None else last + 1
+        self._is_in_doubt = False
+        self._out_before = [(entry, _values_of(entry)) for entry in self.out.values()]
+
+    def roll_back(self) -> None:
+        """Forget what a transaction changed that did not commit."""
+        for entry, values in self._out_before:
+            for name, value in zip(_FIELDS, values, strict=True):
+                setattr(entry, name, value)
+            self.out[entry.url] = entry
+        self._cache, self._changed, self._is_in_doubt = dict(self.out), set(), True
+
+    def load(self, connection: Connection, urls: Iterable[str]) -> list[FrontierEntry]:
+        """Cache the URLs and return their entries. New ones are numbered in this order."""
+        urls = list(urls)
         missing = {fingerprint(url): url for url in urls if url not in self._cache}
         # "+ 0" keeps the planner on the index of hashes, away from reading the whole crawl.
         query = _ENTRIES.where(
             crawl_urls.c.crawl_key + 0 == self._crawl_key,
             crawl_urls.c.url_hash.in_(sa.bindparam("hashes", expanding=True)),
         )
-        for hashes in in_chunks(list(missing)):
-            for row in connection.execute(query, {"hashes": hashes}).all():
-                self._cache[row[1]] = FrontierEntry(*row)
+        for hashes in chunks(missing):
+            for row in rows_by_name(connection.execute(query, {"hashes": hashes})):
+                self._cache[row["url"]] = FrontierEntry(**row)
         for url in missing.values():
             if url not in self._cache:
                 self._cache[url] = FrontierEntry(self.size, url)
                 self._changed.add(self._cache[url])
                 self.size += 1
+        return [self._cache[url] for url in urls]
 
     def __getitem__(self, url: str) -> FrontierEntry:
         return self._cache[url]
@@ -88,17 +130,18 @@ class Frontier:
             self._cache = dict(self.out)
 
     def hand_out(self, entries: Iterable[FrontierEntry]) -> list[FrontierEntry]:
-        """The entries that were not out yet, and now are."""
+        """Mark the entries as out, and return those that were not yet."""
         fresh = {each.url: each for each in entries if each.url not in self.out}
         for url, entry in fresh.items():
             self.out[url] = self._cache.setdefault(url, entry)
         return [self.out[url] for url in fresh]
 
     def best(self, connection: Connection, count: int) -> list[FrontierEntry]:
-        """The queued entries that are not out, by priority and then by age."""
+        """Return the queued entries that are not out, by priority and then by age."""
         query = (
             sa.select(crawl_urls.c.number)
             .where(self._ours, _IS_QUEUED)
+            .where(*(~crawl_urls.c.url.startswith(f"{o}/", autoescape=True) for o in self.avoided))
             .order_by(crawl_urls.c.priority.desc(), crawl_urls.c.number)
             .limit(count + len(self.out))
         )
@@ -108,18 +151,18 @@ class Frontier:
 
     def numbered(self, connection: Connection, numbers: Sequence[int]) -> list[FrontierEntry]:
         found = {
-            row[0]: self._cache.get(row[1]) or FrontierEntry(*row)
-            for chunk in in_chunks(numbers)
-            for row in connection.execute(
-                _ENTRIES.where(self._ours, crawl_urls.c.number.in_(chunk))
-            ).all()
+            row["number"]: self._cache.get(row["url"]) or FrontierEntry(**row)
+            for chunk in chunks(numbers)
+            for row in rows_by_name(
+                connection.execute(_ENTRIES.where(self._ours, crawl_urls.c.number.in_(chunk)))
+            )
         }
         return [found[number] for number in numbers]
 
     def unvisited_pages(
         self, connection: Connection, after: int, count: int
     ) -> list[FrontierEntry]:
-        """Pages of earlier passes that this one has not asked for, by number."""
+        """Return the pages of earlier passes that this one has not asked for, by number."""
         query = (
             sa.select(crawl_urls.c.number)
             .join(pages, PAGE_OF_URL)
@@ -133,6 +176,10 @@ class Frontier:
             .limit(count)
         )
         return self.numbered(connection, connection.scalars(query).all())
+
+    def forget_visits(self, connection: Connection) -> None:
+        visited = crawl_urls.update().where(self._ours, crawl_urls.c.visits > 0)
+        connection.execute(visited.values(visits=0))
 
     def add_visits(self, connection: Connection, by_number: Mapping[int, int]) -> None:
         if by_number:

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Change, Outcome
 from nextpoll.crawling.visits import StoredPage, Visit
 from nextpoll.webpages.documents import Link
-from warehouse.crawling.frontier import Frontier, in_chunks
-from warehouse.database import Connection, insert_rows, storable
+from warehouse.crawling.frontier import Frontier
+from warehouse.database import Connection, chunks, insert_rows, record_from, storable
 from warehouse.tables.crawling import crawl_urls, links, page_feeds, page_observations, pages
 
 
@@ -23,10 +23,11 @@ class PageStore:
         self._ours_by_hash = pages.c.crawl_key + 0 == crawl_key
 
     def stored(self, connection: Connection, numbers: Sequence[int]) -> dict[int, StoredPage]:
-        query = sa.select(pages.c.number, *(pages.c[field.name] for field in fields(StoredPage)))
+        names = [field.name for field in fields(StoredPage)]
+        query = sa.select(pages.c.number, *(pages.c[name] for name in names))
         return {
-            row[0]: StoredPage(*row[1:])
-            for chunk in in_chunks(numbers)
+            row.number: record_from(StoredPage, row)
+            for chunk in chunks(numbers)
             for row in connection.execute(query.where(self._ours, pages.c.number.in_(chunk)))
         }
 
@@ -41,14 +42,14 @@ class PageStore:
             .order_by(links.c.source_number, links.c.target_number)
         )
         found: dict[int, list[Link]] = {number: [] for number in numbers}
-        for chunk in in_chunks(numbers):
+        for chunk in chunks(numbers):
             rows = connection.execute(query.where(links.c.source_number.in_(chunk))).all()
             for number, url, anchor, nofollow in rows:
                 found[number].append(Link(url, anchor, bool(nofollow)))
         return found
 
     def store(self, connection: Connection, visits: Sequence[Visit], frontier: Frontier) -> None:
-        """The targets of links and redirects must be loaded. Duplicates get their outcome here."""
+        """Store the visits and mark duplicates. The frontier must have their targets loaded."""
         fresh = [visit for visit in visits if visit.has_new_page]
         self._remove(connection, [visit for visit in fresh if visit.stored])
         self._mark_duplicates(connection, [visit for visit in fresh if visit.outcome == Outcome.OK])
@@ -111,7 +112,7 @@ class PageStore:
 
     def _remove(self, connection: Connection, visits: Sequence[Visit]) -> None:
         """Make way for the new versions of pages."""
-        for chunk in in_chunks([visit.entry.number for visit in visits]):
+        for chunk in chunks([visit.entry.number for visit in visits]):
             for number in (pages.c.number, links.c.source_number, page_feeds.c.number):
                 table = number.table
                 connection.execute(
@@ -143,7 +144,7 @@ class PageStore:
         )
         originals = {
             content_hash: number
-            for chunk in in_chunks(list(hashes.values()))
+            for chunk in chunks(hashes.values())
             for content_hash, number in connection.execute(
                 query.where(pages.c.content_hash.in_(chunk))
             )
@@ -167,7 +168,7 @@ class PageStore:
             )
 
     def _spread_soft_404s(self, connection: Connection, visits: Sequence[Visit]) -> None:
-        """Copies of an error page may have been stored before the host gave itself away."""
+        """Mark the copies of an error page that were stored before the host gave itself away."""
         hashes = {
             visit.document.content_hash
             for visit in visits

@@ -53,7 +53,7 @@ def known_pages(connection: Connection) -> Iterator[KnownPage]:
     """The pages of all crawls, sites and topics, with as much text as each has kept."""
     query = (
         sa.select(crawl_urls.c.url, pages.c.title, pages.c.description, pages.c.text)
-        .where(PAGE_OF_URL, pages.c.outcome == Outcome.OK)
+        .where(PAGE_OF_URL, pages.c.outcome == Outcome.OK, pages.c.content_hash.is_not(None))
         .execution_options(yield_per=500)
     )
     for url, title, description, text in connection.execute(query):

@@ -87,10 +87,10 @@ def take_back(connection: Connection, key: int, number: int) -> None:
 
 
 def _next_revision(connection: Connection, key: int) -> int:
-    """Also locks the topic, so that answers commit in the order of their revisions."""
+    """Raise the revision. That locks the topic, so that answers commit in their order."""
     statement = topics.update().where(topics.c.crawl_key == key)
-    raised = statement.values(revision=topics.c.revision + 1).returning(topics.c.revision)
-    return int(connection.execute(raised).scalar_one())
+    connection.execute(statement.values(revision=topics.c.revision + 1))
+    return answers_revision(connection, key)
 
 
 def waiting_questions(connection: Connection, key: int) -> list[int]:

@@ -22,14 +22,6 @@ from warehouse.tables.focus import (
     topic_verdicts,
 )
 
-_PASSING = (
-    Reason.ROBOTS_UNREACHABLE,
-    Reason.PRIVATE_ADDRESS,
-    Reason.TIMEOUT,
-    Reason.NETWORK,
-    Reason.HOST_FAILING,
-)
-
 
 class TopicPage(NamedTuple):
     number: int
@@ -112,17 +104,8 @@ def links_subject_to_limits(connection: Connection, key: int) -> list[str]:
     return list(connection.scalars(sa.select(url.url).where(url.crawl_key == key, limited)))
 
 
-def reopen_frontier(connection: Connection, key: int) -> set[str]:
-    """Queue again the URLs whose failure may have passed, and return all that are queued."""
+def queued_urls(connection: Connection, key: int) -> set[str]:
     url = crawl_urls.c
-    server_failed = sa.exists().where(
-        PAGE_OF_URL, (pages.c.status >= 500) | pages.c.status.in_((408, 429))
-    )
-    connection.execute(
-        crawl_urls.update()
-        .where(url.crawl_key == key, url.reason.in_(_PASSING) | server_failed)
-        .values(state=UrlState.QUEUED.value, reason=None, detail=None)
-    )
     queued = sa.select(url.url).where(url.crawl_key == key, url.state == UrlState.QUEUED)
     return set(connection.scalars(queued))
 
@@ -155,7 +138,8 @@ def store_questions(connection: Connection, key: int, questions: Mapping[int, Qu
 
 def _insert(connection: Connection, table: sa.Table, key: int, rows: list[dict[str, Any]]) -> None:
     if rows:
-        connection.execute(table.insert().values(crawl_key=key), rows)
+        statement = insert(connection, table).values(crawl_key=key)
+        connection.execute(statement.on_conflict_do_nothing(), rows)
 
 
 def decisions(key: int) -> sa.Subquery:
@@ -224,7 +208,7 @@ def read_model(artifacts: Artifacts, name: str | None) -> list[tuple[PageContent
         raise NextpollError(
             f"No topic {name!r} has saved a model. Name a topic whose crawl has run to its end."
         )
-    groups = unpack(artifacts.read_bytes(_model_path(name)))
+    groups = _read_pages(artifacts, _model_path(name))
     return [(page, group == "relevant") for group, found in groups.items() for page in found]
 
 
@@ -235,7 +219,12 @@ def write_known_pages(artifacts: Artifacts, name: str, found: list[PageContent])
 def read_known_pages(artifacts: Artifacts, name: str) -> list[PageContent]:
     """Pages that were fetched for an evaluation only, and are no part of the topic."""
     path = _known_pages_path(name)
-    return unpack(artifacts.read_bytes(path))["pages"] if artifacts.exists(path) else []
+    return _read_pages(artifacts, path)["pages"] if artifacts.exists(path) else []
+
+
+def _read_pages(artifacts: Artifacts, path: str) -> dict[str, list[PageContent]]:
+    with artifacts.parsing(path):
+        return unpack(artifacts.read_bytes(path))
 
 
 def _model_path(name: str) -> str:

@@ -13,8 +13,8 @@ from nextpoll.phrases.lemmas import lemmatiser
 from nextpoll.phrases.matching import Matcher
 from nextpoll.webpages.urls import origin_of
 from warehouse.crawling.crawls import Crawl, find_crawl
-from warehouse.crawling.frontier import PAGE_OF_URL, in_chunks
-from warehouse.database import Connection, Database, insert_rows
+from warehouse.crawling.frontier import PAGE_OF_URL
+from warehouse.database import Connection, Database, chunks, insert_rows
 from warehouse.phrases.sites import Site, site_named, stored_glossary, update_site
 from warehouse.tables.crawling import crawl_urls, page_observations, pages
 from warehouse.tables.phrases import glossary_entries, indexed_pages, page_phrases
@@ -42,7 +42,7 @@ def update_index(database: Database, name: str, progress: Callable[[int, int], N
         entries = stored_glossary(connection, site) if stale else []
     matcher = Matcher(entries, lemmatiser(site.lemmas) if site.lemmas and stale else None)
     matched = done = 0
-    for numbers in in_chunks(stale):
+    for numbers in chunks(stale):
         with database.read() as connection:
             rows, phrases = _match(connection, site, crawl, numbers, matcher)
         with database.write() as connection:
@@ -127,7 +127,7 @@ def _remove(connection: Connection, site: Site, numbers: Sequence[int]) -> None:
         raise NextpollError(
             f"Another run has given the site {site.name!r} a newer glossary. Let that one finish."
         )
-    for chunk in in_chunks(numbers):
+    for chunk in chunks(numbers):
         for table in (page_phrases, indexed_pages):
             ours = table.delete().filter_by(site_key=site.key)
             connection.execute(ours.where(table.c.page_number.in_(chunk)))

@@ -27,9 +27,6 @@ categories = sa.Table(
     # Below the directory's start, which has the empty path.
     sa.Column("path", sa.Text, primary_key=True),
     sa.Column("url", sa.Text, nullable=False),
-    sa.Column("depth", sa.Integer, nullable=False),
-    sa.Column("state", sa.Text, nullable=False),
-    sa.Index(None, "dataset", "state", "depth", "path"),
 )
 
 search_hits = sa.Table(

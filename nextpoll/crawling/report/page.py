@@ -7,8 +7,11 @@ import polars as pl
 from nextpoll.crawling.analysis.clusters import MIN_PAGES
 from nextpoll.crawling.analysis.sample import Sample
 from nextpoll.crawling.analysis.suitability import CONSTANT_SHARE, Fitness
+from nextpoll.crawling.outcomes import Ending
 from nextpoll.crawling.report import charts, tables
+from nextpoll.plurals import counted
 from nextpoll.reports.page import Block, Facts, Folded, Heading, Notice, Report, Section
+from nextpoll.times import iso
 
 SIGNIFICANCE = 0.01
 _SMALL_SAMPLE = 200
@@ -23,6 +26,16 @@ _BIASES = {
 
 
 @dataclass(frozen=True)
+class LastPass:
+    """How the crawl's latest pass went. ``fetched_at`` is when a page last arrived, in any pass."""
+
+    started_at: int | None = None
+    ending: str | None = None
+    fetched_at: int | None = None
+    put_off: int = 0
+
+
+@dataclass(frozen=True)
 class WebAnalysis:
     """The tables of ``nextpoll.crawling.analysis`` for one crawl.
 
@@ -31,6 +44,7 @@ class WebAnalysis:
 
     name: str
     strategy: str
+    last_pass: LastPass
     seed: int
     min_share: float
     sample: Sample
@@ -52,7 +66,9 @@ def report(analysis: WebAnalysis) -> Report:
         "Hosts": f"{analysis.nodes['host'].n_unique():,}",
         "Links": f"{analysis.nodes['out_degree'].sum():,}",
     }
-    answer: list[Block] = [_answer(analysis), Facts(facts)]
+    if analysis.last_pass.fetched_at:
+        facts["Last fetched"] = _moment(analysis.last_pass.fetched_at)
+    answer: list[Block] = [*_warnings(analysis.last_pass), _answer(analysis), Facts(facts)]
     if pages.height < _SMALL_SAMPLE:
         answer.append(Notice(f"With a sample of {pages.height}, these figures are only a hint."))
     return Report(
@@ -67,6 +83,25 @@ def report(analysis: WebAnalysis) -> Report:
         footer=f"Crawl {analysis.name}, strategy {analysis.strategy}, sample seed {analysis.seed}. "
         "Duplicates, redirects and error pages are left out.",
     )
+
+
+def _moment(seconds: int) -> str:
+    return f"{iso(seconds)[:16].replace('T', ' ')} UTC"
+
+
+def _warnings(last: LastPass) -> list[Notice]:
+    if not (last.started_at and last.fetched_at):
+        return []
+    crawl = f"The crawl of {_moment(last.started_at)}"
+    if last.ending == Ending.FAILED:
+        old = f"This report describes the pages as they were on {_moment(last.fetched_at)}."
+        return [Notice(f"{crawl} failed: no page could be fetched. {old}")]
+    if last.ending is None:
+        return [Notice(f"{crawl} has not finished, so pages may be missing or out of date.")]
+    if last.put_off:
+        failed = f"{counted(last.put_off, 'URL')} got no answer, or an error of the server's"
+        return [Notice(f"{crawl} is incomplete: {failed}. Their earlier pages, if any, are used.")]
+    return []
 
 
 def _answer(analysis: WebAnalysis) -> str:
@@ -161,7 +196,7 @@ def _trust(analysis: WebAnalysis) -> list[Block]:
 
 
 def _unrelated(analysis: WebAnalysis) -> list[str]:
-    """Attributes that split the pages, but might as well have been drawn by lot."""
+    """List the attributes that split the pages, but might as well have been drawn by lot."""
     if analysis.homophily.is_empty() or analysis.pairs.is_empty():
         return []
     related = analysis.pairs.filter(pl.col("association") >= _WEAK_ASSOCIATION)

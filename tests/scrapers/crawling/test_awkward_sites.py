@@ -212,8 +212,9 @@ def test_a_host_that_goes_down_is_given_up_and_one_with_broken_pages_is_not(work
     with (
         serve_pages(down, otherwise=None) as dying,
         serve_pages({"/": html("Home", *paths), "/robots.txt": ""}, otherwise=None) as broken,
+        serve_pages({"/": html("Alive")}) as alive,
     ):
-        given_up = sample(workspace, dying.url, name="dying")["not_fetched"]
+        given_up = sample(workspace, dying.url, alive.url, name="dying")["not_fetched"]
         tried = sample(workspace, broken.url, name="broken")["not_fetched"]
 
     assert given_up["host_failing"] > 20

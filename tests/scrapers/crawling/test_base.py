@@ -12,7 +12,7 @@ from scrapers.crawling.hosts import NotFetchedError
 from tests.support.crawls import by_url, exported, sample
 from tests.support.sites import html, redirect, serve_pages
 from tests.support.spiders import run_here
-from warehouse.crawling.crawls import CrawlBusyError, crawl_names
+from warehouse.crawling.crawls import LEASE_SECONDS, CrawlBusyError, crawl_names
 from warehouse.tables.crawling import crawls, pages
 
 PAGES = {
@@ -141,7 +141,7 @@ def test_one_process_at_a_time_writes_a_crawl(workspace, site, monkeypatch):
     class Stalled(Plain):
         async def crawl(self):
             seeds = self.enqueue(self.arguments.seeds)
-            lease_to_another_machine(600)
+            lease_to_another_machine(LEASE_SECONDS)
             await self.visit(seeds)
 
     with pytest.raises(CrawlBusyError, match="took this crawl over"):

@@ -5,11 +5,16 @@ import pytest
 from nextpoll.errors import NextpollError
 from nextpoll.focus.settings import FocusSettings
 from nextpoll.focus.simulation import simulate
+from scrapers.crawling import hosts
+from scrapers.focus.arguments import focus_arguments
+from scrapers.focus.known_pages import KnownPagesSpider
 from tests.support import free_port
 from tests.support.crawls import by_url, exported
 from tests.support.http import Response
 from tests.support.sites import redirect, serve_pages
+from tests.support.spiders import run_here
 from tests.support.topics import magazine, run_round
+from warehouse.focus.topics import read_known_pages, topic_named
 
 
 def accepted(workspace):
@@ -103,3 +108,57 @@ def test_bad_seeds_are_explained_and_can_be_put_right(workspace):
         with pytest.raises(NextpollError, match="started from other relevant pages"):
             run_round(workspace, other)
         assert run_round(workspace, other, restart=True, max_depth=0)["judged"] == 2
+
+
+def test_a_restart_with_a_mistyped_seed_keeps_the_topic(workspace):
+    made = magazine(size=30, mixed=8)
+    with serve_pages(made.html) as server:
+        run_round(workspace, made.seeds(server.url), answers=made.truth_at(server.url))
+        before = exported(workspace, "relevance")
+        for typo in ({"/0": True, "/typo": False}, {"/typo": True, "/1": False}):
+            seeds = {server.url + path: label for path, label in typo.items()}
+            with pytest.raises(NextpollError, match="/typo: it answers 404"):
+                run_round(workspace, seeds, restart=True)
+        with pytest.raises(NextpollError, match="/typo: it answers 404"):
+            run_round(workspace, {f"{server.url}/0": True, f"{server.url}/typo": False})
+
+        assert run_round(workspace)["answered"] > 0
+    assert exported(workspace, "relevance") == before
+
+
+def test_a_round_fails_while_its_site_is_down_and_the_next_goes_on(workspace, monkeypatch):
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", ())
+    made = magazine(size=45)
+    with serve_pages(made.html) as server:
+        run_round(workspace, made.seeds(server.url), max_pages=18)
+        healthy = server.respond
+        for down in (lambda _: None, lambda r: Response(status=404 if "." in r.path else 503)):
+            server.respond = down
+            with pytest.raises(NextpollError, match=r"no host answers|No page could be fetched"):
+                run_round(workspace, max_pages=100)
+        server.respond = healthy
+        run_round(workspace)
+
+    assert accepted(workspace) == {url for url, said in made.truth_at(server.url).items() if said}
+
+
+def test_an_evaluation_changes_nothing_about_its_topic_and_needs_its_site(workspace, monkeypatch):
+    def topic():
+        with workspace.database.read() as connection:
+            return topic_named(connection, "default")
+
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", ())
+    made = magazine(size=30)
+    with serve_pages(made.html) as server:
+        run_round(workspace, made.seeds(server.url), max_pages=16)
+        before, healthy = topic(), server.respond
+        given = {"answers": made.truth_at(server.url), "allow_private": ["10.0.0.0/8"]}
+        arguments = focus_arguments("default", given, before.arguments)
+        server.respond = lambda _: None
+        with pytest.raises(NextpollError, match="14 pages with known answers could not"):
+            run_here(workspace, KnownPagesSpider, arguments)
+        server.respond = healthy
+        run_here(workspace, KnownPagesSpider, arguments)
+
+    assert len(read_known_pages(workspace.artifacts, "default")) == 14
+    assert topic() == before

@@ -94,7 +94,7 @@ def test_broken_sitemaps_are_named_and_the_rest_is_indexed(workspace):
 
 def test_no_pages_is_an_error_and_never_an_empty_success(workspace):
     said = []
-    with pytest.raises(NextpollError, match=r"No page of .* could be fetched"):
+    with pytest.raises(NextpollError, match="No page could be fetched"):
         index(workspace, f"http://127.0.0.1:{free_port()}/", said=said)
     assert "\n".join(said).count("cannot connect") == 1
     pages = {"/": html("Home")}

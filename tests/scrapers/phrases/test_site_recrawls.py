@@ -5,12 +5,16 @@ import pytest
 from nextpoll.errors import NextpollError
 from nextpoll.phrases.glossary import GlossaryEntry
 from nextpoll.times import DAY, HOUR
+from scrapers.crawling import hosts
+from scrapers.phrases.arguments import SiteOptions
+from scrapers.phrases.sites import configure_site
 from tests.support.crawls import exported
 from tests.support.http import Response
 from tests.support.phrases import index, reindex, urlset
 from tests.support.sites import HTML, html, redirect, serve_pages, with_validator
-from warehouse.crawling import frontier
+from warehouse import database
 from warehouse.phrases.index import update_index
+from warehouse.phrases.sites import site_named
 
 LASTMOD = "<lastmod>2020-01-01</lastmod>"
 
@@ -126,10 +130,69 @@ def test_new_glossary_applies_page_by_page_and_resumes(workspace, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(frontier, "_VALUES_PER_QUERY", 1)
+    monkeypatch.setattr(database, "_VALUES_PER_STATEMENT", 1)
     with pytest.raises(KeyboardInterrupt):
         reindex(workspace, [GlossaryEntry("cake", "Food.")], progress=interrupt)
     assert phrases(workspace) == [("", "cake"), ("a", "tea")]
 
     assert update_index(workspace.database, "default", print).matched == 1
     assert phrases(workspace) == [("", "cake"), ("a", "cake")]
+
+
+@pytest.mark.parametrize("fetch", ["changed", "due"])
+@pytest.mark.parametrize("down", [None, Response(status=503)])
+def test_a_site_that_is_down_fails_the_run_and_keeps_its_index(workspace, monkeypatch, fetch, down):
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", ())
+    pages = {path: html(f"tea {path}") for path in ("/", "/a")} | {
+        "/sitemap.xml": urlset("/", "/a")
+    }
+    with serve_pages(pages) as server:
+        index(workspace, server.url)
+        server.respond = lambda _: down
+        with pytest.raises(NextpollError, match="No page could be fetched"):
+            index(workspace, server.url, fetch=fetch)
+
+    reindex(workspace, [GlossaryEntry("tea", "Another explanation.")])
+    assert len(phrases(workspace)) == 2
+
+
+def test_a_site_whose_sitemap_is_up_and_whose_pages_are_down_fails_the_run(workspace, monkeypatch):
+    monkeypatch.setattr(hosts, "RETRY_PAUSES_SECONDS", ())
+    pages = {"/a": html("tea"), "/sitemap.xml": urlset("/a")}
+    with serve_pages(pages) as server:
+        index(workspace, server.url)
+        pages["/a"] = Response(status=503)
+        with pytest.raises(NextpollError, match="/a: it answers 503"):
+            index(workspace, server.url)
+
+
+def test_a_mistyped_address_leaves_a_site_its_own(workspace):
+    with serve_pages({"/docs/": html("tea")}) as server:
+        index(workspace, f"{server.url}/docs/")
+        with workspace.database.write() as connection:
+            configure_site(connection, "default", SiteOptions(url=f"{server.url}/dosc/"))
+        with pytest.raises(NextpollError, match="answers 404"):
+            index(workspace, f"{server.url}/dosc/")
+
+    with workspace.database.read() as connection:
+        site = site_named(connection, "default")
+    assert [site.url] == site.arguments["seeds"] == [f"{server.url}/docs/"]
+    assert phrases(workspace) == [("docs/", "tea")]
+
+
+def test_a_page_is_due_at_the_scheduled_run_that_ends_its_interval(workspace, monkeypatch):
+    start = time.time()
+
+    def at(seconds):
+        monkeypatch.setattr(time, "time", lambda: start + seconds)
+
+    pages = {"/sitemap.xml": urlset("/a", hints="<changefreq>hourly</changefreq>")}
+    pages["/a"] = lambda _: at(HOUR) or html("fetched an hour into the pass")
+    with serve_pages(pages) as server:
+        index(workspace, server.url)
+        pages["/a"] = html("tea")
+        for seconds in (6 * HOUR - 20, 30 * DAY, 13 * HOUR):  # Last, a fast clock is put right.
+            at(seconds)
+            asked(server)
+            index(workspace, server.url, fetch="due")
+            assert asked(server) == ["/a"]
