@@ -92,7 +92,7 @@ def band_sweep(
     examples = topics.read_model(workspace.artifacts, arguments.model)
     sweep = sweep_bands(site, truth, arguments, examples, partial(say, context))
     tags = {"known_answers": len(truth), "seeds": list(site.seeds)}
-    workspace.artifacts.write_table(f"focus/{topic.name}/band_sweep.parquet", sweep, tags)
+    workspace.artifacts.write_table(f"topics/{topic.name}/band_sweep.parquet", sweep, tags)
     report = band_report(topic.name, sweep, len(truth), sum(truth.values()))
     path = workspace.write_report(topic.name, report.html(), "bands.html")
     blocks = {"table": shown(band_table(sweep)), "chart": shown(band_chart(sweep))}

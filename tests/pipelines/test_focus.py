@@ -55,7 +55,7 @@ def test_from_files_to_export_feeds_sweep_suggestions_and_a_reused_model(cli, wo
     ]
     assert reused["relevant"] >= 15
 
-    sweep = workspace.artifacts.read_table("focus/default/band_sweep.parquet")
+    sweep = workspace.artifacts.read_table("topics/default/band_sweep.parquet")
     (own,) = sweep.filter("in_use").to_dicts()
     assert own["precision"] == len(found & truly) / len(found)
     assert own["recall"] == len(found & truly) / len(truly)

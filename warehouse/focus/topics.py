@@ -228,8 +228,8 @@ def _read_pages(artifacts: Artifacts, path: str) -> dict[str, list[PageContent]]
 
 
 def _model_path(name: str) -> str:
-    return f"focus/{name}/model.json.zlib"
+    return f"topics/{name}/model.json.zlib"
 
 
 def _known_pages_path(name: str) -> str:
-    return f"focus/{name}/known_pages.json.zlib"
+    return f"topics/{name}/known_pages.json.zlib"

@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from nextpoll.errors import NextpollError
+from nextpoll.focus.pages import PageContent, pack
 from nextpoll.focus.settings import FocusSettings
 from nextpoll.focus.simulation import simulate
 from scrapers.crawling import hosts
@@ -14,7 +15,7 @@ from tests.support.http import Response
 from tests.support.sites import redirect, serve_pages
 from tests.support.spiders import run_here
 from tests.support.topics import magazine, run_round
-from warehouse.focus.topics import read_known_pages, topic_named
+from warehouse.focus.topics import read_known_pages, read_model, topic_named
 
 
 def accepted(workspace):
@@ -162,3 +163,10 @@ def test_an_evaluation_changes_nothing_about_its_topic_and_needs_its_site(worksp
 
     assert len(read_known_pages(workspace.artifacts, "default")) == 14
     assert topic() == before
+
+
+def test_a_model_is_read_from_where_the_first_release_saved_it(workspace):
+    page = PageContent("https://a.example/")
+    workspace.artifacts.write_bytes("topics/bees/model.json.zlib", pack(relevant=[page]))
+
+    assert read_model(workspace.artifacts, "bees") == [(page, True)]
