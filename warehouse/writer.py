@@ -18,6 +18,7 @@ Rest = ParamSpec("Rest")
 # Waits are made of short tries, so that a request to stop is heard between them.
 TRY_SECONDS = 1
 _PAUSE_SECONDS = 0.25
+_QUIET_SECONDS = 5
 _READERS = 2
 
 
@@ -110,6 +111,7 @@ class Writer:
         """Calls a function until the warehouse lets it through. It blocks, so use a thread."""
         started = time.monotonic()
         while not self._given_up:
+            tried_at = time.monotonic()
             try:
                 return transaction()
             except (OverflowError, UnicodeEncodeError) as error:  # The drivers' own refusals.
@@ -117,9 +119,10 @@ class Writer:
             except UnavailableError as error:
                 waited = time.monotonic() - started
                 is_hopeless = isinstance(error, DiskFullError) and waited > self.full_disk_seconds
-                if is_hopeless or self._stopping.wait(_PAUSE_SECONDS):
+                # A try that waited for a lock is repeated at once, or it might miss every gap.
+                if is_hopeless or self._stopping.wait(tried_at + _PAUSE_SECONDS - time.monotonic()):
                     self._given_up = error
-                else:
+                elif waited > _QUIET_SECONDS:
                     self._on_wait(f"Waiting for the warehouse: {error.cause}.")
         raise self._given_up
 

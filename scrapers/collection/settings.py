@@ -12,11 +12,3 @@ class QueueArguments(FetchArguments):
     wait: bool = True
     max_requests: int | None = None
     max_dollars: float | None = None
-
-
-class DirectoryArguments(FetchArguments):
-    dataset: str
-    url: str
-    max_pages: int
-    max_depth: int
-    rescan: bool = False

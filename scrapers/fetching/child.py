@@ -97,6 +97,15 @@ def _allow_many_sockets() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
 
+def _new_loop() -> asyncio.AbstractEventLoop:
+    """Makes uvloop's loop where there is one, which spends less CPU time on each request."""
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and stops us.
     job = json.loads(sys.stdin.readline())
@@ -106,7 +115,8 @@ def main() -> None:
     outcome: dict[str, Any]
     with _reporting() as report, contextlib.redirect_stdout(sys.stderr):
         try:
-            outcome = {"result": asyncio.run(_run_job(job, report))}
+            with asyncio.Runner(loop_factory=_new_loop) as runner:
+                outcome = {"result": runner.run(_run_job(job, report))}
         except asyncio.CancelledError:
             outcome = {"mistake": "Fetching was stopped. Run it again to resume."}
         except Exception as error:
