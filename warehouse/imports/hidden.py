@@ -118,7 +118,9 @@ class HiddenImport:
             )
 
     def _delete(self, table: sa.Table, hidden: sa.ColumnElement[bool]) -> None:
-        some = sa.select(table.c.key).where(hidden).limit(ROWS_AT_A_TIME).correlate(None)
+        # The order keeps PostgreSQL on the index, instead of passing all other rows each time.
+        keys = sa.select(table.c.key).where(hidden).order_by(table.c.key.desc())
+        some = keys.limit(ROWS_AT_A_TIME).correlate(None)
         while self.turn().execute(table.delete().where(table.c.key.in_(some))).rowcount:
             pass
 
