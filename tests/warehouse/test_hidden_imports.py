@@ -17,6 +17,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from nextpoll.posts import Post
 from warehouse.datasets import SAMPLE_PLATFORM, add_feed, dataset_names
+from warehouse.errors import DiskFullError
 from warehouse.exporter import export_batches
 from warehouse.exports import find_export
 from warehouse.feeds.removal import delete_feeds
@@ -296,6 +297,28 @@ def test_a_deleted_post_is_not_imported_again(workspace, file):
 
     assert run_import(workspace, file).new_posts == 0
     assert in_view(workspace) == IMPORTED - {("new", "3")}
+
+
+def test_an_import_stops_while_there_is_room_to_undo_it(
+    workspace, tmp_path, between_turns, monkeypatch
+):
+    poll(workspace, "before")
+    rows = "".join(f"new,{number},{NOW},{'x' * 50_000}\n" for number in range(30))
+    (path := tmp_path / "posts.csv").write_text(f"feed,id,time,text\n{rows}")
+    disk = SimpleNamespace(free=10**9)
+    monkeypatch.setattr(hidden.shutil, "disk_usage", lambda _: disk)
+
+    def meanwhile():
+        with workspace.database.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint")
+        if row_counts(workspace)["posts"] > 6:
+            disk.free = 200_000
+
+    between_turns(meanwhile)
+    with pytest.raises(DiskFullError, match="too full for this import"):
+        run_import(workspace, path)
+
+    assert row_counts(workspace)["posts"] == 1
 
 
 def test_the_sample_stays_until_the_posts_that_replace_it_are_whole(

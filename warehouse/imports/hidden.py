@@ -9,10 +9,12 @@ that follows them as a cursor misses none.
 What a killed import leaves stays hidden, and the next import deletes it.
 """
 
+import shutil
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,6 +22,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from warehouse.database import Connection, Database, insert, is_sqlite
 from warehouse.datasets import HIDDEN_DATASET, keep_writers_out
+from warehouse.errors import DiskFullError
 from warehouse.holders import lease_holds, this_process
 from warehouse.reading.sources import Warn
 from warehouse.tables.imports import imported_files, skipped_rows, unfinished_import
@@ -30,6 +33,7 @@ ROWS_AT_A_TIME = 10_000
 # SQLite keeps no queue: a writer that waits for the lock looks again every 100 ms.
 _PAUSE_SECONDS = 0.11
 _LEASE_SECONDS = 300
+_CACHE_BYTES = 2**25
 _KEYS_LEFT_FOR_OTHERS = 10**9
 _POST_SEQUENCE = sa.func.pg_get_serial_sequence(posts.name, posts.c.key.name)
 
@@ -107,6 +111,8 @@ class HiddenImport:
             self._connection = None
 
     def _commit(self) -> None:
+        if self._connection is not None and is_sqlite(self._connection):
+            _check_room(self._connection)
         self._connection = None
         self._transaction.close()
 
@@ -184,6 +190,22 @@ def _take_over(database: Database, lease: dict[str, Any]) -> HiddenImport | None
             return None
         connection.execute(unfinished_import.update().values(lease))
         return HiddenImport(database, connection.execute(unfinished_import.select()).one())
+
+
+def _check_room(connection: Connection) -> None:
+    """Refuse to commit more than SQLite can then move from its log into its file.
+
+    The log would fill the disk for good, with no room to undo the import or for a poller to go on.
+    """
+    pages, page_bytes = (
+        connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+        for name in ("page_count", "page_size")
+    )
+    path, size = Path(str(connection.engine.url.database)), pages * page_bytes
+    growth = size - path.stat().st_size
+    # The commit first writes the changed pages that are still in memory to the log.
+    if growth > 0 and shutil.disk_usage(path).free < 2 * growth + min(size, _CACHE_BYTES):
+        raise DiskFullError("its disk is too full for this import")
 
 
 def _lease_end() -> int:
