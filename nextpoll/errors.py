@@ -6,12 +6,15 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-# Polars, Arrow and SQLite report a full disk in exceptions of their own, with no error number.
-_SIGNS_OF_A_FULL_DISK = (
-    os.strerror(errno.ENOSPC),
-    os.strerror(errno.EDQUOT),
-    "database or disk is full",
-)
+_FULL = "The disk{where} is full. Free some space, and run it again."
+# Polars, Arrow, SQLite and Dagster report these in exceptions of their own, with no error number.
+_STORAGE_FAULTS = {
+    os.strerror(errno.ENOSPC): _FULL,
+    os.strerror(errno.EDQUOT): _FULL,
+    "database or disk is full": _FULL,
+    "disk I/O error": "The disk is full or failing. Free some space, and run it again.",
+    "too many retries for DB connection": "PostgreSQL is out of reach. Run it again when it is up.",
+}
 
 
 class NextpollError(Exception):
@@ -31,10 +34,8 @@ def users_mistake(error: BaseException) -> NextpollError | None:
             return cause
         if pydantic and isinstance(cause, pydantic.ValidationError):
             return NextpollError(" ".join(map(_bad_value, cause.errors())))
-        if _is_full_disk(cause):
-            path = getattr(cause, "filename", None)
-            where = f" that holds {path}" if isinstance(path, str) else ""
-            return NextpollError(f"The disk{where} is full. Free some space, and run it again.")
+        if fault := _storage_fault(cause):
+            return fault
     return None
 
 
@@ -46,11 +47,16 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
         yield from _causes(error.__cause__)
 
 
-def _is_full_disk(error: BaseException | None) -> bool:
-    """Tell whether a full disk raised this error, or one whose cleaning up then failed."""
-    while error and not any(sign in str(error) for sign in _SIGNS_OF_A_FULL_DISK):
+def _storage_fault(error: BaseException | None) -> NextpollError | None:
+    """Explain this error, or one whose cleaning up then failed, if the storage caused it."""
+    while error is not None:
+        path = getattr(error, "filename", None)
+        where = f" that holds {path}" if isinstance(path, str) else ""
+        for sign, message in _STORAGE_FAULTS.items():
+            if sign in str(error):
+                return NextpollError(message.format(where=where))
         error = error.__context__
-    return error is not None
+    return None
 
 
 def _bad_value(problem: Mapping[str, Any]) -> str:

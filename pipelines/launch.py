@@ -26,6 +26,9 @@ from warehouse.workspace import Workspace
 
 Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
 
+# Dagster logs each of its attempts to reach PostgreSQL, and the work tells of an outage itself.
+logging.root.addFilter(lambda record: not str(record.msg).startswith("Retrying failed database"))
+
 
 def launch(
     workspace: Workspace,

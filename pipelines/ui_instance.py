@@ -19,6 +19,7 @@ from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import checked_name
 from pipelines.runs import Watcher
 from pipelines.ui_language import in_ui_words
+from warehouse.errors import explained
 
 _NO_PARTITION = (
     "This run has no partition, so there is nothing for it to work on. Pick a dataset, crawl, site "
@@ -51,11 +52,17 @@ class UiInstance(dg.DagsterInstance):
     def handle_new_event(self, event: dg.EventLogEntry, **batching: Any) -> None:
         if (happened := event.dagster_event) is None:
             event = event._replace(user_message=in_ui_words(event.user_message))
-        elif explained := self._explained(event.run_id, happened):
-            event = event._replace(dagster_event=explained, user_message=explained.message or "")
+        elif failure := self._explained(event.run_id, happened):
+            event = event._replace(dagster_event=failure, user_message=failure.message or "")
         else:
             event = event._replace(dagster_event=_with_round_figures(happened))
-        super().handle_new_event(event, **batching)
+        try:
+            super().handle_new_event(event, **batching)
+        except Exception as error:
+            if not (fault := users_mistake(error) or explained(error)):
+                raise
+            if happened:  # A mere message is on the terminal too, and a poller must outlive this.
+                raise fault from None
         if self.watch:
             self.watch(event)
 

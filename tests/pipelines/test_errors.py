@@ -4,10 +4,14 @@ import ast
 import errno
 import os
 import re
+import sqlite3
 from pathlib import Path
 
 import dagster as dg
 import pytest
+import sqlalchemy as sa
+from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster_postgres.utils import DagsterPostgresException
 
 from nextpoll.errors import users_mistake
 from pipelines.definitions import defs
@@ -156,3 +160,35 @@ def test_a_full_disk_is_found_under_the_errors_of_cleaning_up():
 
     assert "is full" in str(users_mistake(ExceptionGroup("tasks", [cleaning])))
     assert users_mistake(OSError(errno.EIO, "Input/output error")) is None
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (sa.exc.OperationalError("INSERT", (), sqlite3.OperationalError("disk I/O error")), "full"),
+        (DagsterPostgresException("too many retries for DB connection"), "PostgreSQL is out of"),
+    ],
+)
+def test_a_run_outlives_lost_messages_and_ends_in_one_line_if_its_events_are_lost(
+    cli, monkeypatch, tmp_path, fault, words
+):
+    store, lost = SqliteEventLogStorage.store_event, []
+
+    def unless_lost(storage, event):
+        if is_lost(event):
+            lost.append(event)
+            raise fault
+        store(storage, event)
+
+    (tmp_path / "a.csv").write_text("feed,time\na,2024-01-02T10:00Z\n")
+    monkeypatch.setattr(SqliteEventLogStorage, "store_event", unless_lost)
+
+    is_lost = lambda event: not event.is_dagster_event  # noqa: E731
+    outcome = cli("import", tmp_path / "a.csv")
+    assert lost and "Imported 1 new" in outcome.out and "Exception" not in outcome.err
+
+    lost.clear()
+    is_lost = lambda event: lost or event.dagster_event_type == "STEP_OUTPUT"  # noqa: E731
+    said = cli("import", tmp_path / "a.csv", status=1).err
+    assert said.splitlines()[-1].startswith("Error: ") and words in said.splitlines()[-1]
+    assert "Traceback" not in said and "INSERT" not in said
