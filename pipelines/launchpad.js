@@ -8,10 +8,26 @@
     if (target.placeholder === "Partition") box = target;
   }, true);
 
+  // Picking from the list replaces the box, so one that is still on the page holds typed text.
+  const typedName = () => box?.isConnected && box.value.trim();
+  const studyNamesItsDataset = () =>
+    location.pathname.includes("/jobs/study/") &&
+    /\bdataset['"]?: *['"]?\w/.test(document.querySelector(".cm-s-config-editor")?.CodeMirror.getValue());
+
+  // With either kind of name, Dagster's warning of a run without a partition would be false.
+  new MutationObserver(() => {
+    if (!typedName() && !studyNamesItsDataset()) return;
+    for (const dialog of document.querySelectorAll("[role=dialog]:not([data-answered])")) {
+      if (dialog.textContent.includes("launch a run without a partition")) {
+        dialog.dataset.answered = "";
+        [...dialog.querySelectorAll("button")].find((each) => each.textContent === "Confirm").click();
+      }
+    }
+  }).observe(document, { childList: true, subtree: true });
+
   const send = window.fetch;
   window.fetch = (address, request) => {
-    // Picking from the list replaces the box, so one that is still on the page holds typed text.
-    const typed = box?.isConnected && box.value.trim();
+    const typed = typedName();
     if (!typed || !String(request?.body).includes('"operationName":"LaunchPipelineExecution"')) {
       return send(address, request);
     }
