@@ -15,7 +15,7 @@ _SPECIAL_USE = (".example", ".internal", ".local", ".localhost", ".test")
 
 
 def checked_scope(rule: str) -> str:
-    """``host``, ``domain``, ``any``, or a public suffix such as ``.de`` or ``.co.uk``."""
+    """Accept ``host``, ``domain``, ``any``, or a public suffix such as ``.de`` or ``.co.uk``."""
     rule = rule.strip().lower()
     if rule in (*_AROUND_SEEDS, "any"):
         return rule
@@ -31,7 +31,7 @@ def checked_scope(rule: str) -> str:
 
 
 class Scope:
-    """``url in scope``, for canonical URLs.
+    """The canonical URLs that a crawl may visit, to be tested as ``url in scope``.
 
     ``host`` means the seeds' hosts and ports, with or without ``www.``. ``domain`` means their
     registrable domains, so that two customers of one hosting service stay apart.
@@ -60,7 +60,7 @@ class Scope:
 
 @lru_cache(maxsize=4096)
 def registrable_domain(host: str) -> str:
-    """``bbc.co.uk`` for ``news.bbc.co.uk``. An address is its own domain."""
+    """Return ``bbc.co.uk`` for ``news.bbc.co.uk``. An address is its own domain."""
     parts = _suffix_list()(host)
     if parts.suffix:
         return parts.top_domain_under_public_suffix or host

@@ -59,14 +59,14 @@ _SHORT_PAGE_WORDS = 300
 
 
 def names_a_file(url: str) -> bool:
-    """Whether the name alone says that this is no HTML or XML."""
+    """Tell whether the name alone says that this is no HTML or XML."""
     path = path_and_query(url)[0]
     # "File:Map.png" is a wiki's page about the image.
     return bool(_FILE.search(path)) and ":" not in path
 
 
 def looks_endless(url: str) -> str | None:
-    """What gives the URL away as one of endlessly many, if anything does."""
+    """Say what gives the URL away as one of endlessly many, if anything does."""
     if len(url) > MAX_URL_LENGTH:
         return f"longer than {MAX_URL_LENGTH:,} characters"
     path, query = path_and_query(url)
@@ -128,7 +128,7 @@ class TrapDetector:
 
 
 def _family_of(url: str) -> tuple[str | None, bool]:
-    """The family's name, and whether its pages are compared by their words, not to the letter."""
+    """Name a URL's family, and say whether its pages are compared by their words alone."""
     path, query = path_and_query(url)
     if _DATED_PATH.search(path):
         return origin_of(url) + _NUMBER.sub("0", path), True
@@ -144,7 +144,7 @@ def _family_of(url: str) -> tuple[str | None, bool]:
 
 
 def says_not_found(document: Document) -> bool:
-    """Whether a short page's title, or its first line, is an error message and nothing else."""
+    """Tell whether a short page's title or first line is an error message and nothing else."""
     if document.features["words"] > _SHORT_PAGE_WORDS:
         return False
     lines = [*_TITLE_PARTS.split(document.title or ""), document.text.partition("\n")[0]]
@@ -152,13 +152,13 @@ def says_not_found(document: Document) -> bool:
 
 
 def hints_not_found(document: Document) -> bool:
-    """Whether it is worth asking the host what it says about a page that cannot exist."""
+    """Tell whether it is worth asking the host what it says about a page that cannot exist."""
     short = document.features["words"] <= _SHORT_PAGE_WORDS
     return short and bool(_HINTS_NOT_FOUND.search(document.text.lower()))
 
 
 def text_without_address(url: str, document: Document) -> int:
-    """A fingerprint that is the same for error pages that quote the address asked for."""
+    """Return a fingerprint that error pages share, though each quotes its own address."""
     text = f"{document.title}\n{document.text}"
     path = path_and_query(url)[0]
     return fingerprint(text.replace(url, "").replace(path, "") if len(path) > 1 else text)

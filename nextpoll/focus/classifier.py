@@ -37,7 +37,7 @@ class Fit:
 
 
 def fit(counts: csr_array, views: Ints, labelled: Ints, relevant: Bools) -> Fit:
-    """``labelled`` are rows of ``counts``, and ``relevant`` their labels, of both classes."""
+    """Score all rows of ``counts`` from those ``labelled``, which must have both classes."""
     vectors = weigh(counts, views, labelled, relevant)
     process = _Process(vectors, labelled, np.where(relevant, 1.0, -1.0))
     plain = process.probability(process.mean, process.variance, process.misfit)
@@ -51,7 +51,7 @@ def fit(counts: csr_array, views: Ints, labelled: Ints, relevant: Bools) -> Fit:
 
 
 def _candidate_rules(counts: csr_array, views: Ints, relevant: Bools) -> tuple[Ints, Floats]:
-    """Terms that lean towards relevant. Each view has the same prior, spread over its terms."""
+    """Find the terms that lean towards relevant. Each view's terms share the same prior."""
     repeated = np.bincount(counts.indices, minlength=counts.shape[1]) > 1
     leaning = share_with_term(counts[relevant]) - share_with_term(counts[~relevant])
     terms = np.flatnonzero(repeated & (leaning > 0))
@@ -61,7 +61,7 @@ def _candidate_rules(counts: csr_array, views: Ints, relevant: Bools) -> tuple[I
 
 
 class _Process:
-    """Regression on the labels. Its scale is integrated out, so a better fit is a surer one."""
+    """A regression on the labels. Its scale is integrated out, so a better fit is surer."""
 
     def __init__(self, vectors: csr_array, labelled: Ints, labels: Floats) -> None:
         self.labelled, self.labels = labelled, labels
@@ -81,7 +81,7 @@ class _Process:
     def averaged_over_rules(
         self, counts: csr_array, terms: Ints, log_priors: Floats, plain: Floats
     ) -> Floats:
-        """``plain`` takes part as the case that no rule holds."""
+        """Average the predictions of the rules, and ``plain`` for the case that none holds."""
         rules = _signs(counts[self.labelled][:, terms])
         solved = self.inverse @ rules
         agreement = self.labels @ solved

@@ -23,7 +23,7 @@ class NearDuplicates:
         self._buckets: dict[int, deque[str]] = {}
 
     def original_of(self, url: str, items: Iterable[str]) -> str | None:
-        """An earlier page whose Jaccard similarity is above 0.95. If none, this one is noted."""
+        """Find an earlier page with a Jaccard similarity above 0.95, or else note this one."""
         hashes = np.unique(np.array([xxh32_intdigest(item.encode()) for item in items], np.uint32))
         if not len(hashes):
             return None

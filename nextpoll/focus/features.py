@@ -33,7 +33,7 @@ _TERMS_PER_VIEW = 600
 
 
 def page_terms(page: PageContent) -> dict[tuple[int, str], float]:
-    """The views that need nothing but the page, with a weight for each term."""
+    """Weigh each term of the views that need nothing but the page."""
     anchored = [f"{url} {anchor}" for url, anchor in page.links.items()]
     views = {
         View.TEXT: stems(page.text),
@@ -61,7 +61,7 @@ class Features:
         self._rows.append(self._terms(terms), terms.values())
 
     def counts(self, graph: GraphView) -> tuple[csr_array, Ints]:
-        """Pages by terms, and the view of each term."""
+        """Return the matrix of pages by terms, and the view of each term."""
         parts = [self._rows.matrix(len(self._terms)), graph.ancestors, graph.lists[graph.pages]]
         views = [
             np.fromiter((view for view, _ in self._terms.numbers), np.int8, len(self._terms)),
@@ -71,7 +71,7 @@ class Features:
         return hstack(parts, format="csr"), np.concatenate(views)
 
     def words(self) -> dict[int, str]:
-        """The stem of each column that stands for a word of the text or the headings."""
+        """Return the stem of each column that stands for a word of the text or the headings."""
         numbers = self._terms.numbers.items()
         return {column: term for (view, term), column in numbers if view <= View.HEADINGS}
 
@@ -81,7 +81,7 @@ def share_with_term(counts: csr_array) -> Floats:
 
 
 def weigh(counts: csr_array, views: Ints, labelled: Ints, relevant: Bools) -> csr_array:
-    """TF-IDF in which each view has a fixed length, and a page about length 1."""
+    """Compute TF-IDF in which each view has a fixed length, and a page about length 1."""
     size = counts.shape[0]
     overall = share_with_term(counts)
     among_relevant = share_with_term(counts[labelled[relevant]])

@@ -17,7 +17,7 @@ _DOUBT = 0.3
 def ranked_links(
     graph: GraphView, probabilities: Floats, relevant: Bools, seeds: list[int], tunnel: int
 ) -> Ints:
-    """URL numbers, the best first. None is over ``tunnel`` irrelevant pages from a relevant one."""
+    """Rank the numbers of the URLs within ``tunnel`` irrelevant pages of a relevant one."""
     links = graph.links
     size = links.shape[1]
     sources, targets = row_of_each_entry(links), links.indices
@@ -42,7 +42,7 @@ def _mean_by(groups: Ints, values: Floats, weights: Floats, size: int) -> Floats
 
 
 def _closeness(graph: GraphView, relevant: Bools, seeds: list[int], tunnel: int) -> Floats:
-    """One over the number of links from the nearest relevant page; 0 beyond the tunnel."""
+    """Score one over the number of links from a relevant page, and 0 beyond the tunnel."""
     closeness = np.zeros(graph.links.shape[1])
     reached = relevant
     for hops in range(1, tunnel + 2):
@@ -57,7 +57,7 @@ def _closeness(graph: GraphView, relevant: Bools, seeds: list[int], tunnel: int)
 
 
 def _neighbours_in_lists(graph: GraphView, probabilities: Floats, sources: Ints) -> Floats:
-    """How relevant the nearest fetched links before and after it are, on the pages that list it."""
+    """Score each link by the nearest fetched ones before and after it, where it is listed."""
     targets = graph.links.indices
     size = graph.links.shape[1]
     by_url = np.full(size, np.nan)
@@ -74,7 +74,7 @@ def _neighbours_in_lists(graph: GraphView, probabilities: Floats, sources: Ints)
 
 
 def _likeness(graph: GraphView, probabilities: Floats) -> Floats:
-    """A ridge regression on what shows before a fetch: the URL, anchor text and lists."""
+    """Score by a ridge regression on what shows before a fetch: URL, anchor text and lists."""
     parts = [_unit_tf_idf(part) for part in (graph.addresses, graph.anchors, graph.lists)]
     features = hstack(parts, format="csr")
     features = features[:, np.unique(features[graph.pages].indices)]

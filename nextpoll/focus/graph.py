@@ -17,7 +17,7 @@ _MAX_REDIRECTS = 10
 
 @dataclass(frozen=True)
 class GraphView:
-    """Pages are numbered in the order of arrival, and URLs in the order of discovery."""
+    """The graph as matrices, with pages in order of arrival and URLs in order of discovery."""
 
     # The URL number of each page.
     pages: Ints
@@ -67,7 +67,7 @@ class LinkGraph:
         self._moved[self._number(url)] = self._number(target)
 
     def view(self) -> GraphView:
-        """Whatever points at a URL that has moved counts for the URL that it moved to."""
+        """Build the matrices. What points at a URL that has moved counts for its target."""
         size, terms = len(self.urls), len(self._terms)
         step = np.arange(size, dtype=np.int32)
         step[list(self._moved)] = list(self._moved.values())

@@ -22,7 +22,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    """``towards`` and ``against`` are the stems that drive the score, the strongest first."""
+    """A page to ask about, with the stems that drive its score, the strongest first."""
 
     url: str
     towards: list[str]
@@ -30,7 +30,7 @@ class Question:
 
     @classmethod
     def driven_by(cls, url: str, pull: Mapping[str, float]) -> "Question":
-        """``pull`` says how far each stem moves the page towards relevant."""
+        """Make a question, given how far each stem pulls the page towards relevant."""
         ranked = sorted(pull, key=lambda stem: -abs(pull[stem]))
         towards = [stem for stem in ranked if pull[stem] > 0]
         against = [stem for stem in ranked if pull[stem] < 0]
@@ -39,7 +39,7 @@ class Question:
 
 @dataclass(frozen=True)
 class NextRound:
-    """``verdicts`` are those that may have changed. With no ``urls``, only questions are left."""
+    """The verdicts that may have changed, and what to ask and to fetch next."""
 
     verdicts: dict[str, Verdict]
     questions: list[Question]
@@ -47,7 +47,7 @@ class NextRound:
 
 
 class Learner(ABC):
-    """Is told of each page, and plans what to fetch and ask next.
+    """A method that is told of each page, and plans what to fetch and ask next.
 
     ``seeds`` maps each seed to whether it is relevant. ``frontier`` is the caller's set of the
     URLs that may be fetched and have not been, which the caller keeps up to date.
@@ -62,21 +62,21 @@ class Learner(ABC):
 
     @abstractmethod
     def add_page(self, page: PageContent, earlier: Verdict | None = None) -> None:
-        """``earlier`` is the verdict of an earlier round, when a crawl resumes."""
+        """Take in a page, with its verdict of an earlier round if the crawl resumes."""
 
     @abstractmethod
     def add_example(self, page: PageContent, relevant: bool) -> None:
-        """A labelled page from a saved model. It teaches, and is no part of this crawl."""
+        """Take in a labelled page of a saved model. It teaches, and is no part of this crawl."""
 
     @abstractmethod
     def add_redirect(self, url: str, target: str) -> None:
-        """The caller follows it."""
+        """Note a redirect, which the caller follows."""
 
     @abstractmethod
     def plan(self, answers: Answers, most_questions: int) -> NextRound:
-        """Needs a page or an example of each class."""
+        """Learn from the answers and plan the next step. It needs a page of each class."""
 
 
 def questions_at_once(answers: Answers) -> int:
-    """How many questions a file of answers takes between two fits. Few fits matter only later."""
+    """Say how many questions a file answers between two fits. Later fits cost more."""
     return 1 + len(answers) // 25

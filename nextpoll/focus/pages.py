@@ -99,7 +99,7 @@ def read_page(url: str, document: Document) -> PageContent:
 
 
 def pack(**groups: list[PageContent]) -> bytes:
-    """Compressed JSON, which names its format."""
+    """Pack groups of pages as compressed JSON, which names its format."""
     return zlib.compress(orjson.dumps({"format": _FORMAT, "groups": groups}), 1)
 
 

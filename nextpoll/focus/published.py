@@ -54,7 +54,7 @@ class PublishedLearner(Learner):
         self._examples.append((_bag(page), relevant))
 
     def add_redirect(self, url: str, target: str) -> None:
-        """Its target arrives as a page, and nothing here depends on the way to it."""
+        """Ignore a redirect: its target arrives as a page, and the way to it is of no use."""
 
     def plan(self, answers: Answers, most_questions: int) -> NextRound:
         given = {**answers, **self.seeds}
@@ -114,7 +114,7 @@ class PublishedLearner(Learner):
             self._queue.extend((url, link) for link in self._links[url])
 
     def _next_urls(self) -> list[str]:
-        """One at a time, as in the thesis: each answer counts for the very next page."""
+        """Choose one URL, as in the thesis, so that each answer counts for the very next page."""
         enough = self.settings.max_relevant
         while self._queue and (enough is None or len(self._relevant) < enough):
             source, url = self._queue[0]

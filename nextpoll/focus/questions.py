@@ -32,7 +32,7 @@ class QuestionPool:
 def worth_asking(
     pool: QuestionPool, settings: FocusSettings, judged: int, asked: int, crawling: bool, most: int
 ) -> list[int]:
-    """Rows of the pool, the most useful first."""
+    """Choose the rows of the pool to ask about, the most useful first."""
     budget = settings.max_questions
     if budget is None:
         budget = min(max(MIN_BUDGET, judged // PAGES_PER_QUESTION), MAX_BUDGET)
@@ -57,7 +57,7 @@ def worth_asking(
 
 
 def _overview(pool: QuestionPool) -> int | None:
-    """The topic's contents page. Whether it belongs is a matter of taste, which no seed shows."""
+    """Find the topic's contents page. Whether it belongs is a taste that no seed shows."""
     members = pool.mutual_links @ pool.accepted.astype(np.float32)
     # Squared, so that an index of the whole site loses to one of just the topic.
     fit = members**2 / np.maximum(pool.mutual_links.sum(axis=1), 1)
@@ -66,7 +66,7 @@ def _overview(pool: QuestionPool) -> int | None:
 
 
 def _diverse(worth: Floats, model: Fit, count: int) -> list[int]:
-    """The pages worth most, where each one chosen lessens the worth of those like it."""
+    """Choose the pages worth most, where each one lessens the worth of those like it."""
     chosen: list[int] = []
     while len(chosen) < count and worth.max() > 0:
         chosen.append(int(worth.argmax()))

@@ -31,7 +31,7 @@ class Rows:
         self._columns, self._values, self._ends = array("i"), array("f"), array("i", [0])
 
     def append(self, columns: list[int], values: Iterable[float] | None = None) -> None:
-        """Values are 1 unless given. The order of the columns is kept."""
+        """Add a row, keeping the order of its columns. Values are 1 unless given."""
         self._columns.extend(columns)
         self._values.extend([1.0] * len(columns) if values is None else values)
         self._ends.append(len(self._columns))

@@ -24,7 +24,7 @@ class KnownPage(NamedTuple):
 
 
 def check_lists(relevant: Collection[str], irrelevant: Collection[str], has_model: bool) -> None:
-    """The URLs are canonical. With a saved model, one class is enough to start from."""
+    """Refuse canonical seeds that cannot teach. With a saved model, one class is enough."""
     if both := sorted(set(relevant) & set(irrelevant)):
         more = f" (and {len(both) - 1:,} more)" if both[1:] else ""
         raise NextpollError(
@@ -40,7 +40,7 @@ def check_lists(relevant: Collection[str], irrelevant: Collection[str], has_mode
 
 
 def landing_of(url: str, redirects: Mapping[str, str]) -> str:
-    """Where the redirects from a URL end. In a loop, that is a URL which is no page."""
+    """Follow a URL's redirects to their end. In a loop, that is a URL which is no page."""
     passed = set()
     while url in redirects and url not in passed:
         passed.add(url)
@@ -49,7 +49,7 @@ def landing_of(url: str, redirects: Mapping[str, str]) -> str:
 
 
 def landed_seeds(seeds: Mapping[str, bool], landings: Mapping[str, str]) -> dict[str, bool]:
-    """The label of each page that a seed leads to. ``landings`` lacks the seeds that gave none."""
+    """Label each page that a seed leads to. ``landings`` lacks the seeds that gave none."""
     first: dict[str, str] = {}
     for seed, page in landings.items():
         if seeds[other := first.setdefault(page, seed)] != seeds[seed]:
@@ -63,7 +63,7 @@ def landed_seeds(seeds: Mapping[str, bool], landings: Mapping[str, str]) -> dict
 def suggest_seeds(
     pages: Iterable[KnownPage], topic: str, count: int, seed: int
 ) -> dict[bool, list[KnownPage]]:
-    """As relevant, the best matches by BM25; as irrelevant, a draw of those without the words."""
+    """Suggest the best matches by BM25 as relevant, and a draw of the others as irrelevant."""
     wanted = set(stems(topic))
     if not wanted:
         raise NextpollError(f"{topic!r} has no word to search for. Name the topic more closely.")

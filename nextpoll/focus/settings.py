@@ -14,7 +14,7 @@ class Method(StrEnum):
 
 
 class Classifier(StrEnum):
-    """The published method's three."""
+    """The three classifiers of the published method."""
 
     MAXENT = "maxent"
     BAYES = "bayes"
@@ -25,7 +25,7 @@ BANDS = {Method.DEFAULT: (0.25, 0.75), Method.PUBLISHED: (0.8, 0.9)}
 
 
 class FocusSettings(BaseModel):
-    """``patience`` and ``tunnel`` belong to the default method, ``classifier`` to the other."""
+    """How a topic is learnt. Only the default method has ``patience`` and ``tunnel``."""
 
     model_config = ConfigDict(frozen=True)
 

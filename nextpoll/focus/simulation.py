@@ -13,7 +13,7 @@ from nextpoll.focus.settings import FocusSettings
 
 @dataclass(frozen=True)
 class Run:
-    """``fetched`` is in order, seeds first. ``accepted`` is what the export would call relevant."""
+    """A simulated crawl: what it ``fetched``, in order, and what it ``accepted`` as relevant."""
 
     fetched: list[str]
     accepted: set[str]
@@ -43,7 +43,7 @@ def simulate(
     examples: Sequence[tuple[PageContent, bool]] = (),
     redirects: Mapping[str, str] | None = None,
 ) -> Run:
-    """Only URLs in ``site`` are fetched. A question that ``truth`` cannot answer is skipped."""
+    """Crawl the pages of ``site``. A question that ``truth`` cannot answer is skipped."""
     moved = redirects or {}
     frontier = {*site, *moved}
     learner = create_learner(settings, seeds, frontier)
@@ -76,7 +76,7 @@ def simulate(
 
 
 def breadth_first(site: Mapping[str, PageContent], starts: Sequence[str]) -> Run:
-    """An unfocused crawl, which takes every page."""
+    """Simulate an unfocused crawl, which takes every page."""
     order, seen = list(starts), set(starts)
     for url in order:
         fresh = [link for link in site[url].links if link in site and link not in seen]
@@ -86,7 +86,7 @@ def breadth_first(site: Mapping[str, PageContent], starts: Sequence[str]) -> Run
 
 
 def score(run: Run, truth: Mapping[str, bool]) -> Score:
-    """Pages that ``truth`` does not have count as fetches, and neither as right nor wrong."""
+    """Score a run. A page that ``truth`` lacks is a fetch, and neither right nor wrong."""
     relevant = {url for url, said in truth.items() if said}
     right = len(run.accepted & relevant)
     found = list(accumulate(int(url in relevant) for url in run.fetched))

@@ -16,12 +16,12 @@ _EXTENSION = re.compile(r"\.(?:x?html?|php|aspx?)$")
 
 
 def words(text: str) -> list[str]:
-    """In lower case, without stop words."""
+    """Split a text into lower-case words, without stop words."""
     return [word for word in WORD.findall(text.lower()) if word not in FUNCTION_WORDS]
 
 
 def stem(word: str) -> str:
-    """What the forms of a lower-case word share. Crude, but it needs no language to be named."""
+    """Cut a lower-case word to what its forms share. It is crude, but needs no language."""
     if len(word) > 3:
         word = word.removesuffix("s")
     for ending in ("en", "e"):
@@ -35,13 +35,13 @@ def stems(text: str) -> list[str]:
 
 
 def as_written(wanted: Iterable[str], text: str) -> list[str]:
-    """The first word of the text that has each stem."""
+    """Find the first word of the text that has each stem."""
     first = {stem(word): word for word in reversed(words(text))}
     return [first[each] for each in wanted if each in first]
 
 
 def url_terms(url: str) -> list[str]:
-    """Each beginning of the URL, marked with ``^``, and the words in its path."""
+    """List each beginning of the URL, marked with ``^``, and the words in its path."""
     address = _EXTENSION.sub("", unquote(url.partition("://")[2]))
     host, _, path = address.partition("/")
     beginnings = [f"^{host}/{path[: part.start()]}" for part in _URL_PART.finditer(path)]

@@ -23,7 +23,7 @@ def bare_host(url: str) -> str:
 
 
 def page_id(url: str, site_url: str) -> str:
-    """The name of a page's index, which the script works out from the address bar.
+    """Name a page's index, as the script does from the address bar.
 
     The site's own host is left out, so an index built on a staging server serves the live site.
     The hash is FNV-1a because browsers offer their own only on HTTPS.
@@ -42,7 +42,7 @@ def page_id(url: str, site_url: str) -> str:
 
 
 def page_index(url: str, matches: Iterable[tuple[GlossaryEntry, Sequence[str]]]) -> bytes:
-    """A page's entries as JSON. Each comes with the inflections that lemmas found there."""
+    """Write a page's entries as JSON, each with the inflections that lemmas found there."""
     phrases = [
         {
             "phrase": entry.phrase,
@@ -57,7 +57,7 @@ def page_index(url: str, matches: Iterable[tuple[GlossaryEntry, Sequence[str]]])
 
 
 def marker_script(site_url: str, origins: Iterable[str]) -> bytes:
-    """The script, in ASCII, with the rules by which the index was built."""
+    """Return the script, in ASCII, with the rules by which the index was built."""
     others = {urlsplit(each).netloc for each in origins if bare_host(each) != bare_host(site_url)}
     settings = {
         "otherHosts": sorted(others),

@@ -25,7 +25,7 @@ class GlossaryEntry:
         return self.case is Case.INSENSITIVE
 
     def spellings(self) -> list[str]:
-        """The phrase and its forms, and how a sentence's start or a heading would write them."""
+        """List the phrase and its forms, also as a sentence's start or a heading has them."""
         written = [self.phrase, *self.forms]
         if self.case is Case.AUTO and not self.ignores_case:
             written += [form[:1].upper() + form[1:] for form in written]

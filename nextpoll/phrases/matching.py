@@ -37,7 +37,7 @@ Lemmatiser = Callable[[str], str]
 
 
 class Matcher:
-    """Entries are named by their position in ``entries``."""
+    """Finds a glossary's entries in texts, and names each by its position in ``entries``."""
 
     def __init__(self, entries: Sequence[GlossaryEntry], lemma: Lemmatiser | None = None) -> None:
         self._entries = entries
@@ -55,7 +55,7 @@ class Matcher:
         self._exact, self._caseless, self._lemmas = map(_Automaton, (exact, caseless, lemmas))
 
     def find(self, text: str) -> dict[int, tuple[str, ...]]:
-        """The entries that occur, each with the spellings that only its lemmas gave away.
+        """Return the entries that occur, each with the spellings that only lemmas gave away.
 
         A line of ``text`` is a block, and no match runs from one into the next.
         """
@@ -104,7 +104,7 @@ class _Automaton:
 
 
 def _split(text: str) -> list[str]:
-    """Words at the odd positions, and what lies around them at the even ones."""
+    """Split a text into words, at the odd positions, and what lies around them."""
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     for fancy, plain in PLAIN_PUNCTUATION.items():
         text = text.replace(fancy, plain)

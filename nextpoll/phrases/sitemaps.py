@@ -40,7 +40,7 @@ class NotASitemapError(SitemapError):
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """``modified_at`` is ``lastmod``; a date without a time stands for the end of that day."""
+    """An entry of a sitemap. A ``lastmod`` without a time stands for the end of that day."""
 
     url: str
     is_sitemap: bool = False
@@ -49,7 +49,7 @@ class Listing:
 
 
 def read_sitemap(body: bytes) -> Iterator[Listing]:
-    """An XML sitemap or index, an RSS or Atom feed or a list of URLs, gzipped or not."""
+    """Read an XML sitemap or index, an RSS or Atom feed or a list of URLs, gzipped or not."""
     # Inflating is a hundred times faster than parsing, so the size is checked first.
     size = 0
     for chunk in _inflated(body):
@@ -92,7 +92,7 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
 
 
 def _whole(pieces: Iterator[str], end: str) -> Iterator[str]:
-    """The same text, cut only after ``end``."""
+    """Yield the same text, cut only after ``end``."""
     rest = ""
     for piece in pieces:
         whole, found, rest = (rest + piece).rpartition(end)

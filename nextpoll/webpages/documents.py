@@ -37,7 +37,7 @@ _SELF_CLOSED = re.compile(r"<(script|title|textarea|iframe|style)\b([^<>]*)/>")
 
 
 class TooDeeplyNestedError(ValueError):
-    """Parsing it would stall the process. The message is a clause for people."""
+    """A page is nested so deeply that parsing would stall. The message is a clause."""
 
 
 class Link(NamedTuple):
@@ -53,7 +53,7 @@ class AdvertisedFeed(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """``links`` has each target once, in document order, and never the page itself.
+    """A page as it was read. ``links`` has each other page once, in document order.
 
     ``metadata`` maps keys, spelled as on the page, to their values: meta tags by ``name``,
     ``property`` or ``itemprop``; ``http-equiv:*``; ``header:*``; ``html:lang``, ``html:charset``
@@ -73,7 +73,7 @@ class Document:
 
 
 def is_document(content_type: str, body: bytes | None = None) -> bool:
-    """Whether it is HTML or XML. With no type, the body decides, if it is there yet."""
+    """Tell whether it is HTML or XML. With no type, the body decides, if it is there yet."""
     media_type = content_type.partition(";")[0].strip().lower()
     if not media_type:
         return body is None or body[:512].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
@@ -81,12 +81,12 @@ def is_document(content_type: str, body: bytes | None = None) -> bool:
 
 
 def fingerprint(text: str) -> int:
-    """A hash that fits a signed 64-bit column."""
+    """Return a hash that fits a signed 64-bit column."""
     return xxhash.xxh3_64_intdigest(text.encode("utf-8", "replace")) - 2**63
 
 
 def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = None) -> Document:
-    """``url`` is canonical, and ``headers`` have lower-case names and a line per value."""
+    """Read the page at a canonical URL. ``headers`` have lower-case names, and a value a line."""
     headers = headers or {}
     content_type = headers.get("content-type", "")
     encoding, html = html_to_unicode(content_type, body)
@@ -252,7 +252,7 @@ def _anchor_text(node: LexborNode) -> str:
 
 
 def _json_ld_types(source: str) -> Iterator[str]:
-    """The types of the top-level things, not of their authors, logos and addresses."""
+    """List the types of the top-level things, not of their authors, logos and addresses."""
     source = source.replace("<![CDATA[", "").replace("]]>", "")
     start = min((at for at in map(source.find, "{[") if at >= 0), default=0)
     end = max(source.rfind("}"), source.rfind("]")) + 1

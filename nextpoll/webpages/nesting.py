@@ -17,7 +17,7 @@ _FORMATTING_TAG = re.compile(
 
 
 def nesting_hazard(html: str) -> str | None:
-    """What is wrong with it, as a clause for people."""
+    """Say in a clause what would make the HTML too slow to parse, if anything would."""
     tags = html.count("<")
     if tags <= _FEW_TAGS:
         return None

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from protego import Protego
 
+from nextpoll.settings import PRODUCT_TOKEN
 from nextpoll.webpages.urls import canonical_url
 
-PRODUCT_TOKEN = "nextpoll"
 MAX_ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
 
 _AGENT = re.compile(r"[ \t]*user-agent[ \t]*:[ \t]*([a-z_-]+)", re.IGNORECASE)
@@ -44,14 +44,14 @@ class Robots:
 
 
 def _with_exact_agent(line: str) -> str:
-    """Protego would take "next" for our name, and "nextpoll/1.0" for another's."""
+    """Rewrite an agent's name, or Protego takes "next" for ours, and "nextpoll/1.0" not."""
     if (agent := _AGENT.match(line)) is None:
         return line
     return f"User-agent: {PRODUCT_TOKEN if agent[1].lower() == PRODUCT_TOKEN else 'another'}"
 
 
 def robots_directives(metadata: Mapping[str, Sequence[str]]) -> set[str]:
-    """The directives of a page's meta tags and headers that are addressed to us, or to all."""
+    """Collect the directives of meta tags and headers that are addressed to us, or to all."""
     directives: set[str] = set()
     for key, values in metadata.items():
         if key.lower() not in _DIRECTIVE_KEYS:

@@ -18,7 +18,7 @@ _BREAK = "\u2029"  # The paragraph separator.
 
 
 def visible_text(document: LexborHTMLParser | LexborNode) -> str:
-    """One line per block, with single spaces. Inline tags join; ``<br>`` is a space.
+    """Return a page's text with a line per block. Inline tags join; ``<br>`` is a space.
 
     This changes ``document``: read links and metadata first, or pass a clone.
     """

@@ -25,7 +25,7 @@ _PREVIEW_LINES = 6
 
 @contextlib.contextmanager
 def asking(workspace: Workspace, name: str, in_terminal: bool) -> Iterator[None]:
-    """Otherwise it only says, once, that questions wait on the labelling page."""
+    """Ask a topic's questions in the terminal, or else say once that they wait on the web."""
     _ = workspace.database  # Opened here, before two threads could each open it.
     asker = _Asker(workspace, name)
     # A daemon, because nothing can wake it while it waits for a line.
@@ -73,7 +73,7 @@ class _Asker:
                 _show("Type y, n, s, u or q, and then Enter.")
 
     def _next_card(self) -> Card | None:
-        """None once the round is over."""
+        """Wait for the next question, and return None once the round is over."""
         polls = 0
         while not self.finished.wait(_POLL_SECONDS):
             polls += 1
@@ -123,7 +123,7 @@ def _described(card: Card) -> str:
 
 
 def printable(fetched: str) -> str:
-    """Without control characters, by which a page could give the terminal commands."""
+    """Blank out control characters, by which a page could give the terminal commands."""
     return "".join(character if character.isprintable() else " " for character in fetched)
 
 
@@ -132,7 +132,7 @@ def _show(text: str, end: str = "\n") -> None:
 
 
 def _read_line() -> str | None:
-    """None at the end of input. Not ``input``, whose lock would block the interpreter's exit."""
+    """Read a line, if one is left. The lock of ``input`` would block the interpreter's exit."""
     line = b""
     with contextlib.suppress(OSError):
         while not line.endswith(b"\n") and (byte := os.read(0, 1)):

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from nextpoll.crawling.outcomes import CrawlKind, Ending, Reason, UrlState
 from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
-from warehouse.database import Connection, insert
+from warehouse.database import Connection, insert, record_from
 from warehouse.holders import lease_holds, this_process
 from warehouse.tables.crawling import (
     crawl_passes,
@@ -70,18 +70,11 @@ def list_crawls(
         .order_by(crawls.c.kind, crawls.c.name)
     )
     return [
-        Crawl(
-            key=row.key,
-            kind=row.kind,
-            name=row.name,
+        replace(
+            record_from(Crawl, row),
             arguments=json.loads(row.arguments),
             pass_number=row.pass_number or 0,
-            started_at=row.started_at,
-            ended_at=row.ended_at,
-            ending=row.ending,
             checkpoint=json.loads(row.checkpoint or "{}"),
-            holder=row.holder,
-            held_until=row.held_until,
         )
         for row in connection.execute(query)
     ]

@@ -23,11 +23,11 @@ _LABELS = {
 
 
 def read_seeds(path: Path) -> list[str]:
-    return [_url(path, item.row, item.text) for item in read_list(path, _URL_NAMES)]
+    return [_url(path, item.row, item.text) for item in read_list(path, [*_URL_NAMES, "domain"])]
 
 
 def read_answers(path: Path) -> dict[str, bool]:
-    """Rows whose label is empty are left out."""
+    """Read a file of URLs and labels. Rows whose label is empty are left out."""
     columns = {"url": _URL_NAMES[1:], "relevant": _LABEL_NAMES}
     table = read_table(path, columns, required=columns, headerless=True).drop_nulls("relevant")
     answers: dict[str, bool] = {}
@@ -50,7 +50,7 @@ def _url(path: Path, row: int, written: str) -> str:
 
 
 def known_pages(connection: Connection) -> Iterator[KnownPage]:
-    """The pages of all crawls, sites and topics, with as much text as each has kept."""
+    """Yield the pages of all crawls, sites and topics, with as much text as each has kept."""
     query = (
         sa.select(crawl_urls.c.url, pages.c.title, pages.c.description, pages.c.text)
         .where(PAGE_OF_URL, pages.c.outcome == Outcome.OK, pages.c.content_hash.is_not(None))

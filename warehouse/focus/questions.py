@@ -59,7 +59,7 @@ def stored_answers(connection: Connection, key: int) -> dict[str, bool | None]:
 def store_answer(
     connection: Connection, key: int, number: int, relevant: bool | None, now: int
 ) -> None:
-    """None skips the question. A later answer about a page replaces the earlier one."""
+    """Store an answer, in place of any earlier one about the page. None skips the question."""
     page = sa.exists().where(topic_pages.c.crawl_key == key, topic_pages.c.number == number)
     if not connection.scalar(sa.select(page)):
         raise NextpollError(f"This topic has no page number {number}. Load its questions again.")
@@ -94,7 +94,7 @@ def _next_revision(connection: Connection, key: int) -> int:
 
 
 def waiting_questions(connection: Connection, key: int) -> list[int]:
-    """Page numbers, the most useful first."""
+    """List the numbers of the pages that wait for an answer, the most useful first."""
     question = topic_questions.c
     answered = sa.exists().where(same_page(topic_answers, topic_questions))
     query = sa.select(question.number).where(question.crawl_key == key, ~answered)
@@ -102,7 +102,7 @@ def waiting_questions(connection: Connection, key: int) -> list[int]:
 
 
 def card_of(connection: Connection, key: int, number: int) -> Card | None:
-    """None unless the page has been judged. Only a question has driving words."""
+    """Return a page's card, if it has been judged. Only a question has driving words."""
     found = list(stored_pages(connection, key, numbers=[number]))
     if not found or found[0].verdict is None:
         return None
@@ -127,7 +127,7 @@ def progress_of(connection: Connection, key: int) -> Progress:
 def decided_pages(
     connection: Connection, key: int, relevant: bool, offset: int, limit: int
 ) -> list[sa.Row[Any]]:
-    """Rows of ``decisions``, the least certain first."""
+    """Return rows of ``decisions``, the least certain first."""
     decided = decisions(key)
     doubt = sa.func.abs(decided.c.probability - 0.5)
     query = sa.select(decided).filter_by(relevant=relevant).order_by(doubt, decided.c.number)

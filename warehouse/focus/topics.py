@@ -62,7 +62,7 @@ def store_pages(connection: Connection, key: int, by_number: Mapping[int, PageCo
 def stored_pages(
     connection: Connection, key: int, start: int = 0, numbers: Sequence[int] | None = None
 ) -> Iterator[TopicPage]:
-    """In the order of arrival, from position ``start``; all of them, or those numbered."""
+    """Yield the pages in order of arrival from position ``start``: all, or those numbered."""
     page = topic_pages.c
     query = (
         sa.select(page.number, page.content, *(topic_verdicts.c[name] for name in Verdict._fields))
@@ -72,9 +72,10 @@ def stored_pages(
         .order_by(page.position)
         .execution_options(yield_per=100)
     )
-    for number, content, *verdict in connection.execute(query):
-        (unpacked,) = unpack(content)["page"]
-        yield TopicPage(number, unpacked, None if verdict[0] is None else Verdict(*verdict))
+    for row in connection.execute(query):
+        verdict = Verdict(row.probability, row.relevant, row.duplicate_of)
+        (unpacked,) = unpack(row.content)["page"]
+        yield TopicPage(row.number, unpacked, None if row.probability is None else verdict)
 
 
 def page_numbers(connection: Connection, key: int) -> dict[str, int]:
@@ -96,7 +97,7 @@ def redirects(connection: Connection, key: int) -> dict[str, str]:
 
 
 def links_subject_to_limits(connection: Connection, key: int) -> list[str]:
-    """The URLs that another scope or depth could admit or refuse."""
+    """List the URLs that another scope or depth could admit or refuse."""
     url = crawl_urls.c
     limited = (url.state == UrlState.QUEUED) | url.reason.in_(
         (Reason.OUT_OF_SCOPE, Reason.TOO_DEEP)
@@ -127,7 +128,7 @@ def store_verdicts(connection: Connection, key: int, verdicts: Mapping[int, Verd
 
 
 def store_questions(connection: Connection, key: int, questions: Mapping[int, Question]) -> None:
-    """They replace those that were waiting."""
+    """Store questions in place of those that were waiting."""
     connection.execute(topic_questions.delete().where(topic_questions.c.crawl_key == key))
     rows = [
         {"number": n, "rank": rank, "towards": " ".join(q.towards), "against": " ".join(q.against)}
@@ -143,7 +144,7 @@ def _insert(connection: Connection, table: sa.Table, key: int, rows: list[dict[s
 
 
 def decisions(key: int) -> sa.Subquery:
-    """One row per judged page. An answer counts at once, before the model has learnt from it."""
+    """Select a row per judged page. An answer counts before the model has learnt from it."""
     seed, answer, verdict = topic_seeds.c.relevant, topic_answers.c.relevant, topic_verdicts.c
     label = sa.func.coalesce(seed, answer)
     decided_by = sa.case((seed.is_not(None), "seed"), (answer.is_not(None), "user"), else_="model")
@@ -172,7 +173,7 @@ def relevant_numbers(connection: Connection, key: int) -> list[int]:
 
 
 def labelled_pages(connection: Connection, key: int, *by: str) -> list[tuple[PageContent, bool]]:
-    """The pages decided by ``seed`` or ``user``, as named, and their labels."""
+    """Return the pages decided by ``seed`` or ``user``, as named, and their labels."""
     decided = decisions(key).c
     query = sa.select(decided.number, decided.relevant).where(decided.decided_by.in_(by))
     labels = dict(connection.execute(query).all())
@@ -195,7 +196,7 @@ def crawled_site(connection: Connection, topic: Crawl) -> tuple[CrawledSite, dic
 def write_model(
     artifacts: Artifacts, name: str, examples: Sequence[tuple[PageContent, bool]]
 ) -> None:
-    """A model is its labelled pages. Fitting them takes a moment, and outlasts any library."""
+    """Save a model as its labelled pages, which are quick to fit and outlast any library."""
     relevant = [page for page, label in examples if label]
     irrelevant = [page for page, label in examples if not label]
     artifacts.write_bytes(_model_path(name), pack(relevant=relevant, irrelevant=irrelevant))
@@ -217,7 +218,7 @@ def write_known_pages(artifacts: Artifacts, name: str, found: list[PageContent])
 
 
 def read_known_pages(artifacts: Artifacts, name: str) -> list[PageContent]:
-    """Pages that were fetched for an evaluation only, and are no part of the topic."""
+    """Read the pages that were fetched for an evaluation only, and are no part of the topic."""
     path = _known_pages_path(name)
     return _read_pages(artifacts, path)["pages"] if artifacts.exists(path) else []
 

@@ -42,7 +42,7 @@ _CASES = {
 def read_glossary(
     path: Path, default_case: Case = Case.AUTO, warn: Warn = ignore
 ) -> list[GlossaryEntry]:
-    """Each phrase once, in the file's order. A repeated phrase adds to its first row."""
+    """Read each phrase once, in the file's order. A repeated phrase adds to its first row."""
     table = read_table(path, _COLUMNS, _REQUIRED, reshape=_pairs, warn=warn)
     if table.height > MAX_ENTRIES:
         raise NextpollError(f"{path} has over {MAX_ENTRIES:,} entries. Shorten it.")
@@ -68,7 +68,7 @@ def read_glossary(
 
 
 def _pairs(record: Record) -> Iterable[Record] | None:
-    """The entries of a JSON object that maps each phrase to its explanation."""
+    """Return the entries of a JSON object that maps each phrase to its explanation."""
     known = Columns({name: [name, *others] for name, others in _COLUMNS.items()}).positions(record)
     # "term" may well be a phrase, but hardly alone or beside another name of a column.
     is_entry = len(known) >= min(2, len(record)) or any(name in record for name in _REQUIRED)

@@ -65,7 +65,7 @@ def indexed_urls(connection: Connection, site_key: int) -> list[str]:
 
 
 def change_times(connection: Connection, crawl_key: int, number: int) -> list[int]:
-    """When a page was seen to be new or changed, rising."""
+    """List the times at which a page was seen to be new or changed, rising."""
     query = (
         sa.select(page_observations.c.observed_at)
         .filter_by(crawl_key=crawl_key, number=number)
@@ -75,12 +75,14 @@ def change_times(connection: Connection, crawl_key: int, number: int) -> list[in
 
 
 def _compare(connection: Connection, site: Site, crawl: Crawl) -> tuple[list[int], list[int]]:
-    """The numbers of the pages to match anew, and of those that leave the index."""
+    """Return the numbers of the pages to match anew, and of those that leave the index."""
     page = indexed_pages.c
     query = sa.select(page.page_number, page.content_hash, page.revision).filter_by(
         site_key=site.key
     )
-    indexed = {row[0]: (row[1], row[2]) for row in connection.execute(query)}
+    indexed = {
+        row.page_number: (row.content_hash, row.revision) for row in connection.execute(query)
+    }
     live = sa.select(pages.c.number, pages.c.content_hash, crawl_urls.c.state).where(
         PAGE_OF_URL,
         pages.c.crawl_key == crawl.key,
@@ -122,7 +124,7 @@ def _match(
 
 
 def _remove(connection: Connection, site: Site, numbers: Sequence[int]) -> None:
-    """Also keeps other writers of this index out until the transaction ends."""
+    """Remove pages from the index, and keep its other writers out until the commit."""
     if site_named(connection, site.name, lock=True).revision != site.revision:
         raise NextpollError(
             f"Another run has given the site {site.name!r} a newer glossary. Let that one finish."

@@ -47,7 +47,7 @@ def totals(connection: Connection, site: Site) -> IndexTotals:
 
 
 def matches(site: Site) -> sa.Select[Any]:
-    """URL, phrase and explanation of every match."""
+    """Select the URL, phrase and explanation of every match."""
     return (
         sa.select(indexed_pages.c.url, glossary_entries.c.phrase, glossary_entries.c.explanation)
         .select_from(_MATCHES)
@@ -59,7 +59,7 @@ def matches(site: Site) -> sa.Select[Any]:
 def pages_with(
     connection: Connection, site: Site, phrase: str, limit: int | None = None
 ) -> list[str]:
-    """The URLs of the pages that contain an entry, whose phrase may be typed in any case."""
+    """List the URLs of the pages that contain an entry, typed in any case."""
     query = (
         matches(site)
         .with_only_columns(indexed_pages.c.url)
@@ -71,8 +71,8 @@ def pages_with(
 
 def commonest_entries(
     connection: Connection, site: Site, containing: str = "", limit: int = 200
-) -> list[tuple[str, str, int]]:
-    """Phrase, explanation and number of pages, for the entries that occur."""
+) -> list[sa.Row[Any]]:
+    """List the phrase, explanation and number of pages of the entries that occur."""
     entry = (glossary_entries.c.phrase, glossary_entries.c.explanation)
     query = (
         matches(site)
@@ -82,13 +82,13 @@ def commonest_entries(
         .order_by(None)
         .order_by(sa.func.count().desc(), *entry)
     )
-    return [(row[0], row[1], row[2]) for row in connection.execute(query.limit(limit))]
+    return list(connection.execute(query.limit(limit)))
 
 
 def page_indexes(
     connection: Connection, site: Site, page_id: str | None = None
 ) -> Iterator[tuple[str, bytes]]:
-    """Id and JSON of every page's index, or of one. URLs that share an id share an index."""
+    """Yield the id and JSON of every page's index, or of one. URLs may share an id."""
     query = (
         sa.select(
             indexed_pages.c.page_id, indexed_pages.c.url, page_phrases.c.inflections, *ENTRY_COLUMNS
@@ -103,5 +103,5 @@ def page_indexes(
     result = connection.execute(query, execution_options={"yield_per": 5000})
     for name, group in groupby(result, lambda row: row.page_id):
         rows = list(group)
-        found = {entry_of(*row[3:]): row.inflections.splitlines() for row in rows if row.phrase}
+        found = {entry_of(row): row.inflections.splitlines() for row in rows if row.phrase}
         yield name, page_index(rows[0].url, found.items())

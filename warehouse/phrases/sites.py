@@ -42,21 +42,21 @@ class Site:
 
     @property
     def origins(self) -> set[str]:
-        """Where pages may load this site's indexes from. ``www.`` makes no difference."""
+        """The origins whose pages may load this site's indexes, with or without ``www.``."""
         named = {origin_of(self.url), *self.registered_origins, *self.page_origins}
         bare = {origin.replace("://www.", "://") for origin in named}
         return bare | {origin.replace("://", "://www.") for origin in bare}
 
 
 def all_sites(connection: Connection) -> list[Site]:
-    return _sites(connection, sa.select(sites).order_by(sites.c.owner, sites.c.name))
+    query = sa.select(sites).order_by(sites.c.owner, sites.c.name)
+    return [_site_of(row) for row in connection.execute(query)]
 
 
 def find_site(connection: Connection, name: str, *, lock: bool = False) -> Site | None:
     query = sa.select(sites).where(sites.c.name == name)
-    return next(
-        iter(_sites(connection, query.with_for_update(key_share=True) if lock else query)), None
-    )
+    row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
+    return _site_of(row) if row else None
 
 
 def site_named(connection: Connection, name: str, *, lock: bool = False) -> Site:
@@ -102,35 +102,32 @@ def stored_glossary(connection: Connection, site: Site) -> list[GlossaryEntry]:
         .filter_by(site_key=site.key, revision=site.revision)
         .order_by(glossary_entries.c.number)
     )
-    return [entry_of(*row) for row in connection.execute(query)]
+    return [entry_of(row) for row in connection.execute(query)]
 
 
-def entry_of(phrase: str, explanation: str, case_rule: str, forms: str) -> GlossaryEntry:
-    return GlossaryEntry(phrase, explanation, Case(case_rule), tuple(forms.splitlines()))
+def entry_of(row: sa.Row[Any]) -> GlossaryEntry:
+    return GlossaryEntry(
+        row.phrase, row.explanation, Case(row.case_rule), (*row.forms.splitlines(),)
+    )
 
 
 def store_hints(
     connection: Connection, site_key: int, hints: Mapping[str, Listing | Hints]
 ) -> None:
-    """``hints`` is keyed by canonical URL."""
+    """Store what the sitemaps say of each canonical URL."""
     rows = [
-        {
-            "site_key": site_key,
-            "url_hash": fingerprint(url),
-            "changefreq": hint.changefreq,
-            "modified_at": hint.modified_at,
-        }
-        for url, hint in hints.items()
+        {"url_hash": fingerprint(url), "changefreq": h.changefreq, "modified_at": h.modified_at}
+        for url, h in hints.items()
     ]
     if rows:
-        statement = insert(connection, page_hints)
+        statement = insert(connection, page_hints).values(site_key=site_key)
         latest = {name: statement.excluded[name] for name in ("changefreq", "modified_at")}
         keys = ["site_key", "url_hash"]
         connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=latest), rows)
 
 
 def forget_hints(connection: Connection, site_key: int) -> None:
-    """Before sitemaps are read anew, so that a hint which they no longer give spares no page."""
+    """Blank the hints, so that one which the sitemaps no longer give spares no page."""
     blank = {"changefreq": None, "modified_at": None}
     connection.execute(page_hints.update().filter_by(site_key=site_key).values(blank))
 
@@ -138,7 +135,7 @@ def forget_hints(connection: Connection, site_key: int) -> None:
 def hints_for(connection: Connection, site_key: int, url: str) -> Hints:
     query = sa.select(*(page_hints.c[name] for name in Hints._fields))
     row = connection.execute(query.filter_by(site_key=site_key, url_hash=fingerprint(url))).first()
-    return Hints(*row or ())
+    return Hints(**row._mapping) if row else Hints()
 
 
 def mark_fetched(connection: Connection, site_key: int, urls: Iterable[str]) -> None:
@@ -151,11 +148,5 @@ def mark_fetched(connection: Connection, site_key: int, urls: Iterable[str]) -> 
     )
 
 
-def _sites(connection: Connection, query: sa.Select[Any]) -> list[Site]:
-    found = []
-    for row in connection.execute(query):
-        values = row._asdict()
-        for name in _JSON_COLUMNS:
-            values[name] = json.loads(values[name])
-        found.append(Site(**values))
-    return found
+def _site_of(row: sa.Row[Any]) -> Site:
+    return Site(**row._asdict() | {name: json.loads(row._mapping[name]) for name in _JSON_COLUMNS})

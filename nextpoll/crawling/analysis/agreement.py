@@ -13,7 +13,7 @@ _DRAWS = 100
 
 
 def compare(first: Sample, second: Sample, attributes: Sequence[str], seed: int) -> pl.DataFrame:
-    """One row per attribute and count, with a distance from 0 (alike) to 1.
+    """Compare two samples in each attribute and count, by a distance from 0 (alike) to 1.
 
     For an attribute it is total variation: the share of pages that would have to change their
     value, where having none is a value. For a count it is the Kolmogorov-Smirnov statistic.
@@ -42,7 +42,7 @@ def compare(first: Sample, second: Sample, attributes: Sequence[str], seed: int)
 def compare_with_others(
     sample: Sample, others: Mapping[tuple[str, str], Sample], attributes: Sequence[str], seed: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row for each of ``others``, keyed by crawl and strategy; and all their distances."""
+    """Return a summary row for each of ``others``, and all their distances."""
     rows, details = [], []
     for (crawl, strategy), other in others.items():
         # An attribute that is constant here and varies there is the largest difference of all.
@@ -65,6 +65,6 @@ def compare_with_others(
 
 
 def overlap(first: Sample, second: Sample, column: str) -> float:
-    """The Jaccard similarity of the samples' ``url`` or ``host``."""
+    """Return the Jaccard similarity of the samples' ``url`` or ``host``."""
     ours, theirs = set(first.pages[column]), set(second.pages[column])
     return len(ours & theirs) / len(ours | theirs)

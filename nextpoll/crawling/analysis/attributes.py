@@ -31,7 +31,7 @@ _SEPARATORS = re.compile(r"\s*[,;]\s*")
 
 
 def merged_attributes(metadata: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """Each attribute with its distinct values, sorted."""
+    """Merge a page's metadata into attributes, each with its distinct values, sorted."""
     merged: dict[str, dict[str, None]] = defaultdict(dict)
     for key, values in metadata.items():
         attribute = _attribute(key)
@@ -58,7 +58,7 @@ def _languages(value: str) -> list[str]:
 
 
 def _directives(value: str) -> list[str]:
-    """A list whose order means nothing, and which is one setting as a whole."""
+    """Normalise a list whose order means nothing, and which is one setting as a whole."""
     parts = re.split(r"[\s,;]+", re.sub(r"\s*([=:])\s*", r"\1", value))
     return [", ".join(sorted({part.removesuffix(".0") for part in parts if part}))]
 

@@ -29,7 +29,7 @@ _MAX_ROUNDS = 50
 
 @dataclass(frozen=True)
 class Clustering:
-    """``labels`` count from 0 by falling size. ``tried`` has the silhouette for each k."""
+    """One method's clusters, from 0 by falling size. ``tried`` has each k's silhouette."""
 
     method: str
     view: str
@@ -39,7 +39,7 @@ class Clustering:
 
 
 def cluster_pages(views: Views) -> list[Clustering]:
-    """Those on the mixed view come first, the best of them at the top."""
+    """Cluster the pages by each method. Those on the mixed view lead, the best first."""
     pages = views.sample.pages.height
     if pages < MIN_PAGES:
         return []
@@ -73,7 +73,7 @@ def cluster_pages(views: Views) -> list[Clustering]:
 def _best(
     method: str, view: str, candidates: Iterable[Ints], fitted: Ints, distances: Floats
 ) -> Iterator[Clustering]:
-    """The best of the candidates, if any has two clusters. Noise has a silhouette of 0."""
+    """Choose the best candidate that has two clusters. Noise has a silhouette of 0."""
     scored = []
     for labels in candidates:
         kept = labels[fitted] != NOISE

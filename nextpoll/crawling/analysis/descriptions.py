@@ -20,7 +20,7 @@ _CANDIDATE_EXAMPLES = 200
 
 
 def summarise(clusterings: Sequence[Clustering]) -> pl.DataFrame:
-    """One row per method. ``agreement`` is the adjusted Rand index against the first."""
+    """Return one row per method. ``agreement`` is the adjusted Rand index against the first."""
     rows = [
         (
             each.method,
@@ -43,14 +43,14 @@ def summarise(clusterings: Sequence[Clustering]) -> pl.DataFrame:
 
 
 def label_pages(views: Views, clusterings: Sequence[Clustering]) -> pl.DataFrame:
-    """Each page's ``cluster`` by the first method, then by each. They count from 1; 0 is none."""
+    """Give each page its ``cluster`` by the first method, then by each. 0 is none."""
     labels = {each.method: each.labels + 1 for each in clusterings}
     best = next(iter(labels.values()), pl.lit(None, pl.Int64))
     return views.sample.pages.select("url", cluster=best, **labels)
 
 
 def describe(views: Views, clusterings: Sequence[Clustering]) -> pl.DataFrame:
-    """One row per cluster, with the page at its centre as the example."""
+    """Describe each cluster in a row, with the page at its centre as the example."""
     rows = []
     for clustering in clusterings:
         for cluster in range(clustering.labels.max() + 1):

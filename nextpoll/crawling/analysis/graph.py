@@ -16,7 +16,7 @@ _MAX_TESTED_LINKS = 50_000
 
 
 def links_among(nodes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
-    """As ``source`` and ``target``, those of a crawl's links whose target is a page of it."""
+    """Return the ``source`` and ``target`` of the links whose target is a page of the crawl."""
     edges = links.select(source="source_number", target="target_number")
     return edges.filter(pl.all_horizontal(pl.all().is_in(nodes["number"].implode())))
 
@@ -40,7 +40,7 @@ def measure_nodes(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
 def homophily(
     sample: Sample, edges: pl.DataFrame, attributes: Sequence[str], seed: int
 ) -> pl.DataFrame:
-    """How often a link joins two sampled pages with the same value, and how often by chance.
+    """Measure how often linked pages share a value, and how often they would by chance.
 
     Chance is the same graph with the values shuffled among the pages that have one. Pages of
     one host mostly share a template, so links between hosts are also counted alone.
@@ -69,7 +69,7 @@ def homophily(
 
 
 def _positions(nodes: pl.DataFrame, edges: pl.DataFrame) -> tuple[Ints, Ints]:
-    """The rows in ``nodes`` of both ends of each link that stays among them."""
+    """Find the rows in ``nodes`` of both ends of each link that stays among them."""
     numbers, rows = nodes["number"], pl.int_range(nodes.height, eager=True)
     among = edges.select(
         pl.col("source", "target").replace_strict(
@@ -80,7 +80,7 @@ def _positions(nodes: pl.DataFrame, edges: pl.DataFrame) -> tuple[Ints, Ints]:
 
 
 def _pagerank(links: sparse.csr_array) -> Floats:
-    """A page without links passes its rank to all pages alike."""
+    """Compute PageRank. A page without links passes its rank to all pages alike."""
     count = links.shape[0]
     out_degree = np.maximum(links.sum(axis=1), 1)
     rank: Floats = np.full(count, 1 / count)

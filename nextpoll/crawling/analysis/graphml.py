@@ -10,7 +10,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def graphml_lines(nodes: pl.DataFrame, edges: pl.DataFrame) -> Iterator[str]:
-    """Every column of ``nodes`` but ``number`` becomes an attribute."""
+    """Write the graph as GraphML, with each column of ``nodes`` but ``number``."""
     columns = nodes.drop("number")
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'

@@ -18,13 +18,13 @@ _VALUES = pl.List(pl.Struct({"attribute": pl.String, "value": pl.String}))
 
 @dataclass(frozen=True)
 class Sample:
-    """``pages`` has ``number``, ``url``, ``host``, ``FEATURES`` and the list of ``values``."""
+    """A sample, whose ``pages`` have ``number``, ``url``, ``host``, ``FEATURES`` and ``values``."""
 
     pages: pl.DataFrame
 
     @classmethod
     def draw(cls, crawled: pl.DataFrame, size: int = SAMPLE_SIZE, seed: int = 0) -> "Sample":
-        """``crawled`` has ``number``, ``url``, ``title``, ``FEATURES`` and ``metadata`` as JSON."""
+        """Draw from pages with ``number``, ``url``, ``title``, ``FEATURES`` and ``metadata``."""
         # By hash, not by shuffle: the sample must not depend on the order of discovery.
         ranks = [xxhash.xxh3_64_intdigest(url.encode(), seed) for url in crawled["url"]]
         chosen = crawled[pl.Series(ranks, dtype=pl.UInt64).arg_sort().head(size)]
@@ -35,12 +35,12 @@ class Sample:
 
     @cached_property
     def values(self) -> pl.DataFrame:
-        """``number``, ``attribute`` and ``value``, for each value of each page."""
+        """The table of ``number``, ``attribute`` and ``value``, with each value of each page."""
         carrying = self.pages.filter(pl.col("values").list.len() > 0)
         return carrying.select("number", "values").explode("values").unnest("values")
 
     def labels(self, attribute: str) -> pl.Series:
-        """Each page's value, in the order of ``pages``: several are joined, and none is null."""
+        """Return each page's value, in the order of ``pages``. Several are joined."""
         joined = (
             self.values.filter(attribute=attribute)
             .group_by("number")

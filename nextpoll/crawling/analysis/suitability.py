@@ -38,7 +38,7 @@ class Fitness(StrEnum):
 
 
 def rate_attributes(sample: Sample, min_share: float = MIN_SHARE) -> pl.DataFrame:
-    """One row per attribute that at least ``min_share`` of the pages carry, the best first."""
+    """Rate each attribute that at least ``min_share`` of the pages carry, the best first."""
     pages = sample.pages.height
     common = sample.values.filter(
         pl.col("number").n_unique().over("attribute") / max(pages, 1) >= min_share
@@ -52,7 +52,7 @@ def rate_attributes(sample: Sample, min_share: float = MIN_SHARE) -> pl.DataFram
 
 
 def usable(ratings: pl.DataFrame) -> list[str]:
-    """The best attributes that can group pages at all."""
+    """Name the best attributes that can group pages at all."""
     return ratings.filter(verdict=Fitness.USABLE)["attribute"].head(MAX_COMPARED).to_list()
 
 
@@ -113,5 +113,5 @@ def _entropy(values: pl.Series) -> float:
 
 
 def _unit(value: float) -> float:
-    """Without the rounding error that takes 1 to 1.0000000000000002, and breaks ties."""
+    """Remove the rounding error that takes 1 to 1.0000000000000002, and breaks ties."""
     return round(float(value), 12) + 0.0

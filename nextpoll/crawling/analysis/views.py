@@ -23,7 +23,7 @@ _MAX_TERMS = 20_000
 
 @dataclass(frozen=True)
 class Views:
-    """Each array has one row per page, and no columns if the pages do not differ in that way."""
+    """A sample as arrays, with a row per page and no columns where the pages do not differ."""
 
     sample: Sample
     attributes: list[str]
@@ -41,7 +41,7 @@ class Views:
 
     @cached_property
     def counts(self) -> Floats:
-        """Logarithms, since counts on the web are heavy-tailed, scaled into the range 0 to 1."""
+        """The logarithms of the counts, which are heavy-tailed, scaled from 0 to 1."""
         logs: Floats = np.log1p(self.sample.pages.select(FEATURES).to_numpy().astype(float))
         spread = np.ptp(logs, axis=0)
         # Only a count that varies tenfold fills the range: 8 tags against 9 is no great divide.
@@ -51,7 +51,7 @@ class Views:
 
     @cached_property
     def terms(self) -> tuple[Any, list[str]]:
-        """TF-IDF of titles, keywords and descriptions, and the term of each column."""
+        """The TF-IDF of titles, keywords and descriptions, and the term of each column."""
         parts = pl.DataFrame([self.sample.labels(name).fill_null("") for name in _TEXTS])
         vectoriser = TfidfVectorizer(
             token_pattern=r"[^\W\d_]{3,}",
@@ -79,7 +79,7 @@ class Views:
         return np.asarray(normalize(weights @ directions.T * (strengths / strengths[0]) ** 2))
 
     def mixed_distances(self, rows: Ints, columns: Ints) -> Floats:
-        """Gower's distance, from 0 to 1, with the same weight for each view."""
+        """Compute Gower's distance, from 0 to 1, with the same weight for each view."""
         distances = np.zeros((len(rows), len(columns)))
         views = 0
         for view, metric, largest in (

@@ -54,10 +54,14 @@ def crawl(
     from pipelines.launch import launch, metadata_of
     from scrapers.crawling.arguments import Strategy
     from warehouse.crawling.crawls import last_arguments
+    from warehouse.focus.inputs import read_seeds
     from warehouse.workspace import Workspace
 
+    listed = read_seeds(seeds) if seeds else []
+    if seeds and not listed:
+        raise NextpollError(f"{seeds} has no URLs. Write one a line.")
     # Made canonical here, so that no password in a URL reaches the run's stored configuration.
-    starts = [*map(seed_url, urls or []), *(_read_seeds(seeds) if seeds else [])]
+    starts = [*map(seed_url, urls or []), *listed]
     analysis = AnalysisOptions(seed=options.seed or 0)
     workspace = Workspace.from_environment()
     with workspace.database.read() as connection:
@@ -94,21 +98,6 @@ def web_report(
     print(reported["answer"])
     print(f"Report: {reported['report']}")
     print(f"Link graph: {metadata_of(result, 'link_graph')['graphml']}")
-
-
-def _read_seeds(path: Path) -> list[str]:
-    from nextpoll.webpages.urls import seed_url
-    from warehouse.reading import read_list
-
-    urls = []
-    for item in read_list(path, names=["url", "link", "seed", "domain"]):
-        try:
-            urls.append(seed_url(item.text))
-        except NextpollError as error:
-            raise NextpollError(f"{path}, line {item.row}: {error}") from None
-    if not urls:
-        raise NextpollError(f"{path} has no URLs. Write one a line.")
-    return urls
 
 
 def _print_summary(name: str, crawled: Mapping[str, Any], feeds: Mapping[str, Any]) -> None:

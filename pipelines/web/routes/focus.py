@@ -57,7 +57,7 @@ def question(
     topic: Topic,
     page: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
 ) -> Response:
-    """The most useful question; or any page that has been judged, to correct its verdict."""
+    """Show the most useful question, or any judged page, to correct its verdict."""
     with workspace.database.read() as connection:
         waiting = questions.waiting_questions(connection, topic.key)
         number = next(iter(waiting), None) if page is None else page
@@ -95,7 +95,7 @@ def answer(
 
 @router.post("/{name}/undo")
 def undo(workspace: WorkspaceParam, topic: Topic, page: PageNumber) -> Response:
-    """Names the page, so that a form sent twice takes back one answer."""
+    """Take back the answer about a named page, so that a form sent twice takes back one."""
     with workspace.database.write() as connection:
         questions.take_back(connection, topic.key, page)
     return RedirectResponse(f"/topics/{quote(topic.name)}?page={page}", 303)
@@ -132,7 +132,7 @@ def _status(connection: Connection, topic: Crawl) -> dict[str, Any]:
 
 
 def _preview(card: Card) -> list[list[tuple[str, str | None]]]:
-    """Blocks of plain text, in pieces: each driving word comes with the side that it is on."""
+    """Cut the text into blocks of pieces, where each driving word comes with its side."""
     sides = {stem(word): "good" for word in card.towards}
     sides |= {stem(word): "bad" for word in card.against}
 

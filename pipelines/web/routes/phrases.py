@@ -80,7 +80,7 @@ def _index(request: Request, connection: Connection, site: Site, wanted: str) ->
 
 
 def _shared(request: Request, site: Site, body: bytes, kind: str, status: int = 200) -> Response:
-    """An answer that caches may keep, and that the site's own pages may read."""
+    """Make an answer that caches may keep, and that the site's own pages may read."""
     etag = f'"{xxhash.xxh3_64_hexdigest(body)}"'
     headers = {
         "Cache-Control": f"public, max-age={MAX_AGE_SECONDS}",
