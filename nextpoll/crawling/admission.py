@@ -1,6 +1,6 @@
 """Decides which URLs may join the frontier, and at which place."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from nextpoll.crawling.outcomes import Reason, UrlState
 from nextpoll.crawling.scope import Scope
@@ -92,6 +92,12 @@ def offer(
     entry.depth, entry.priority, entry.redirects = depth, priority, redirects
     entry.parent_number = parent.number if parent else None
     return True
+
+
+def on_one_level(best: list[FrontierEntry], out: Collection[FrontierEntry]) -> list[FrontierEntry]:
+    """Keep the entries at the depth that is being fetched, so that each depth is the true one."""
+    first = next(iter(out or best), None)
+    return [entry for entry in best if first and entry.depth == first.depth]
 
 
 def _settle(entry: FrontierEntry, refusal: Refusal | None) -> None:

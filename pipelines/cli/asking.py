@@ -7,13 +7,20 @@ import sys
 import textwrap
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from nextpoll.crawling.outcomes import CrawlKind
 from warehouse.crawling.crawls import find_crawl
 from warehouse.focus import questions
 from warehouse.focus.questions import Card
 from warehouse.workspace import Workspace
+from warehouse.writer import TRY_SECONDS, Writer
+from warehouse.database import Connection
+from warehouse.errors import UnavailableError
+from nextpoll.errors import NextpollError
+
+Result = TypeVar("Result")
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "s": None, "skip": None}
 _PROMPT = "Relevant? [y]es, [n]o, [s]kip, [u]ndo, [q]uit asking: "
@@ -29,28 +36,38 @@ def asking(workspace: Workspace, name: str, in_terminal: bool) -> Iterator[None]
     _ = workspace.database  # Opened here, before two threads could each open it.
     asker = _Asker(workspace, name)
     # A daemon, because nothing can wake it while it waits for a line.
-    threading.Thread(target=asker.ask if in_terminal else asker.announce, daemon=True).start()
+    threading.Thread(target=asker.run, args=[in_terminal], daemon=True).start()
     try:
         yield
     finally:
         asker.finished.set()
+        asker.writer.stop_waiting()
 
 
 class _Asker:
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.finished = threading.Event()
+        self.writer = Writer(workspace.database, lambda _: None)  # The crawl says when it waits.
         self._database, self._name = workspace.database, name
         self._key = 0
 
-    def announce(self) -> None:
-        if self._next_card():
-            _show(f"Questions wait in 'nextpoll serve', at /topics/{self._name}.")
+    def run(self, in_terminal: bool) -> None:
+        # The round meets the same trouble with the warehouse, and reports it.
+        with contextlib.suppress(NextpollError):
+            if in_terminal:
+                try:
+                    self._converse()
+                finally:  # Whatever ends the questions, the round must not wait for more answers.
+                    self._leave()
+            elif self._next_card():
+                _show(f"Questions wait in 'nextpoll serve', at /topics/{self._name}.")
 
-    def ask(self) -> None:
-        try:
-            self._converse()
-        finally:  # Whatever ends the questions, the round must not wait for more answers.
-            self._leave()
+    def _write(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        def transaction() -> Result:
+            with self._database.write(TRY_SECONDS) as connection:
+                return work(connection, self._key, *arguments)
+
+        return self.writer.persist(transaction)
 
     def _converse(self) -> None:
         card = self._next_card()
@@ -63,12 +80,10 @@ class _Asker:
                 _show("\nThe crawl goes on as far as it can without answers.")
                 return
             if reply in _ANSWERS:
-                with self._database.write() as connection:
-                    answer, now = _ANSWERS[reply], int(time.time())
-                    questions.store_answer(connection, self._key, card.number, answer, now)
+                self._write(questions.store_answer, card.number, _ANSWERS[reply], int(time.time()))
                 card = self._next_card()
             elif reply in ("u", "undo"):
-                card = self._undo() or card
+                card = self._write(_undo) or card
             else:
                 _show("Type y, n, s, u or q, and then Enter.")
 
@@ -77,33 +92,29 @@ class _Asker:
         polls = 0
         while not self.finished.wait(_POLL_SECONDS):
             polls += 1
-            with self._database.read() as connection:
+            with contextlib.suppress(UnavailableError), self._database.read() as connection:
                 topic = find_crawl(connection, CrawlKind.TOPIC, self._name)
                 if topic is None or not topic.is_running(time.time()):
                     continue
-                self._key = topic.key
-                fresh = topic.checkpoint.get("learnt") == questions.answers_revision(
-                    connection, topic.key
-                )
-                waiting = questions.waiting_questions(connection, topic.key)
+                self._key = key = topic.key
+                fresh = topic.checkpoint.get("learnt") == questions.answers_revision(connection, key)
+                waiting = questions.waiting_questions(connection, key)
                 if waiting and (fresh or polls > _POLLS_FOR_FRESH_QUESTIONS):
-                    return questions.card_of(connection, topic.key, waiting[0])
-        return None
-
-    def _undo(self) -> Card | None:
-        with self._database.write() as connection:
-            number = questions.last_answered(connection, self._key)
-            if number is not None:
-                questions.take_back(connection, self._key, number)
-                return questions.card_of(connection, self._key, number)
-        _show("There is no answer to take back.")
+                    return questions.card_of(connection, key, waiting[0])
         return None
 
     def _leave(self) -> None:
         # Again and again: a round that was only starting marks itself as attended.
         while not self.finished.wait(5 * _POLL_SECONDS):
-            with self._database.write() as connection:
-                questions.set_attended(connection, self._key, False)
+            self._write(questions.set_attended, False)
+
+
+def _undo(connection: Connection, key: int) -> Card | None:
+    if (number := questions.last_answered(connection, key)) is None:
+        _show("There is no answer to take back.")
+        return None
+    questions.take_back(connection, key, number)
+    return questions.card_of(connection, key, number)
 
 
 def _described(card: Card) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from scrapy.http import Response
 
 from nextpoll.collection.keywords import category_path
+from nextpoll.crawling.admission import on_one_level
 from nextpoll.crawling.outcomes import CrawlKind, Ending, Outcome, Reason
 from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.errors import NextpollError
@@ -69,8 +70,8 @@ class DirectorySpider(CrawlSpider[DirectoryArguments]):
     def next_entries(self, room: int) -> list[FrontierEntry]:
         for stored in [url for url in list(self._found) if url not in self.frontier.out]:
             del self._found[stored]
-        deepest = self.arguments.max_depth
-        return [each for each in super().next_entries(room) if each.depth <= deepest]
+        entries = on_one_level(super().next_entries(room), self.frontier.out.values())
+        return [entry for entry in entries if entry.depth <= self.arguments.max_depth]
 
     async def make(self, visit: Visit) -> Visit:
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nextpoll.crawling.admission import on_one_level
 from nextpoll.crawling.outcomes import Ending
 from nextpoll.crawling.visits import FrontierEntry, Visit
 from scrapers.crawling.sampling import SampleSpider
@@ -25,9 +26,7 @@ class BreadthFirstSpider(SampleSpider):
         return [-level - self.chance(link.url) for link in visit.links]
 
     def next_entries(self, room: int) -> list[FrontierEntry]:
-        entries = super().next_entries(room)
-        first = next(iter(self.frontier.out.values() or entries), None)
-        return [entry for entry in entries if first and entry.depth == first.depth]
+        return on_one_level(super().next_entries(room), self.frontier.out.values())
 
 
 class MultiSeedSpider(BreadthFirstSpider):

@@ -30,6 +30,7 @@ OUTAGE_SECONDS = 2 * MINUTE
 # How long a request is repeated, at the gate's pace, while its server asks for time.
 _ASKED_TO_WAIT_SECONDS = 30
 _WITNESSES = 4
+_BEFORE_THIS_RUN = -1.0
 _HOSTS_REMEMBERED = 2_000
 _CLOSED_SECONDS = 10 * MINUTE
 
@@ -96,10 +97,10 @@ class Hosts:
         self._outage: OutageError | None = None
 
     def expect_answers(self, urls: Iterable[str]) -> None:
-        """Note that the hosts of these URLs answered in an earlier run of the same pass."""
-        self._has_witnesses = True
+        """Note that these URLs were fetched in an earlier run of the same pass."""
         for url in urls:
-            self._host(url)
+            self._host(url).answered_at = _BEFORE_THIS_RUN
+            self._has_witnesses = True
 
     async def host_for(self, url: str) -> Host:
         """Return the URL's host, with its robots.txt read."""
@@ -158,18 +159,18 @@ class Hosts:
         return self._known[origin]
 
     async def _ask(self, host: Host, request: Request) -> Response | FetchError:
+        answer: Response | FetchError
         try:
-            response = await self._spider.fetch(request)
+            answer = await self._spider.fetch(request)
         except FetchError as error:
-            return error
-        if not may_pass(response.status):
+            answer = error
+        if _is_sign_of_life(answer):
             host.answered_at = self._answered_at = time.monotonic()
             self._has_witnesses = True
-        return response
+        return answer
 
     async def _answers(self, host: Host) -> bool:
-        answer = await self._ask(host, Request(f"{host.origin}/robots.txt"))
-        return isinstance(answer, Response) and not may_pass(answer.status)
+        return _is_sign_of_life(await self._ask(host, Request(f"{host.origin}/robots.txt")))
 
     async def _waited_out_outage(
         self, host: Host, answer: Response | FetchError, failed_at: float
@@ -241,6 +242,12 @@ def _failure(answer: Response | FetchError) -> Failure | None:
 def _has_failed(answer: Response | FetchError) -> bool:
     """Tell whether the request failed in a way that may pass."""
     return answer.transient if isinstance(answer, FetchError) else may_pass(answer.status)
+
+
+def _is_sign_of_life(answer: Response | FetchError) -> bool:
+    if isinstance(answer, FetchError):
+        return answer.failure in (Failure.TOO_LARGE, Failure.TOO_MANY_REDIRECTS)
+    return not may_pass(answer.status)
 
 
 def _asks_for_time(answer: Response | FetchError) -> bool:

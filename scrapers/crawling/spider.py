@@ -301,8 +301,7 @@ class CrawlSpider(Spider[Arguments]):
         seeds = [*arguments.seeds, *self.checkpoint.get("moved_seeds", ())]
         limits = arguments.max_depth, self.visitor.max_redirects
         self.admission = Admission(arguments.scope, seeds, *limits)
-        if self.pages_fetched:
-            self.visitor.hosts.expect_answers(seeds)
+        self.visitor.hosts.expect_answers(await read(results.some_fetched_urls, self.crawl_key))
 
     def _begin(self, connection: Connection, earlier: Crawl, is_fresh: bool, is_new: bool) -> None:
         key = self.crawl_key

@@ -24,7 +24,6 @@ QUESTIONS_ON_OFFER = 5
 # New answers are noticed after each slice of a plan's URLs.
 _SLICE = 16
 _POLL_SECONDS = 0.2
-_FAILURES_OF_A_SITE = 10
 
 
 class FocusSpider(CrawlSpider[FocusArguments]):
@@ -38,7 +37,7 @@ class FocusSpider(CrawlSpider[FocusArguments]):
     _learner: Learner
     _has_new_limits = False
     _is_asking = False
-    _was_answered = False
+    _has_failures = _was_answered = False
     _found = 0
 
     def replaces(self, connection: Connection, earlier: Crawl) -> bool:
@@ -76,10 +75,8 @@ class FocusSpider(CrawlSpider[FocusArguments]):
 
     async def make(self, visit: Visit) -> Visit:
         visit = await super().make(visit)
-        if visit.may_succeed_later:
-            self._failures.append(why_no_page(visit.url, visit.detail, None, visit.status))
-        elif visit.status:
-            self._was_answered = True
+        self._has_failures |= visit.may_succeed_later
+        self._was_answered |= bool(visit.status) and not visit.may_succeed_later
         if visit.document and visit.outcome in LIVE_OUTCOMES:
             size = len(visit.document.html)
             self._contents[visit.url] = await self.parsed(
@@ -116,11 +113,8 @@ class FocusSpider(CrawlSpider[FocusArguments]):
                 await self._fetch_plan(plan)
             elif not await self._gets_new_answers(plan):
                 break
-        # A few broken pages are tried again in each round, and say nothing about the site.
-        if len(self._failures) >= _FAILURES_OF_A_SITE and not self._was_answered:
-            raise NoPageError(
-                f"No page could be fetched. {'; '.join(self._failures[:3])}. Try again later."
-            )
+        if self._has_failures and not self._was_answered:
+            await super().try_seeds()  # Tells a site that is down from one with broken pages.
         if self._unanswered:
             self.warn(
                 f"The file has no answer for {len(self._unanswered):,} of the pages asked about, "
@@ -133,7 +127,6 @@ class FocusSpider(CrawlSpider[FocusArguments]):
         self._numbers: dict[str, int] = {}
         self._verdicts: dict[str, Verdict] = {}
         self._unanswered: list[str] = []
-        self._failures: list[str] = []
         await self.write(self._reopen)
         seeds = await self._fetch_seeds()
         await asyncio.to_thread(self._create_learner, seeds)

@@ -64,6 +64,12 @@ def last_fetched_at(connection: Connection, crawl_key: int) -> int | None:
     return latest
 
 
+def some_fetched_urls(connection: Connection, crawl_key: int) -> list[str]:
+    """List the first URLs that have answered in this pass."""
+    query = sa.select(crawl_urls.c.url).filter_by(crawl_key=crawl_key, state=UrlState.FETCHED)
+    return list(connection.scalars(query.order_by(crawl_urls.c.number).limit(100)))
+
+
 def count_put_off(connection: Connection, crawl_key: int, pass_number: int) -> int:
     """Count the URLs that failed in this pass for a reason that may go by itself."""
     query = sa.select(sa.func.count()).where(failed_for_now(crawl_key, pass_number))

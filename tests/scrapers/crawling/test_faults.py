@@ -15,7 +15,7 @@ from scrapers.crawling import hosts, window
 from scrapers.crawling.breadth_first import BreadthFirstSpider
 from scrapers.crawling.random_walk import RandomWalkSpider
 from scrapers.fetching.guard import server_of
-from tests.support import wait_until
+from tests.support import free_port, wait_until
 from tests.support.crawls import by_url, exported, sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
 from tests.support.http import Response
@@ -266,3 +266,20 @@ def test_no_crawl_reaches_the_warehouse_from_its_event_loop(workspace):
             run_round(workspace, made.seeds(site.url), answers=made.truth_at(site.url))
 
     assert on_the_loop == []
+
+
+def test_dead_seeds_do_not_stop_a_pass_that_resumes(workspace):
+    dead = [f"http://127.0.0.1:{free_port()}/" for _ in range(6)]
+    with serve_pages(SITE) as site:
+        sample(workspace, *dead, site.url, max_pages=10)
+        result = sample(workspace, *dead, site.url)
+
+    assert (result["pass_number"], result["not_fetched"]) == (1, {"network": len(set(dead))})
+    assert is_whole(workspace, site)
+
+
+def test_a_robots_txt_that_redirects_for_ever_is_a_sign_of_life(workspace, monkeypatch):
+    monkeypatch.setattr(hosts, "OUTAGE_SECONDS", 0)
+    pages = {"/": html("Home", "/broken"), "/broken": None, "/robots.txt": redirect("/robots.txt")}
+    with serve_pages(pages) as site:
+        assert sample(workspace, site.url)["not_fetched"] == {"network": 1}
