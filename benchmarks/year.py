@@ -174,7 +174,7 @@ def sizes(home: Path) -> Counter[str]:
                     found[prefix + table] += size
                     left -= size
         if path.name.startswith("warehouse.sqlite"):
-            found["free pages and journal"] += left
+            found["free pages" if path.suffix == ".sqlite" else "journal"] += left
         else:
             depth = 3 if "history" in parts else 2 if parts[0] == "dagster" else 1
             found["/".join(parts[:-1][:depth]) + "/"] += left
