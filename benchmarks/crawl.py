@@ -116,7 +116,6 @@ def timed(crawl):
 def crawl_with_nextpoll(seed):
     import logging
 
-    import scrapers.fetching.handler  # noqa: F401
     from scrapers.crawling.arguments import SampleArguments
     from scrapers.crawling.breadth_first import BreadthFirstSpider
     from scrapers.fetching import child

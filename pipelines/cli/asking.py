@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from nextpoll.crawling.outcomes import CrawlKind
+from nextpoll.errors import NextpollError
 from warehouse.crawling.crawls import find_crawl
+from warehouse.database import Connection
+from warehouse.errors import UnavailableError
 from warehouse.focus import questions
 from warehouse.focus.questions import Card
 from warehouse.workspace import Workspace
 from warehouse.writer import TRY_SECONDS, Writer
-from warehouse.database import Connection
-from warehouse.errors import UnavailableError
-from nextpoll.errors import NextpollError
 
 Result = TypeVar("Result")
 
@@ -97,7 +97,9 @@ class _Asker:
                 if topic is None or not topic.is_running(time.time()):
                     continue
                 self._key = key = topic.key
-                fresh = topic.checkpoint.get("learnt") == questions.answers_revision(connection, key)
+                fresh = topic.checkpoint.get("learnt") == questions.answers_revision(
+                    connection, key
+                )
                 waiting = questions.waiting_questions(connection, key)
                 if waiting and (fresh or polls > _POLLS_FOR_FRESH_QUESTIONS):
                     return questions.card_of(connection, key, waiting[0])
