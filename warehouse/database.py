@@ -200,5 +200,7 @@ def _engine(url: str) -> sa.Engine:
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # We issue BEGIN ourselves.
-    for pragma in ("synchronous=NORMAL", "foreign_keys=ON", "cache_size=-32000"):
+    # Without a limit, the write-ahead log stays as large as the largest transaction ever was.
+    limits = ("cache_size=-32000", f"journal_size_limit={4 * 2**20}")
+    for pragma in ("synchronous=NORMAL", "foreign_keys=ON", *limits):
         connection.execute(f"PRAGMA {pragma}")
