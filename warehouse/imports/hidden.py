@@ -53,13 +53,16 @@ class HiddenImport:
     def turn(self) -> Connection:
         """Give a transaction for the next few rows. Other writers get their turn every second."""
         if self._connection is not None and time.monotonic() >= self._turn_ends:
+            pause = _PAUSE_SECONDS if is_sqlite(self._connection) else 0
             self._commit()
-            time.sleep(_PAUSE_SECONDS)
+            time.sleep(pause)
         if self._connection is None:
             self._connection = self._transaction.enter_context(self._database.write())
             keep_writers_out(self._connection, self._dataset)
             self._renew(self._connection)
-            self._turn_ends = time.monotonic() + TURN_SECONDS
+            # PostgreSQL queues those who wait, so short turns cost nothing there.
+            seconds = TURN_SECONDS if is_sqlite(self._connection) else TURN_SECONDS / 5
+            self._turn_ends = time.monotonic() + seconds
         return self._connection
 
     def take_keys(self, count: int) -> int:
