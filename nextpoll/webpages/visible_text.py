@@ -34,5 +34,5 @@ def visible_text(document: LexborHTMLParser | LexborNode) -> str:
     for node in root.css(BLOCKS):
         node.insert_before(_BREAK)
         node.insert_after(_BREAK)
-    blocks = (" ".join(block.split()) for block in root.text().split(_BREAK))
-    return "\n".join(filter(None, blocks))
+    blocks = filter(None, map(str.split, root.text().split(_BREAK)))
+    return "\n".join(map(" ".join, blocks))

@@ -116,14 +116,12 @@ class DirectorySpider(CrawlSpider[DirectoryArguments]):
 
     async def _categories_on(self, response: Response) -> dict[str, str]:
         """Return the URL of each category that a page links to, by its path."""
-        url, content_type = (
-            canonical_url(response.url),
-            headers_of(response).get("content-type", ""),
-        )
-        if response.status != 200 or not url or not is_document(content_type, response.body):
+        url, headers = canonical_url(response.url), headers_of(response)
+        is_page = is_document(headers.get("content-type", ""), response.body)
+        if response.status != 200 or not url or not is_page:
             return {}
         try:
-            links = (await self.visitor.document(url, response)).links
+            links = (await self.visitor.document(url, response.body, headers)).links
         except TooDeeplyNestedError as error:
             self.warn_once(f"Cannot read {url}: {error}.")
             return {}

@@ -77,9 +77,8 @@ class Visitor:
             url = visit.redirect_url
         return visit
 
-    async def document(self, url: str, response: Response) -> Document:
-        body = response.body
-        return await self._parsed(len(body), read_document, url, body, headers_of(response))
+    async def document(self, url: str, body: bytes, headers: Mapping[str, str]) -> Document:
+        return await self._parsed(len(body), read_document, url, body, headers)
 
     async def download(self, url: str, max_bytes: int | None = None) -> Response:
         """Fetch a file of any type. Each hop of a redirect is put to its host's robots.txt."""
@@ -97,6 +96,7 @@ class Visitor:
             "dont_redirect": True,
             "download_maxsize": self.max_page_bytes,
             "wants_body": is_document,
+            "verbatim_url": True,  # It is escaped already.
         }
         return Request(url, headers={"Accept": _ACCEPT, **headers}, meta=meta)
 
@@ -130,7 +130,7 @@ class Visitor:
         elif not is_document(headers.get("content-type", ""), response.body):
             visit.outcome = Outcome.NOT_HTML
         else:
-            document = visit.document = await self.document(visit.url, response)
+            document = visit.document = await self.document(visit.url, response.body, headers)
             visit.etag, visit.last_modified = headers.get("etag"), headers.get("last-modified")
             self._traps.observe(visit.url, document.text)
             if await self._is_soft_404(visit, document, host):
@@ -167,7 +167,9 @@ class Visitor:
             if host.robots.allows(url):
                 response = await self.hosts.send(host, self._request(url, {}))
                 if response.status == 200 and response.body:
-                    return text_without_address(url, await self.document(url, response))
+                    return text_without_address(
+                        url, await self.document(url, response.body, headers_of(response))
+                    )
         return None
 
 

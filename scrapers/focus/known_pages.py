@@ -63,8 +63,9 @@ class KnownPagesSpider(Spider[FocusArguments]):
             response = await self._visitor.download(url)
             if may_pass(response.status):
                 self._failures.append(f"{url}: it answers {response.status}")
-            if response.status == 200 and is_document(headers_of(response).get("content-type", "")):
-                document = await self._visitor.document(url, response)
+            headers = headers_of(response)
+            if response.status == 200 and is_document(headers.get("content-type", "")):
+                document = await self._visitor.document(url, response.body, headers)
                 return await self.parsed(len(response.body), read_page, url, document)
         except NotFetchedError as error:
             if error.reason in PASSING_REASONS:
