@@ -23,7 +23,7 @@ from pathlib import Path
 import psutil
 
 from scrapers.fetching.guard import server_of
-from scrapers.polling.poller import BATCH_SIZE
+from scrapers.polling.backlog import Backlog
 from tests.support import free_port, is_listening, wait_until
 from warehouse.feeds.web import watch_urls
 from warehouse.hosts import allow_hosts
@@ -118,10 +118,10 @@ def reader_rounds(folder: Path, urls: list[str], workers: int) -> list[tuple[flo
 
 def batch_seconds(workspace: Workspace) -> float:
     """The CPU time to choose and claim a batch, which is then given back."""
-    limits = {"limit": BATCH_SIZE, "room": lambda _: BATCH_SIZE, "skip": []}
     with workspace.database.write() as connection:
         started = time.process_time()
-        batch = schedules.claim(connection, "default", "web", "benchmark", 1, **limits)
+        keys = Backlog("default", delay=0).choose(connection, ["web"], 1, {}, [])
+        batch = schedules.claim(connection, keys, "benchmark", 1)
         spent = time.process_time() - started
         assert batch
         schedules.save(connection, (replace(feed.schedule, holder=None) for feed in batch))
