@@ -76,7 +76,7 @@ class UiInstance(dg.DagsterInstance):
             error = first.step_failure_data.error
             if error is None or error.stack:
                 return None
-            data = data._replace(first_step_failure_event=first)
+            data = data._replace(first_step_failure_event=first, error=None)
             return event._replace(event_specific_data=data, message=error.message)
         # Dagster records a failure while it handles the exception, which is therefore at hand.
         if not getattr(data, "error", None) or not (message := _cause_and_remedy(sys.exception())):

@@ -96,7 +96,8 @@ def failure_of(workspace, job, partition, **ops):
         )
         entries = instance.all_logs(result.run_id)
     step = next(e.dagster_event for e in entries if e.dagster_event_type == "STEP_FAILURE")
-    return step.step_failure_data.error, entries[-1].message
+    ending = entries[-1].dagster_event.job_failure_data.error
+    return step.step_failure_data.error, f"{entries[-1].message}{ending or ''}"
 
 
 @pytest.mark.parametrize(
