@@ -1,67 +1,224 @@
-"""The Dagster UI, started by ``nextpoll ui`` and driven in a real browser."""
+"""What docs/dagster.md describes, in a real browser. The tests share one UI, and go in order."""
 
+import http.client
+import re
 import socket
 
 import dagster as dg
+import polars as pl
 import psutil
 import pytest
+from playwright.sync_api import expect
 
-from nextpoll.scheduling.registry import POLICIES
+from pipelines.definitions import defs
 from pipelines.instance import open_instance
-from tests.support import free_port, is_listening, wait_until
+from pipelines.launch import launch
+from tests.support import wait_until
 from tests.support.histories import generated_posts
+from tests.support.ui import running_ui
+
+EDITOR = ".CodeMirror.cm-s-config-editor"
+in_browser = pytest.mark.browser
+expect.set_options(timeout=90_000)
 
 
-def finished(instance, **filters):
-    def ended():
-        assert not any(backfill.error for backfill in instance.get_backfills())
-        runs = instance.get_runs(dg.RunsFilter(**filters))
-        return runs if runs and all(run.is_finished for run in runs) else None
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ui")
+    unreadable = pl.DataFrame({"feed_id": "feed0", "published_at": ["n/a"] * 40})
+    posts = generated_posts(2).cast(pl.String)
+    pl.concat([posts, unreadable]).write_csv(folder / "posts.csv")
+    (folder / "dates.csv").write_text("feed,time\na,01/02/2024 10:00\n")
 
-    runs = wait_until(ended, seconds=400)
-    assert all(run.is_success for run in runs)
-    return runs
+    def prepare(workspace):
+        launch(workspace, "retention")
+        with open_instance(workspace) as instance:  # As an earlier version let the UI add it.
+            dg.DagsterInstance.add_dynamic_partitions(instance, "site", ["R&D"])
+
+    with running_ui(folder, prepare) as running:
+        yield running
 
 
-@pytest.mark.browser
-def test_launch_the_study_and_backfill_algorithms(cli, spawn, workspace, tmp_path, request):
-    generated_posts(5).write_csv(tmp_path / "posts.csv")
-    cli("import", tmp_path / "posts.csv")
-    port = free_port()
-    ui = spawn("ui", "--port", port)
-    page = request.getfixturevalue("page")
-    wait_until(lambda: is_listening(port), seconds=300)
-    instance = open_instance(workspace)
+def job_page(ui, job):
+    return f"{ui.url}/locations/nextpoll/jobs/{job}"
 
-    page.goto(f"http://127.0.0.1:{port}/runs")
-    page.get_by_text(instance.get_runs()[0].run_id[:8]).first.wait_for()
 
-    page.goto(f"http://127.0.0.1:{port}/locations/nextpoll/jobs/study/playground")
-    page.get_by_placeholder("Partition").click()
-    page.get_by_text("default", exact=True).click()
-    page.get_by_text("dagster/partition").or_(
-        page.get_by_text("partition: default")
-    ).first.wait_for()
-    page.get_by_role("button", name="Launch Run").click()
-    finished(instance, job_name="study")
-    assert (workspace.home / "reports" / "default" / "index.html").exists()
+def fill_launchpad(page, op, **settings):
+    page.locator(EDITOR).wait_for()
+    text = f"ops:\n  {op}:\n    config: {settings}\n"
+    page.locator(EDITOR).evaluate("(box, text) => box.CodeMirror.setValue(text)", text)
+    page.wait_for_timeout(1500)  # The launchpad takes up its text after a pause in the typing.
 
-    workspace.artifacts.remove("replay")
-    page.goto(f"http://127.0.0.1:{port}/assets/replay")
+
+def run_launched_by(ui, page, button):
+    """Press the button, and open the run's page once it has ended."""
+    before = set(ui.instance.get_run_ids())
+    button.click()
+    *_, run_id = wait_until(lambda: [r for r in ui.instance.get_run_ids() if r not in before])
+    run = ui.ended(run_id)
+    page.goto(f"{ui.url}/runs/{run_id}")
+    return run
+
+
+def followed(page, link):
+    with page.context.expect_page() as opened:
+        link.click()
+    opened.value.wait_for_load_state()
+    return opened.value
+
+
+@in_browser
+def test_from_a_file_to_its_report_under_a_typed_name(ui, page):
+    page.goto(f"{job_page(ui, 'study')}/playground")
+    partition = page.get_by_placeholder("Partition")
+    partition.click()
+    page.get_by_text("default", exact=True).last.click()
+    page.get_by_text("study_partition_set").wait_for()
+    expect(page.locator(EDITOR)).to_contain_text(re.compile(r"budget: 6.*files: \[\]"))
+    partition.fill("mine")
+    fill_launchpad(page, "run_stages", files=["posts.csv"], budget=4)
+
+    run = run_launched_by(ui, page, page.get_by_role("button", name="Launch Run"))
+
+    assert (run.is_success, run.tags["dagster/partition"]) == (True, "mine"), ui.errors(run)
+    assert [path.name for path in (ui.workspace.home / "reports").iterdir()] == ["mine"]
+    entries = ui.instance.all_logs(run.run_id)
+    assert {"Replaying nutch.", "Writing the report."} <= {each.message for each in entries}
+    links = [
+        getattr(each.dagster_event.event_specific_data, "metadata", {})
+        for each in entries
+        if each.dagster_event
+    ]
+    stages = [ui.instance.get_run_by_id(each["run"].run_id) for each in links if "run" in each]
+    assert [stage.job_name for stage in stages] == [
+        *("import_posts", "prepare_study", "replay_policies", "evaluate_study")
+    ]
+    report = followed(page, page.get_by_role("link", name="/reports/mine/index.html").last)
+    assert "skipped 40 of 200 rows of posts.csv" in report.locator(".answer").inner_text()
+    assert report.evaluate("[...document.images].every(image => image.naturalWidth)")
+
+
+@in_browser
+def test_the_report_opens_from_its_asset_under_another_host_name(ui, page):
+    elsewhere = ui.url.replace("127.0.0.1", "localhost")
+    page.goto(f"{elsewhere}/assets/report")
+
+    report = followed(page, page.get_by_role("link", name="/reports/mine/index.html").first)
+
+    assert report.url == f"{elsewhere}/reports/mine/index.html"
+    assert report.locator(".answer p").first.inner_text().startswith("Use ")
+
+
+def test_figures_in_metadata_are_rounded(ui):
+    event = ui.instance.get_latest_materialization_event(dg.AssetKey("polling_plan"))
+    ratio = event.asset_materialization.metadata["delay_ratio"].value
+
+    assert ratio == float(f"{ratio:.3g}")
+
+
+@in_browser
+def test_a_report_runs_no_script_and_nothing_else_is_served(ui, page):
+    ui.workspace.write_report("odd", "<p>safe</p><script>document.write('ran')</script>")
+    page.goto(f"{ui.url}/reports/odd/index.html")
+    assert page.inner_text("body") == "safe"
+
+    for path in ("../warehouse.sqlite", "%2e%2e/warehouse.sqlite", "odd/..%2f../warehouse.sqlite"):
+        connection = http.client.HTTPConnection(ui.url.removeprefix("http://"))
+        connection.request("GET", f"/reports/{path}")
+        assert connection.getresponse().status == 404, path
+        connection.close()
+
+
+@in_browser
+def test_a_failure_shows_its_remedy_and_executes_again_once_mended(ui, page):
+    page.goto(job_page(ui, "import_posts"))
+    page.get_by_role("button", name="Materialize").first.click(modifiers=["Shift"])
+    page.get_by_role("button", name="Add new partition").wait_for()  # The list has loaded.
+    page.get_by_placeholder("Partition").fill("dated")
+    fill_launchpad(page, "imported_posts", files=["dates.csv"])
+
+    run = run_launched_by(
+        ui, page, page.get_by_role("dialog").get_by_role("button", name="Materialize")
+    )
+
+    assert run.is_failure
+    expect(page.get_by_text("Add `date_format: day-first`").last).to_be_in_viewport()
+    assert not re.search(r"Stack Trace|\.py|--date", page.inner_text("body"))
+
+    (ui.folder / "dates.csv").write_text("feed,time\na,2024-02-01T10:00Z\n")
+    again = run_launched_by(ui, page, page.get_by_role("button", name="Re-execute").first)
+
+    assert again.is_success, ui.errors(again)
+    made = ui.instance.get_latest_materialization_event(dg.AssetKey("imported_posts"))
+    assert (made.run_id, made.dagster_event.partition) == (again.run_id, "dated")
+
+
+@in_browser
+def test_a_refused_name_is_explained_and_stays_out_of_the_lists(ui, page):
+    page.goto(job_page(ui, "index_site"))
+    page.get_by_role("button", name="Materialize").first.click(modifiers=["Shift"])
+    page.get_by_role("button", name="Add new partition").click()
+    page.get_by_role("dialog").last.get_by_role("textbox").fill("Q&A")
+    page.get_by_role("button", name="Save").click()
+
+    page.get_by_text("'Q&A' cannot be a name").wait_for()
+    assert "Stack Trace" not in page.inner_text("body")
+    assert ui.instance.get_dynamic_partitions("site") == ["default"]
+
+
+@in_browser
+def test_the_backfill_dialog_of_a_job_replays_each_algorithm(ui, page):
+    ui.workspace.artifacts.remove("replay")
+    page.goto(job_page(ui, "replay_policies"))
     page.get_by_role("button", name="Materialize").first.click()
-    for dimension in range(2):
-        page.get_by_role("dialog").get_by_role("button", name="All", exact=True).nth(
-            dimension
-        ).click()
+    dialog = page.get_by_role("dialog")
+    for names in [["lru-3", "mavsync", "nutch"], ["mine"]]:
+        dialog.get_by_text("Select a partition").first.click()
+        for name in names:
+            page.get_by_placeholder("Filter partitions").last.fill(name)
+            page.get_by_text(name, exact=True).locator("visible=true").last.click()
+        dialog.get_by_text("Launch runs").first.click()
     page.get_by_role("button", name="Launch backfill").click()
-    backfill = wait_until(instance.get_backfills)[0]
-    finished(instance, tags={"dagster/backfill": backfill.backfill_id})
-    assert len(workspace.artifacts.names("replay/default")) == len(POLICIES)
 
-    children = psutil.Process(ui.pid).children()
-    ui.terminate()
-    assert ui.wait(120) == 0
-    assert not any(child.is_running() for child in children)
+    (backfill,) = wait_until(ui.instance.get_backfills)
+    wait_until(lambda: ui.instance.get_backfill(backfill.backfill_id).backfill_end_timestamp, 400)
+    assert sorted(ui.workspace.artifacts.names("replay/mine")) == [
+        *("lru-3.parquet", "mavsync.parquet", "nutch.parquet")
+    ]
+
+
+@in_browser
+def test_no_job_warns_of_an_upstream_asset_that_it_can_do_without(ui, page):
+    with_optional_deps = [
+        job.name
+        for job in defs.resolve_all_job_defs()
+        if job.partitions_def
+        and any(
+            "optional_deps" in job.asset_layer.get(key).metadata
+            for key in job.asset_layer.executable_asset_keys
+        )
+    ]
+    assert {"crawl_bfs", "prepare_study", "collect"} <= set(with_optional_deps)
+
+    def warning(job):
+        page.goto(job_page(ui, job))
+        page.get_by_role("button", name="Materialize").first.click()
+        dialog = page.get_by_role("dialog")
+        everything = dialog.get_by_role("button", name="All", exact=True)
+        everything.or_(dialog.get_by_text("Are you sure?")).first.click()
+        page.wait_for_timeout(1500)
+        return re.search("may fail|cannot be materialized|[Ww]arning", dialog.inner_text())
+
+    assert [job for job in with_optional_deps if warning(job)] == []
+    assert warning("sweep_band")  # It does need a topic that has been crawled.
+
+
+def test_the_ui_ends_with_its_children(ui):
+    children = psutil.Process(ui.process.pid).children()
+    ui.process.terminate()
+
+    assert ui.process.wait(120) == 0
+    assert children and not any(child.is_running() for child in children)
 
 
 def test_a_port_in_use_is_named(cli):
