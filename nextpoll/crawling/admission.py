@@ -6,6 +6,7 @@ from nextpoll.crawling.outcomes import Reason, UrlState
 from nextpoll.crawling.scope import Scope
 from nextpoll.crawling.traps import looks_endless, names_a_file
 from nextpoll.crawling.visits import FrontierEntry
+from nextpoll.webpages.documents import Link
 
 Refusal = tuple[Reason, str | None]
 Judge = Callable[[str, int], Refusal | None]
@@ -45,6 +46,11 @@ class Admission:
 
     def of_nofollow_link(self, url: str, depth: int) -> Refusal:
         return self.of_link(url, depth) or (Reason.NOFOLLOW, None)
+
+    def judge_of(self, link: Link, priority: float | None) -> Judge:
+        if link.nofollow:
+            return self.of_nofollow_link
+        return self.of_unwanted_link if priority is None else self.of_link
 
     def of_redirect(self, source: FrontierEntry) -> Judge:
         if source.redirects < self._max_redirects:

@@ -11,14 +11,13 @@ from typing import Any, TypeVar
 
 from scrapy.http import Response
 
-from nextpoll.crawling.admission import Admission, Judge, offer
+from nextpoll.crawling.admission import Admission, offer
 from nextpoll.crawling.outcomes import (
     LIVE_OUTCOMES,
     SEEN_CHANGES,
     Change,
     CrawlKind,
     Ending,
-    Outcome,
     Reason,
     UrlState,
 )
@@ -299,8 +298,9 @@ class CrawlSpider(Spider[Arguments]):
         await self.writer.write(self._begin, earlier, is_fresh, is_new)
         self.store = PageStore(self.crawl_key, self.pass_number, self.keeps_text)
         seeds = [*arguments.seeds, *self.checkpoint.get("moved_seeds", ())]
-        limits = arguments.max_depth, self.visitor.max_redirects
-        self.admission = Admission(arguments.scope, seeds, *limits)
+        self.admission = Admission(
+            arguments.scope, seeds, arguments.max_depth, self.visitor.max_redirects
+        )
         self.visitor.hosts.expect_answers(await read(results.some_fetched_urls, self.crawl_key))
 
     def _begin(self, connection: Connection, earlier: Crawl, is_fresh: bool, is_new: bool) -> None:
@@ -402,24 +402,12 @@ class CrawlSpider(Spider[Arguments]):
         return visits
 
     def _follow_links(self, connection: Connection, visit: Visit) -> None:
-        entry, admission = visit.entry, self.admission
-        following = self.following and not self._is_in_a_mirror(connection, visit)
+        following = self.following and not self.store.is_in_a_mirror(connection, visit)
         priorities = self.prioritise(visit) if following else [None] * len(visit.links)
         for link, priority in zip(visit.links, priorities, strict=True):
-            judge: Judge = admission.of_unwanted_link if priority is None else admission.of_link
-            if link.nofollow:
-                judge = admission.of_nofollow_link
-            target = self.frontier[link.url]
-            if offer(target, entry.depth + 1, priority or 0.0, entry, judge):
+            target, judge = self.frontier[link.url], self.admission.judge_of(link, priority)
+            if offer(target, visit.entry.depth + 1, priority or 0.0, visit.entry, judge):
                 self.frontier.changed(target)
-
-    def _is_in_a_mirror(self, connection: Connection, visit: Visit) -> bool:
-        """Tell whether it is the second duplicate in a row. One may still lead somewhere new."""
-        number = visit.entry.parent_number
-        if visit.outcome != Outcome.DUPLICATE or number is None:
-            return False
-        parent = self.store.stored(connection, [number]).get(number)
-        return parent is not None and parent.outcome == Outcome.DUPLICATE
 
     def _follow_redirect(self, connection: Connection, entry: FrontierEntry, url: str) -> None:
         # A seed that has moved takes the scope with it.
@@ -429,11 +417,5 @@ class CrawlSpider(Spider[Arguments]):
         target, judge = self.frontier[url], self.admission.of_redirect(entry)
         if offer(target, entry.depth, entry.priority, entry, judge, entry.redirects + 1):
             self.frontier.changed(target)
-        earlier = entry
-        for _ in range(entry.redirects):
-            if earlier.parent_number is None:
-                return
-            if earlier.parent_number == target.number:
-                entry.reason, entry.detail = Reason.TOO_MANY_REDIRECTS, "it redirects in a loop"
-                return
-            (earlier,) = self.frontier.numbered(connection, [earlier.parent_number])
+        if self.frontier.was_redirected_from(connection, entry, target):
+            entry.reason, entry.detail = Reason.TOO_MANY_REDIRECTS, "it redirects in a loop"

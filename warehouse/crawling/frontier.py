@@ -159,6 +159,18 @@ class Frontier:
         }
         return [found[number] for number in numbers]
 
+    def was_redirected_from(
+        self, connection: Connection, entry: FrontierEntry, source: FrontierEntry
+    ) -> bool:
+        """Tell whether the redirects that led to an entry passed through ``source``."""
+        for _ in range(entry.redirects):
+            if entry.parent_number is None:
+                break
+            if entry.parent_number == source.number:
+                return True
+            (entry,) = self.numbered(connection, [entry.parent_number])
+        return False
+
     def unvisited_pages(
         self, connection: Connection, after: int, count: int
     ) -> list[FrontierEntry]:

@@ -31,6 +31,14 @@ class PageStore:
             for row in connection.execute(query.where(self._ours, pages.c.number.in_(chunk)))
         }
 
+    def is_in_a_mirror(self, connection: Connection, visit: Visit) -> bool:
+        """Tell whether it is the second duplicate in a row. One may still lead somewhere new."""
+        number = visit.entry.parent_number
+        if visit.outcome != Outcome.DUPLICATE or number is None:
+            return False
+        parent = self.stored(connection, [number]).get(number)
+        return parent is not None and parent.outcome == Outcome.DUPLICATE
+
     def links_from(self, connection: Connection, numbers: Sequence[int]) -> dict[int, list[Link]]:
         target = (crawl_urls.c.crawl_key == links.c.crawl_key) & (
             crawl_urls.c.number == links.c.target_number
