@@ -30,11 +30,11 @@ Method = Literal["adaptive", "published"]
 Mode = Literal["partial", "full", "bundle-limit"]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class FetchSettings(Section):
+class FetchSettings(SettingsSection):
     delay_seconds: NonNegativeFloat = 1
     timeout_seconds: PositiveFloat = 30
     max_megabytes: PositiveInt = 32
@@ -49,7 +49,7 @@ class FetchSettings(Section):
         return f"{PRODUCT_TOKEN}/{version('nextpoll')} (feed poller and research crawler{contact})"
 
 
-class PollSettings(Section):
+class PollSettings(SettingsSection):
     budget: PollsPerFeedDay | None = None
     budgets: dict[Platform, PollsPerFeedDay] = {}
     hold_budget: bool = True
@@ -66,7 +66,7 @@ class PollSettings(Section):
     youtube_topic: str = "https://www.youtube.com/xml/feeds/videos.xml?channel_id={channel_id}"
 
 
-class PlatformSettings(Section):
+class PlatformSettings(SettingsSection):
     base_url: str | None = None
     # Requests per window, by bucket. These bind even where the server allows more.
     limits: dict[str, PositiveInt] = {}
@@ -82,7 +82,7 @@ class XSettings(PlatformSettings):
     dollars_per_user: NonNegativeFloat = 0.010
 
 
-class PlatformsSettings(Section):
+class PlatformsSettings(SettingsSection):
     mastodon: PlatformSettings = PlatformSettings()
     bluesky: PlatformSettings = PlatformSettings()
     youtube: PlatformSettings = PlatformSettings()
@@ -90,30 +90,30 @@ class PlatformsSettings(Section):
     facebook: PlatformSettings = PlatformSettings()
 
 
-class Retention(Section):
+class Retention(SettingsSection):
     # 0 keeps none.
     raw_days: NonNegativeFloat = 30
     # Text is kept for good unless its platform is named here.
     text_days: dict[Platform, NonNegativeFloat] = {}
 
 
-class CrawlSettings(Section):
+class CrawlSettings(SettingsSection):
     max_page_megabytes: PositiveFloat = 10
     max_crawl_delay_seconds: NonNegativeFloat = 120
 
 
-class RevisitSettings(Section):
+class RevisitSettings(SettingsSection):
     min_interval_hours: NonNegativeFloat = 6
     max_interval_days: PositiveFloat = 30
     policy: str = "ttl-1.2"
 
 
-class WorkerSettings(Section):
+class WorkerSettings(SettingsSection):
     silence_seconds: PositiveInt = 30
     attempts: PositiveInt = 3
 
 
-class Weights(Section):
+class Weights(SettingsSection):
     time: NonNegativeFloat
     words: NonNegativeFloat
     urls: NonNegativeFloat
@@ -128,14 +128,14 @@ class Weights(Section):
         return self
 
 
-class PublishedSettings(Section):
+class PublishedSettings(SettingsSection):
     story_weights: Weights = Weights(time=0.1, words=0.05, urls=0.3, hashtags=0.25, references=0.3)
     parent_weights: Weights = Weights(time=0.1, words=0.3, urls=0.2, hashtags=0.1, references=0.3)
     threshold: NonNegativeFloat = 0.2
     time_unit_seconds: PositiveFloat = 3600.0
 
 
-class GroupingSettings(Section):
+class GroupingSettings(SettingsSection):
     """The settings on which story trees depend."""
 
     method: Method = "adaptive"
@@ -146,7 +146,7 @@ class GroupingSettings(Section):
     published: PublishedSettings = PublishedSettings()
 
 
-class Ranking(Section):
+class Ranking(SettingsSection):
     """A search weighs text by alpha, shared tags and links by beta, and recency by the rest."""
 
     alpha: NonNegativeFloat = 0.6
@@ -165,7 +165,7 @@ class StorySettings(GroupingSettings):
     search: Ranking = Ranking()
 
 
-class Settings(Section):
+class Settings(SettingsSection):
     """The whole file, with a field for each section."""
 
     fetching: FetchSettings = FetchSettings()
@@ -219,7 +219,7 @@ def _names(kind: Any) -> Iterator[tuple[str, ...]]:
     """Yield the path of every section and key that a value of this type may hold."""
     if get_origin(kind) is dict:
         yield from ((key,) for key in get_args(get_args(kind)[0]))
-    elif isinstance(kind, type) and issubclass(kind, Section):
+    elif isinstance(kind, type) and issubclass(kind, SettingsSection):
         for name, field in kind.model_fields.items():
             yield (name,)
             yield from ((name, *rest) for rest in _names(field.annotation))

@@ -44,7 +44,7 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class TaskProgress:
     """How an answer moved its task on. ``failure`` is a warning, if the task was given up."""
 
     is_page: bool = False
@@ -52,11 +52,11 @@ class Progress:
     failure: str | None = None
 
 
-def record_answer(connection: Connection, holder: str, answer: Answer) -> Progress:
+def record_answer(connection: Connection, holder: str, answer: Answer) -> TaskProgress:
     """Stores an answer and ends the task's lease, unless the task has passed to another worker."""
     lock_dataset(connection, answer.lane.dataset)
     if not tasks.is_held(connection, answer.task.key, holder):
-        return Progress()
+        return TaskProgress()
     if answer.raw:
         keep_response(connection, answer.lane.dataset, answer.raw)
     if isinstance(answer.outcome, Page):
@@ -64,7 +64,7 @@ def record_answer(connection: Connection, holder: str, answer: Answer) -> Progre
     return _retry(connection, holder, answer, answer.outcome)
 
 
-def _advance(connection: Connection, holder: str, answer: Answer, page: Page) -> Progress:
+def _advance(connection: Connection, holder: str, answer: Answer, page: Page) -> TaskProgress:
     store = _store_hits if answer.walk.call.kind is Kind.SEARCH else _store_feed_page
     walk, goes_on = store(connection, answer, page)
     task = replace(answer.task, walk=walk.to_json(), attempts=0, due_at=0)
@@ -77,17 +77,17 @@ def _advance(connection: Connection, holder: str, answer: Answer, page: Page) ->
         tasks.hand_back(connection, replace(task, state=State.DONE.value), holder)
     else:
         tasks.remove_tasks(connection, [task.key])
-    return Progress(is_page=True, is_finished=not goes_on)
+    return TaskProgress(is_page=True, is_finished=not goes_on)
 
 
 def _retry(
     connection: Connection, holder: str, answer: Answer, error: CallError | FetchError
-) -> Progress:
+) -> TaskProgress:
     task, walk = answer.task, answer.walk
     if isinstance(error, StaleCursorError) and walk.restarts < MAX_RESTARTS:
         task = replace(task, walk=walk.restarted().to_json())
         tasks.hand_back(connection, task, holder, str(error), walk.start.kind.value)
-        return Progress()
+        return TaskProgress()
     may_pass = (
         error.transient if isinstance(error, FetchError) else isinstance(error, TemporaryError)
     )
@@ -101,17 +101,17 @@ def _retry(
     due_at = answer.at + max(RETRY_SECONDS[task.attempts], asked if asked <= MINUTE else 0)
     task = replace(task, attempts=task.attempts + 1, due_at=due_at)
     tasks.hand_back(connection, task, holder, str(error))
-    return Progress()
+    return TaskProgress()
 
 
-def _fail(connection: Connection, holder: str, answer: Answer, why: str) -> Progress:
+def _fail(connection: Connection, holder: str, answer: Answer, why: str) -> TaskProgress:
     task = replace(answer.task, state=State.FAILED.value, due_at=answer.at)
     tasks.hand_back(connection, task, holder, why)
     if task.feed_key is None:
         what = f"the search for {answer.walk.keyword!r}"
     else:
         what = f"the {answer.walk.call.kind} of {feed_id_at(connection, task.feed_key)}"
-    return Progress(failure=f"Gave up on {what} for this run: {why.rstrip('.')}.")
+    return TaskProgress(failure=f"Gave up on {what} for this run: {why.rstrip('.')}.")
 
 
 def _store_hits(connection: Connection, answer: Answer, page: Page) -> tuple[ListingWalk, bool]:

@@ -13,14 +13,12 @@ from nextpoll.times import DAY, duration
 from scrapers.collection.walks import ListingWalk
 from scrapers.platforms.api import ApiAdapter
 from warehouse.collection.searches import Hit, platform_hits
-from warehouse.database import Database
+from warehouse.database import Database, chunks
 from warehouse.datasets import add_feed
 from warehouse.feeds.profiles import feed_id_of
 from warehouse.reading import read_list
 
 MAX_KEYWORD_LENGTH = 200
-
-_FEEDS_PER_TRANSACTION = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +84,9 @@ def draw(hits: Sequence[Hit], size: int | None, seed: int) -> list[Hit]:
 def watch(
     database: Database, dataset: str, adapter: ApiAdapter, sample: Sequence[Hit], now: int
 ) -> None:
-    for start in range(0, len(sample), _FEEDS_PER_TRANSACTION):
+    for chunk in chunks(sample):
         with database.write() as connection:
-            for hit in sample[start : start + _FEEDS_PER_TRANSACTION]:
+            for hit in chunk:
                 add_feed(
                     connection,
                     dataset,

@@ -161,12 +161,8 @@ class AddSpider(Spider[AddArguments]):
         return page.title
 
     async def _save(self) -> None:
-        dataset, hosts, found, moves = (
-            self.arguments.dataset,
-            self._hosts,
-            self._found,
-            dict(self._moves),
-        )
+        dataset, hosts, found = self.arguments.dataset, self._hosts, self._found
+        moves = dict(self._moves)
 
         def save(connection: Connection, urls: Sequence[str | None]) -> None:
             allow_hosts(connection, dataset, hosts)

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, TypeVar
@@ -73,9 +72,9 @@ class ApiAdapter(Adapter):
         """Return the variable whose secret signs the call, or an empty text if there is none."""
         return next(iter(self.variables()), "")
 
-    @abstractmethod
     def buckets(self, call: Call) -> Sequence[str]:
-        """Return the names of the limits that the call counts against."""
+        """Return the names of the limits that the call counts against: by default, all."""
+        return list(self._limits)
 
     def search(self, keyword: str, depth: int | None) -> Call | None:
         """Return the first call for a keyword, or None if the platform cannot search for it."""

@@ -62,9 +62,6 @@ class BlueskyAdapter(ApiAdapter):
         r"(?P<name>[\w-]+\.bsky\.social)",
     )
 
-    def buckets(self, call: Call) -> Sequence[str]:
-        return ("requests",)
-
     def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
         reset_at = epoch_header(response, "ratelimit-reset")
         return header_allowances(response, self.buckets(call), "ratelimit-remaining", reset_at)

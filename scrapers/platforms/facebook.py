@@ -71,9 +71,6 @@ class FacebookAdapter(ApiAdapter):
     def variables(self) -> Sequence[str]:
         return ("NEXTPOLL_FACEBOOK_ACCESS_TOKEN", "NEXTPOLL_FACEBOOK_APP_SECRET")
 
-    def buckets(self, call: Call) -> Sequence[str]:
-        return ("requests",)
-
     def caught_up(self, call: Call, found: int, new: int) -> bool:
         # Posts are ranked, so a known one may come before a new one.
         return found > 0 and new == 0

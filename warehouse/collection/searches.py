@@ -44,10 +44,10 @@ def store_hits(
 
 def platform_hits(connection: Connection, dataset: str, platform: str, base_url: str) -> list[Hit]:
     hit = search_hits.c
-    title = sa.func.coalesce(profiles.c.display_name, profiles.c.handle)
+    title = sa.func.coalesce(profiles.c.display_name, profiles.c.handle).label("title")
     query = (
         sa.select(hit.keyword, hit.profile_key, profiles.c.profile_id, hit.source, title)
         .join_from(search_hits, profiles)
         .where(hit.dataset == dataset, hit.platform == platform, hit.base_url == base_url)
     )
-    return [Hit(*row) for row in connection.execute(query)]
+    return [Hit(**row._mapping) for row in connection.execute(query)]

@@ -38,11 +38,11 @@ def totals(connection: Connection, site: Site) -> IndexTotals:
         return connection.execute(query).scalar_one()
 
     return IndexTotals(
-        count(indexed_pages),
-        count(page_phrases, "page_number"),
-        count(glossary_entries, revision=site.revision),
-        count(page_phrases, "entry_number"),
-        count(page_phrases),
+        pages=count(indexed_pages),
+        pages_with_phrases=count(page_phrases, "page_number"),
+        entries=count(glossary_entries, revision=site.revision),
+        entries_found=count(page_phrases, "entry_number"),
+        matches=count(page_phrases),
     )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nextpoll.names import DEFAULT_NAME
 from pipelines.cli.derived import command
 from pipelines.cli.options import Name
 
@@ -26,7 +27,7 @@ def index(
     glossary: "GlossaryOptions",
     pages: "PagesOptions",
     url: Annotated[str | None, typer.Argument(metavar="URL", help="The home page.")] = None,
-    name: Name = "default",
+    name: Name = DEFAULT_NAME,
     static: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write the script and the index as files, too."),
@@ -58,7 +59,7 @@ def index(
 @app.command()
 def lookup(
     phrase: Annotated[str, typer.Argument(help="A glossary entry's phrase, in any case.")],
-    name: Name = "default",
+    name: Name = DEFAULT_NAME,
 ) -> None:
     """List the pages of an indexed site that contain a glossary entry."""
     from warehouse.phrases.lookup import pages_with
