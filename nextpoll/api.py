@@ -37,7 +37,7 @@ class ReplayResult:
     _poll_times: Callable[[int], Ints] = field(repr=False)
 
     def polls(self) -> pl.DataFrame:
-        """Every poll, as ``feed_id`` and ``polled_at``; a feed's first is its set-up poll."""
+        """List every poll, as ``feed_id`` and ``polled_at``; a feed's first is its set-up poll."""
         return pl.concat(self.polls_by_feed())
 
     def polls_by_feed(self) -> Iterator[pl.DataFrame]:
@@ -48,7 +48,7 @@ class ReplayResult:
 
 
 def policies() -> dict[str, str]:
-    """Every policy's name, with what it does."""
+    """Return every policy's name, with what it does."""
     return {name: policy.description for name, policy in POLICIES.items()}
 
 

@@ -101,7 +101,7 @@ class Broker:
         return bool(self._redis.exists(f"{_PREFIX}:{kind}:{name}"))
 
     def present(self, kind: str) -> dict[str, Any]:
-        """The notes of all that are present, by name."""
+        """Return the notes of all that are present, by name."""
         start = f"{_PREFIX}:{kind}:"
         notes = {key: self._redis.get(key) for key in self._redis.scan_iter(f"{start}*", 1000)}
         return {key.removeprefix(start): json.loads(note) for key, note in notes.items() if note}

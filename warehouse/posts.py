@@ -36,7 +36,7 @@ _NEWEST_KEY = sa.select(posts.c.key).where(IS_STORED).order_by(posts.c.key.desc(
 
 
 class Head(NamedTuple):
-    """As much of a stored post as it takes to recognise it."""
+    """The parts of a stored post that it takes to recognise it."""
 
     post_id: str
     key: int

@@ -28,7 +28,7 @@ _BATCH_MINUTES = 10
 
 
 class PollConfig(dg.Config, PollOptions):
-    """Without minutes, a run is one round of the feeds that are due."""
+    """The settings of poll_feeds. Without minutes, a run is one round of the due feeds."""
 
 
 @dg.op(description="Polls the dataset's due feeds, and reports to the asset polled_posts.")

@@ -49,7 +49,7 @@ def largest_stories(connection: Connection, grouping: Grouping, limit: int) -> l
 
 
 def find_story(connection: Connection, grouping: Grouping, story_id: int) -> Story | None:
-    """The story with that id or, if it has merged, the one that has its founding post."""
+    """Return the story with that id or, if it has merged, the one that has its founding post."""
     trees = StoredTrees(connection, grouping.key)
     if not 0 < story_id <= grouping.position:
         return None
@@ -86,7 +86,7 @@ def read_posts(
 def busiest_feeds(
     connection: Connection, grouping: Grouping, story: Story
 ) -> list[tuple[str, int]]:
-    """Every feed of the story with its number of posts, the most first."""
+    """Return every feed of the story with its number of posts, the most first."""
     query = (
         sa.select(feeds.c.feed_id, sa.func.count())
         .join_from(story_posts, feeds, feeds.c.key == _post.feed_key)

@@ -95,7 +95,7 @@ def search(
 
 
 def growing_stories(workspace: Workspace, dataset: str, limit: int = 10) -> list[Growth]:
-    """The stories that gained most over the day before, in the last day of the stream."""
+    """Return the stories that gained most over the day before, in the last day of the stream."""
     searcher = current_index(workspace, dataset, wait=False).searcher()
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)

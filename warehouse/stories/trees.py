@@ -26,7 +26,7 @@ _NODES = sa.select(
 def rows_among(
     connection: Connection, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
 ) -> Sequence[Any]:
-    """The query's rows in which the column has one of any number of values."""
+    """Return the query's rows in which the column has one of any number of values."""
     wanted = sorted(values)
     among: sa.ColumnElement[bool]
     # One parameter for the whole list, which is much faster to bind than one for each value.
