@@ -6,6 +6,7 @@ source's ids, always text; ``*_at`` are whole seconds since the epoch, in UTC.
 
 import importlib
 import pkgutil
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -20,6 +21,11 @@ metadata = sa.MetaData(
 
 # SQLite numbers rows by itself only in a column of type INTEGER, which has 64 bits there.
 Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def owned_by(name: str, owner: sa.Column[Any], **options: Any) -> sa.Column[Any]:
+    """Declare a column that names a row's owner, with which the row is deleted."""
+    return sa.Column(name, sa.ForeignKey(owner, ondelete="CASCADE"), **options)
 
 
 def declared_schema() -> sa.MetaData:

@@ -2,17 +2,8 @@
 
 import sqlalchemy as sa
 
-from warehouse.tables import Key, metadata
+from warehouse.tables import Key, metadata, owned_by
 from warehouse.tables.posts import datasets, feeds, profiles
-
-
-def _dataset(primary_key: bool = False) -> sa.Column[str]:
-    owner = sa.ForeignKey(datasets.c.name, ondelete="CASCADE")
-    return sa.Column("dataset", owner, nullable=False, primary_key=primary_key)
-
-
-def _feed_key() -> sa.Column[int]:
-    return sa.Column("feed_key", sa.ForeignKey(feeds.c.key, ondelete="CASCADE"), index=True)
 
 
 def _bucket() -> list[sa.Column[str]]:
@@ -23,7 +14,7 @@ def _bucket() -> list[sa.Column[str]]:
 categories = sa.Table(
     "categories",
     metadata,
-    _dataset(primary_key=True),
+    owned_by("dataset", datasets.c.name, primary_key=True),
     # Below the directory's start, which has the empty path.
     sa.Column("path", sa.Text, primary_key=True),
     sa.Column("url", sa.Text, nullable=False),
@@ -32,16 +23,11 @@ categories = sa.Table(
 search_hits = sa.Table(
     "search_hits",
     metadata,
-    _dataset(primary_key=True),
+    owned_by("dataset", datasets.c.name, primary_key=True),
     sa.Column("platform", sa.Text, primary_key=True),
     sa.Column("base_url", sa.Text, primary_key=True),
     sa.Column("keyword", sa.Text, primary_key=True),
-    sa.Column(
-        "profile_key",
-        sa.ForeignKey(profiles.c.key, ondelete="CASCADE"),
-        primary_key=True,
-        index=True,
-    ),
+    owned_by("profile_key", profiles.c.key, primary_key=True, index=True),
     # From 1.
     sa.Column("rank", sa.Integer, nullable=False),
     # What the profile's feed would be fetched by.
@@ -53,13 +39,13 @@ tasks = sa.Table(
     "tasks",
     metadata,
     sa.Column("key", Key, primary_key=True),
-    _dataset(),
+    owned_by("dataset", datasets.c.name, nullable=False),
     sa.Column("job", sa.Text, nullable=False),
     sa.Column("platform", sa.Text, nullable=False),
     # The API's base URL, or a web feed's host.
     sa.Column("server", sa.Text, nullable=False),
     sa.Column("name", sa.Text, nullable=False),
-    _feed_key(),
+    owned_by("feed_key", feeds.c.key, index=True),
     sa.Column("kind", sa.Text, nullable=False),
     # The lowest goes first.
     sa.Column("priority", sa.Integer, nullable=False),
@@ -81,8 +67,8 @@ raw_responses = sa.Table(
     "raw_responses",
     metadata,
     sa.Column("key", Key, primary_key=True),
-    _dataset(),
-    _feed_key(),
+    owned_by("dataset", datasets.c.name, nullable=False),
+    owned_by("feed_key", feeds.c.key, index=True),
     sa.Column("platform", sa.Text, nullable=False),
     sa.Column("server", sa.Text, nullable=False),
     # JSON, as are the headers.

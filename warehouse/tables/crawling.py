@@ -6,7 +6,7 @@ as the crawl. The large tables have no foreign keys, which would cost a look-up 
 
 import sqlalchemy as sa
 
-from warehouse.tables import Key, metadata
+from warehouse.tables import Key, metadata, owned_by
 
 
 def _crawl_key() -> sa.Column[int]:
@@ -37,7 +37,7 @@ crawls = sa.Table(
 crawl_passes = sa.Table(
     "crawl_passes",
     metadata,
-    sa.Column("crawl_key", sa.ForeignKey(crawls.c.key, ondelete="CASCADE"), primary_key=True),
+    owned_by("crawl_key", crawls.c.key, primary_key=True),
     _number("pass_number"),
     sa.Column("started_at", sa.BigInteger, nullable=False),
     sa.Column("ended_at", sa.BigInteger),

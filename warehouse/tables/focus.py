@@ -5,7 +5,7 @@ A page is ``(crawl_key, number)``, as in the crawl's own tables.
 
 import sqlalchemy as sa
 
-from warehouse.tables import metadata
+from warehouse.tables import metadata, owned_by
 from warehouse.tables.crawling import crawls
 
 
@@ -13,7 +13,7 @@ def _page_table(name: str, *more: sa.schema.SchemaItem) -> sa.Table:
     return sa.Table(
         name,
         metadata,
-        sa.Column("crawl_key", sa.ForeignKey(crawls.c.key, ondelete="CASCADE"), primary_key=True),
+        owned_by("crawl_key", crawls.c.key, primary_key=True),
         sa.Column("number", sa.Integer, primary_key=True),
         *more,
     )
@@ -22,7 +22,7 @@ def _page_table(name: str, *more: sa.schema.SchemaItem) -> sa.Table:
 topics = sa.Table(
     "topics",
     metadata,
-    sa.Column("crawl_key", sa.ForeignKey(crawls.c.key, ondelete="CASCADE"), primary_key=True),
+    owned_by("crawl_key", crawls.c.key, primary_key=True),
     # Rises with each answer, and with each one taken back.
     sa.Column("revision", sa.BigInteger, nullable=False),
     # Whether the running round should wait for answers when only questions are left.

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from warehouse.tables import metadata
+from warehouse.tables import metadata, owned_by
 from warehouse.tables.posts import datasets
 
 host_turns = sa.Table(
@@ -29,7 +29,7 @@ server_holds = sa.Table(
 allowed_hosts = sa.Table(
     "allowed_hosts",
     metadata,
-    sa.Column("dataset", sa.ForeignKey(datasets.c.name, ondelete="CASCADE"), primary_key=True),
+    owned_by("dataset", datasets.c.name, primary_key=True),
     # A host or network that the user named or allowed, which may have private addresses.
     sa.Column("host", sa.Text, primary_key=True),
 )

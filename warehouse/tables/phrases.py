@@ -5,7 +5,7 @@ A site's pages and their text are those of the crawl of kind ``site`` with the s
 
 import sqlalchemy as sa
 
-from warehouse.tables import Key, metadata
+from warehouse.tables import Key, metadata, owned_by
 
 sites = sa.Table(
     "sites",
@@ -31,15 +31,11 @@ sites = sa.Table(
 )
 
 
-def _site_key() -> sa.Column[int]:
-    return sa.Column("site_key", sa.ForeignKey(sites.c.key, ondelete="CASCADE"), primary_key=True)
-
-
 # An earlier revision stays until no page refers to it, so visitors never see half an index.
 glossary_entries = sa.Table(
     "glossary_entries",
     metadata,
-    _site_key(),
+    owned_by("site_key", sites.c.key, primary_key=True),
     sa.Column("revision", sa.Integer, primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("phrase", sa.Text, nullable=False),
@@ -54,7 +50,7 @@ glossary_entries = sa.Table(
 page_hints = sa.Table(
     "page_hints",
     metadata,
-    _site_key(),
+    owned_by("site_key", sites.c.key, primary_key=True),
     sa.Column("url_hash", sa.BigInteger, primary_key=True),
     sa.Column("changefreq", sa.Text),
     sa.Column("modified_at", sa.BigInteger),
@@ -66,7 +62,7 @@ page_hints = sa.Table(
 indexed_pages = sa.Table(
     "indexed_pages",
     metadata,
-    _site_key(),
+    owned_by("site_key", sites.c.key, primary_key=True),
     sa.Column("page_number", sa.Integer, primary_key=True),
     sa.Column("url", sa.Text, nullable=False),
     # The name under which a browser asks for this page's index.

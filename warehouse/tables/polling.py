@@ -1,21 +1,14 @@
 """Live polling: each feed's schedule, the log of requests, gaps, budgets and subscriptions."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
-from warehouse.tables import Key, metadata
+from warehouse.tables import Key, metadata, owned_by
 from warehouse.tables.posts import datasets, feeds
-
-
-def _feed_key(**options: Any) -> sa.Column[int]:
-    return sa.Column("feed_key", sa.ForeignKey(feeds.c.key, ondelete="CASCADE"), **options)
-
 
 schedules = sa.Table(
     "schedules",
     metadata,
-    _feed_key(primary_key=True),
+    owned_by("feed_key", feeds.c.key, primary_key=True),
     # These three repeat the feed's, so that one index finds the next batch.
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("platform", sa.Text, nullable=False),
@@ -68,7 +61,7 @@ schedules = sa.Table(
 policy_memories = sa.Table(
     "policy_memories",
     metadata,
-    _feed_key(primary_key=True),
+    owned_by("feed_key", feeds.c.key, primary_key=True),
     sa.Column("policy", sa.Text, nullable=False),
     sa.Column("post_count", sa.BigInteger, nullable=False),
     sa.Column("state", sa.LargeBinary, nullable=False),
@@ -87,7 +80,7 @@ poll_log = sa.Table(
     "poll_log",
     metadata,
     sa.Column("key", Key, primary_key=True),
-    _feed_key(nullable=False, index=True),
+    owned_by("feed_key", feeds.c.key, nullable=False, index=True),
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("platform", sa.Text, nullable=False),
     sa.Column("polled_at", sa.BigInteger, nullable=False),
@@ -103,7 +96,7 @@ gaps = sa.Table(
     "gaps",
     metadata,
     sa.Column("key", Key, primary_key=True),
-    _feed_key(nullable=False, index=True),
+    owned_by("feed_key", feeds.c.key, nullable=False, index=True),
     sa.Column("start_at", sa.BigInteger, nullable=False),
     sa.Column("end_at", sa.BigInteger, nullable=False),
     sa.Column("recorded_at", sa.BigInteger, nullable=False),
@@ -113,7 +106,7 @@ gaps = sa.Table(
 poll_budgets = sa.Table(
     "poll_budgets",
     metadata,
-    sa.Column("dataset", sa.ForeignKey(datasets.c.name, ondelete="CASCADE"), primary_key=True),
+    owned_by("dataset", datasets.c.name, primary_key=True),
     sa.Column("platform", sa.Text, primary_key=True),
     sa.Column("polls_per_feed_day", sa.Double, nullable=False),
     sa.Column("log_price", sa.Double, nullable=False),
@@ -123,7 +116,7 @@ poll_budgets = sa.Table(
 subscriptions = sa.Table(
     "subscriptions",
     metadata,
-    _feed_key(primary_key=True),
+    owned_by("feed_key", feeds.c.key, primary_key=True),
     # Ends the callback's URL. The secret for signatures is derived from it, and is not stored.
     sa.Column("token", sa.Text, nullable=False, unique=True),
     sa.Column("hub_url", sa.Text, nullable=False),

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from warehouse.tables import Key, metadata
+from warehouse.tables import Key, metadata, owned_by
 
 datasets = sa.Table(
     "datasets",
@@ -33,7 +33,7 @@ feeds = sa.Table(
     "feeds",
     metadata,
     sa.Column("key", Key, primary_key=True),
-    sa.Column("dataset", sa.ForeignKey(datasets.c.name, ondelete="CASCADE"), nullable=False),
+    owned_by("dataset", datasets.c.name, nullable=False),
     sa.Column("feed_id", sa.Text, nullable=False),
     sa.Column("platform", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
@@ -53,7 +53,7 @@ posts = sa.Table(
     metadata,
     # Never reused, and rising in commit order within a dataset, so it serves as a cursor.
     sa.Column("key", Key, primary_key=True),
-    sa.Column("feed_key", sa.ForeignKey(feeds.c.key, ondelete="CASCADE"), nullable=False),
+    owned_by("feed_key", feeds.c.key, nullable=False),
     sa.Column("post_id", sa.Text, nullable=False),
     # As the source states it: possibly absent, or in the future.
     sa.Column("published_at", sa.BigInteger),
@@ -72,7 +72,7 @@ posts = sa.Table(
 tombstones = sa.Table(
     "tombstones",
     metadata,
-    sa.Column("feed_key", sa.ForeignKey(feeds.c.key, ondelete="CASCADE"), primary_key=True),
+    owned_by("feed_key", feeds.c.key, primary_key=True),
     # A digest of its id, or of its address, title and time.
     sa.Column("mark", sa.Text, primary_key=True),
 )
@@ -80,7 +80,7 @@ tombstones = sa.Table(
 comments = sa.Table(
     "comments",
     metadata,
-    sa.Column("post_key", sa.ForeignKey(posts.c.key, ondelete="CASCADE"), primary_key=True),
+    owned_by("post_key", posts.c.key, primary_key=True),
     sa.Column("comment_id", sa.Text, primary_key=True),
     # The comment that this one answers; absent at the first level.
     sa.Column("parent_id", sa.Text),
@@ -93,7 +93,7 @@ comments = sa.Table(
 reposts = sa.Table(
     "reposts",
     metadata,
-    sa.Column("post_key", sa.ForeignKey(posts.c.key, ondelete="CASCADE"), primary_key=True),
+    owned_by("post_key", posts.c.key, primary_key=True),
     sa.Column("repost_id", sa.Text, primary_key=True),
     sa.Column("author", sa.Text),
     sa.Column("published_at", sa.BigInteger),
@@ -103,7 +103,7 @@ reposts = sa.Table(
 reaction_counts = sa.Table(
     "reaction_counts",
     metadata,
-    sa.Column("post_key", sa.ForeignKey(posts.c.key, ondelete="CASCADE"), primary_key=True),
+    owned_by("post_key", posts.c.key, primary_key=True),
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("count", sa.BigInteger, nullable=False),
     sa.Column("observed_at", sa.BigInteger, nullable=False),

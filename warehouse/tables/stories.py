@@ -4,16 +4,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from warehouse.tables import Key, metadata
+from warehouse.tables import Key, metadata, owned_by
 from warehouse.tables.posts import datasets
 
 groupings = sa.Table(
     "story_groupings",
     metadata,
     sa.Column("key", Key, primary_key=True),
-    sa.Column(
-        "dataset", sa.ForeignKey(datasets.c.name, ondelete="CASCADE"), nullable=False, unique=True
-    ),
+    owned_by("dataset", datasets.c.name, nullable=False, unique=True),
     # Rises with every change, so that of two runs that did the same work only one stores it.
     sa.Column("version", sa.BigInteger, nullable=False),
     # JSON: the settings that made the trees, and those that a user chose for this dataset.
@@ -35,16 +33,10 @@ def _only_with(column: str) -> dict[str, Any]:
     return dict.fromkeys(("sqlite_where", "postgresql_where"), sa.text(f"{column} IS NOT NULL"))
 
 
-def _grouping_key() -> sa.Column[int]:
-    return sa.Column(
-        "grouping_key", sa.ForeignKey(groupings.c.key, ondelete="CASCADE"), primary_key=True
-    )
-
-
 checkpoints = sa.Table(
     "story_checkpoints",
     metadata,
-    _grouping_key(),
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
     sa.Column("pool", sa.LargeBinary, nullable=False),
 )
 
@@ -52,7 +44,7 @@ checkpoints = sa.Table(
 queue = sa.Table(
     "story_queue",
     metadata,
-    _grouping_key(),
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
     # When a post was published, or for one that was fetched while fresh, when it was.
     sa.Column("turn", sa.BigInteger, primary_key=True),
     sa.Column("at", sa.BigInteger, primary_key=True),
@@ -63,7 +55,7 @@ queue = sa.Table(
 stories = sa.Table(
     "stories",
     metadata,
-    _grouping_key(),
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
     sa.Column("story_id", sa.BigInteger, primary_key=True),
     sa.Column("root", sa.BigInteger, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
@@ -77,7 +69,7 @@ stories = sa.Table(
 story_posts = sa.Table(
     "story_posts",
     metadata,
-    _grouping_key(),
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
     # Its place in the stream, from 1. `parent` and a story's `root` are positions too.
     sa.Column("position", sa.BigInteger, primary_key=True),
     sa.Column("at", sa.BigInteger, nullable=False),
