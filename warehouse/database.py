@@ -1,7 +1,7 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -110,6 +110,24 @@ def is_sqlite(connection: Connection) -> bool:
 def insert(connection: Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     """Returns an INSERT that has ``on_conflict_do_nothing`` and ``on_conflict_do_update``."""
     return sqlite.insert(table) if is_sqlite(connection) else postgresql.insert(table)
+
+
+def upsert(
+    connection: Connection,
+    table: sa.Table,
+    rows: Sequence[Mapping[str, Any]],
+    only_if: sa.ColumnElement[bool] | None = None,
+) -> None:
+    """Inserts rows that name the same columns, or updates those whose primary key is stored.
+
+    ``only_if`` is a condition on the stored row, without which it stays as it is.
+    """
+    if rows:
+        statement, key = insert(connection, table), table.primary_key
+        latest = {name: statement.excluded[name] for name in rows[0] if name not in key.columns}
+        connection.execute(
+            statement.on_conflict_do_update(index_elements=key, set_=latest, where=only_if), rows
+        )
 
 
 def insert_rows(

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from nextpoll.posts import Post
 from warehouse.arrivals import insert_posts
-from warehouse.database import Connection, chunks, insert, storable
+from warehouse.database import Connection, chunks, storable, upsert
 from warehouse.datasets import lock_dataset, mark_changed
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import schedules
@@ -118,9 +118,4 @@ def _store_reactions(connection: Connection, feed_key: int, found: list[Post], n
         for post_id, key in post_keys(connection, feed_key, by_id).items()
         for kind, count in by_id[post_id].reactions.items()
     ]
-    if rows:
-        statement = insert(connection, reaction_counts)
-        latest = {name: statement.excluded[name] for name in ("count", "observed_at")}
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=["post_key", "kind"], set_=latest), rows
-        )
+    upsert(connection, reaction_counts, rows)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from nextpoll.holds import CLOCK_SLACK_SECONDS, Hold
 from nextpoll.times import DAY, MINUTE
-from warehouse.database import Connection, chunks, insert, insert_rows
+from warehouse.database import Connection, chunks, insert_rows, upsert
 from warehouse.tables.hosts import host_turns, server_holds
 
 # A process books one turn at a time, so one further ahead comes from a clock that was wrong.
@@ -31,15 +31,8 @@ def take_turns(connection: Connection, delays: Mapping[str, float], now: float) 
 
 def save_hold(connection: Connection, hold: Hold) -> None:
     """Stores a hold, unless one of the same kind lasts longer."""
-    connection.execute(
-        insert(connection, server_holds)
-        .values(asdict(hold))
-        .on_conflict_do_update(
-            index_elements=server_holds.primary_key,
-            set_=asdict(hold),
-            where=server_holds.c.held_until < hold.held_until,
-        )
-    )
+    is_shorter = server_holds.c.held_until < hold.held_until
+    upsert(connection, server_holds, [asdict(hold)], only_if=is_shorter)
 
 
 def holds_at(connection: Connection, now: int) -> list[Hold]:

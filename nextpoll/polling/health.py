@@ -55,6 +55,7 @@ class Quota:
     allowed: int
     used: int
     remaining: int
+    # When more will be left; None while nothing is used.
     resets_at: float | None
 
 

@@ -17,7 +17,7 @@ from warehouse.posts import Head, post_heads, post_keys, store_posts
 
 
 @dataclass(frozen=True, slots=True)
-class StoredPage:
+class IngestedPage:
     """What became of a page. Its posts stand once each, under the ids that they are stored by."""
 
     page: Page
@@ -57,7 +57,7 @@ class Ingest:
         call: Call | None = None,
         revise_above: int | None = None,
         redate: bool = False,
-    ) -> StoredPage:
+    ) -> IngestedPage:
         """Stores a page, or as much of it as the ``call`` wanted.
 
         Posts that are stored already have their counts refreshed. Those with a key above
@@ -72,7 +72,7 @@ class Ingest:
         else:
             update_feed(connection, feed_key, page.state, page.source, page.title)
         if not (page.posts or page.reactions):
-            return StoredPage(page)
+            return IngestedPage(page)
 
         page, heads = self._identified(feed_key, adapter, page)
         page = _trimmed(page, call.wanted if call else None)
@@ -95,7 +95,7 @@ class Ingest:
             # Oldest first, for those who read posts in the order of their arrival.
             self._to_store[feed_key] = sorted(new, key=lambda p: p.published_at or 0) + counted
         keys = {post.post_id: heads[post.post_id].key for post in old}
-        return StoredPage(page, new, keys | dict.fromkeys(deleted, 0))
+        return IngestedPage(page, new, keys | dict.fromkeys(deleted, 0))
 
     def _store_interactions(self, feed_key: int, call: Call, page: Page) -> None:
         for post_key in post_keys(self._connection, feed_key, [call.post_id or ""]).values():

@@ -37,7 +37,7 @@ def feed_id_at(connection: Connection, feed_key: int) -> str:
 
 def feeds_by_state(connection: Connection, dataset: str) -> dict[str, int]:
     query = sa.select(feeds.c.state, sa.func.count()).where(feeds.c.dataset == dataset)
-    return dict(connection.execute(query.group_by(feeds.c.state)).all())
+    return dict(connection.execute(query.group_by(feeds.c.state).order_by(feeds.c.state)).all())
 
 
 def stored_counts(connection: Connection, dataset: str) -> dict[str, int]:

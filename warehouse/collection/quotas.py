@@ -1,14 +1,15 @@
 """The record of requests and money spent, which all workers share."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from nextpoll.holds import CLOCK_SLACK_SECONDS
+from nextpoll.polling.health import Quota
 from nextpoll.quotas import Bucket, Limit
 from nextpoll.times import DAY
-from warehouse.database import Connection, insert, record_from
+from warehouse.database import Connection, insert, record_from, upsert
 from warehouse.tables.collection import quota_buckets, quota_requests, quota_spending
 
 _END_OF_TIME = 2**53
@@ -18,18 +19,6 @@ class BucketName(NamedTuple):
     platform: str
     scope: str
     bucket: str
-
-
-@dataclass(frozen=True, slots=True)
-class QuotaUse:
-    platform: str
-    scope: str
-    bucket: str
-    allowed: int
-    used: int
-    remaining: int
-    # When more will be left; None while nothing is used.
-    resets_at: float | None
 
 
 def spend(
@@ -64,11 +53,7 @@ def load_buckets(connection: Connection, platform: str, scope: str) -> dict[str,
 
 
 def save_bucket(connection: Connection, name: BucketName, bucket: Bucket) -> None:
-    connection.execute(
-        insert(connection, quota_buckets)
-        .values(**name._asdict(), **asdict(bucket))
-        .on_conflict_do_update(index_elements=name._fields, set_=asdict(bucket))
-    )
+    upsert(connection, quota_buckets, [name._asdict() | asdict(bucket)])
 
 
 def count_request(
@@ -105,7 +90,7 @@ def requests_counted(
     return int(requests or 0), int(frees_at or 0)
 
 
-def quota_use(connection: Connection, now: float) -> list[QuotaUse]:
+def quota_use(connection: Connection, now: float) -> list[Quota]:
     """Return every limit that has been drawn on."""
     stored = quota_buckets.c
     query = sa.select(quota_buckets).where(stored.allowed > 0).order_by(*quota_buckets.primary_key)
@@ -118,7 +103,15 @@ def quota_use(connection: Connection, now: float) -> list[QuotaUse]:
             remaining, resets_at = 0, row.blocked_until
         elif row.remaining is not None and row.reset_at > now:
             remaining, resets_at = max(0, row.remaining), row.reset_at
-        found.append(QuotaUse(*name, row.allowed, used, remaining, resets_at))
+        found.append(
+            Quota(
+                **name._asdict(),
+                allowed=row.allowed,
+                used=used,
+                remaining=remaining,
+                resets_at=resets_at,
+            )
+        )
     return found
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from nextpoll.focus.pages import PageContent
 from nextpoll.focus.words import as_written
-from warehouse.database import Connection, insert
+from warehouse.database import Connection, insert, upsert
 from warehouse.focus.topics import decisions, same_page, stored_pages
 from warehouse.tables.crawling import crawl_urls
 from warehouse.tables.focus import topic_answers, topic_pages, topic_questions, topic_seeds, topics
@@ -64,11 +64,7 @@ def store_answer(
     if not connection.scalar(sa.select(page)):
         raise NextpollError(f"This topic has no page number {number}. Load its questions again.")
     values = {"relevant": relevant, "revision": _next_revision(connection, key), "answered_at": now}
-    connection.execute(
-        insert(connection, topic_answers)
-        .values(crawl_key=key, number=number, **values)
-        .on_conflict_do_update(index_elements=["crawl_key", "number"], set_=values)
-    )
+    upsert(connection, topic_answers, [{"crawl_key": key, "number": number, **values}])
 
 
 def last_answered(connection: Connection, key: int) -> int | None:

@@ -12,7 +12,7 @@ from nextpoll.focus.pages import CrawledSite, PageContent, pack, unpack
 from warehouse.artifacts import Artifacts
 from warehouse.crawling.crawls import Crawl, clear_crawl, list_crawls, started_crawl
 from warehouse.crawling.frontier import PAGE_OF_URL
-from warehouse.database import Connection, insert
+from warehouse.database import Connection, insert, upsert
 from warehouse.tables.crawling import crawl_urls, pages
 from warehouse.tables.focus import (
     topic_answers,
@@ -118,13 +118,8 @@ def store_seeds(connection: Connection, key: int, labels: Mapping[int, bool]) ->
 
 
 def store_verdicts(connection: Connection, key: int, verdicts: Mapping[int, Verdict]) -> None:
-    if verdicts:
-        statement = insert(connection, topic_verdicts)
-        latest = {name: statement.excluded[name] for name in Verdict._fields}
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=["crawl_key", "number"], set_=latest),
-            [{"crawl_key": key, "number": n, **each._asdict()} for n, each in verdicts.items()],
-        )
+    rows = [{"crawl_key": key, "number": n, **each._asdict()} for n, each in verdicts.items()]
+    upsert(connection, topic_verdicts, rows)
 
 
 def store_questions(connection: Connection, key: int, questions: Mapping[int, Question]) -> None:

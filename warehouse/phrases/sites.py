@@ -15,7 +15,7 @@ from nextpoll.phrases.revisits import Hints
 from nextpoll.phrases.sitemaps import Listing
 from nextpoll.webpages.documents import fingerprint
 from nextpoll.webpages.urls import origin_of
-from warehouse.database import Connection, insert, insert_rows
+from warehouse.database import Connection, insert, insert_rows, upsert
 from warehouse.tables.phrases import glossary_entries, page_hints, sites
 
 ENTRY_COLUMNS = [
@@ -119,11 +119,7 @@ def store_hints(
         {"url_hash": fingerprint(url), "changefreq": h.changefreq, "modified_at": h.modified_at}
         for url, h in hints.items()
     ]
-    if rows:
-        statement = insert(connection, page_hints).values(site_key=site_key)
-        latest = {name: statement.excluded[name] for name in ("changefreq", "modified_at")}
-        keys = ["site_key", "url_hash"]
-        connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=latest), rows)
+    upsert(connection, page_hints, [{"site_key": site_key, **row} for row in rows])
 
 
 def forget_hints(connection: Connection, site_key: int) -> None:

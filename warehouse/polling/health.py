@@ -1,17 +1,18 @@
 """Reads how polling is doing."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
 from nextpoll.holds import CLOCK_SLACK_SECONDS
-from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay, Quota
+from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
 from warehouse.artifacts import DamagedArtifactError
+from warehouse.collection.histories import feeds_by_state
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
 from warehouse.derived import read_derived
@@ -52,9 +53,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
     ours = feeds.c.dataset == dataset
     polled = ours & feeds.c.state.in_(POLLED_STATES)
     with workspace.database.read() as connection:
-        by_state = sa.select(feeds.c.state, sa.func.count()).where(ours).group_by(feeds.c.state)
-        states = {row[0]: row[1] for row in connection.execute(by_state.order_by(feeds.c.state))}
-        if not states:
+        if not (states := feeds_by_state(connection, dataset)):
             raise NextpollError(
                 f"The dataset {dataset} has no feeds. Add some with 'nextpoll add'."
             )
@@ -91,9 +90,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             platforms=days,
             predicted_delay_seconds=plan.facts["predicted_delay_seconds"] if plan else None,
             plan_problem=plan_problem,
-            quotas=[
-                Quota(**asdict(q)) for q in quota_use(connection, now) if q.platform in platforms
-            ],
+            quotas=[q for q in quota_use(connection, now) if q.platform in platforms],
             held_servers=[
                 HeldServer(server, hold.held_until, hold.reason)
                 for server, hold in holds_on_polling(connection, dataset, now).items()

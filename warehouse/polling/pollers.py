@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from nextpoll.times import MINUTE
-from warehouse.database import Connection, insert
+from warehouse.database import Connection, upsert
 from warehouse.holders import lease_holds
 from warehouse.tables.polling import pollers, schedules
 
@@ -17,11 +17,7 @@ _FREEING: dict[sa.Table, sa.Update | sa.Delete] = {
 
 def renew_leases(connection: Connection, dataset: str, holder: str, now: int) -> None:
     """Renews this poller's lease, and frees the feeds of every poller whose lease has ended."""
-    connection.execute(
-        insert(connection, pollers)
-        .values(holder=holder, dataset=dataset, seen_at=now)
-        .on_conflict_do_update(index_elements=["holder", "dataset"], set_={"seen_at": now})
-    )
+    upsert(connection, pollers, [{"holder": holder, "dataset": dataset, "seen_at": now}])
     living = living_pollers(connection, dataset, now)
     for table, statement in _FREEING.items():
         ended = table.c.holder.is_not(None), table.c.holder.not_in(living)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
-from warehouse.database import Connection, insert, storable
+from warehouse.database import Connection, storable, upsert
 from warehouse.tables.polling import schedules, subscriptions
 from warehouse.tables.posts import feeds
 
@@ -42,11 +42,7 @@ def want_subscription(
     values = {"token": secrets.token_urlsafe(24), "hub_url": hub, "topic_url": topic}
     fresh = {**values, "request_at": now, "unanswered": 0, "error": None}
     moved = (subscriptions.c.hub_url != hub) | (subscriptions.c.topic_url != topic)
-    connection.execute(
-        insert(connection, subscriptions)
-        .values(feed_key=feed_key, **fresh)
-        .on_conflict_do_update(index_elements=["feed_key"], set_=fresh, where=moved)
-    )
+    upsert(connection, subscriptions, [{"feed_key": feed_key, **fresh}], only_if=moved)
 
 
 def due_subscriptions(
