@@ -5,13 +5,12 @@ dies, so the next run can tell what is abandoned, and removes that.
 """
 
 import errno
-import fcntl
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -55,17 +54,16 @@ def whole_file(target: Path) -> Iterator[IO[bytes]]:
     with _in_use(target, Path.touch) as partial:
         with partial.open("wb") as file:
             yield file
-        _sync(partial)
+        _sync(partial, os.O_RDWR)  # Windows syncs only what is open for writing.
         partial.replace(target)
     with suppress(OSError):  # Some file systems cannot sync a folder.
-        _sync(target.parent)
+        _sync(target.parent, os.O_RDONLY)
 
 
 def remove_abandoned(paths: Iterable[Path]) -> None:
     """Remove those of these temporary files and folders that no living process is using."""
     for path in list(paths):
-        with suppress(OSError), _opened(path) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(OSError), _locked(path, alone=True):
             _remove(path)
 
 
@@ -74,32 +72,32 @@ def _in_use(name: Path, create: Callable[[Path], None]) -> Iterator[Path]:
     while True:
         path = name.with_name(f"{name.name}.{uuid.uuid4().hex}.partial")
         create(path)
-        try:
-            descriptor = os.open(path, os.O_RDONLY)
-        except FileNotFoundError:
-            continue
-        try:
+        with ExitStack() as stack:
             with suppress(OSError):  # Where nothing can be locked, nothing is removed either.
-                fcntl.flock(descriptor, fcntl.LOCK_SH)
+                stack.enter_context(_locked(path, alone=False))
+            stack.callback(_remove, path)
             if path.exists():  # Until it was locked, another process could take it for abandoned.
                 yield path
                 return
-        finally:
-            _remove(path)
-            os.close(descriptor)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[int]:
+def _locked(path: Path, alone: bool) -> Iterator[None]:
+    """Hold a shared lock, or one ``alone``, which is refused at once if the path is in use."""
+    try:
+        import fcntl  # filelock would need a second file beside each, and cannot lock a folder.
+    except ImportError:
+        raise OSError("This system has no flock.") from None
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
-        yield descriptor
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        yield
     finally:
         os.close(descriptor)
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _sync(path: Path, access: int) -> None:
+    descriptor = os.open(path, access)
     try:
         os.fsync(descriptor)
     finally:

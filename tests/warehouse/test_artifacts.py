@@ -1,12 +1,14 @@
 import errno
 import os
 import random
+import runpy
 import subprocess
 import sys
 
 import polars as pl
 import pytest
 
+import warehouse.scratch
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling.plan import PollingPlan
 from warehouse.artifacts import Artifacts, DamagedArtifactError
@@ -107,3 +109,14 @@ def test_the_next_run_removes_a_killed_write_but_not_one_in_progress(tmp_path):
     Artifacts(str(tmp_path)).write_bytes("other", b"")
 
     assert files_in(tmp_path) == ["other"]
+
+
+def test_files_are_written_whole_on_a_system_without_flock(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    scratch = runpy.run_path(warehouse.scratch.__file__)
+
+    with scratch["whole_file"](tmp_path / "kept") as file:
+        file.write(b"whole")
+        scratch["remove_abandoned"](tmp_path.iterdir())
+
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("kept", b"whole")]
