@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import sqlalchemy as sa
+
 from nextpoll.errors import NextpollError
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
@@ -28,6 +30,22 @@ class Export:
     personal: Sequence[str] = ()
     subject: str = "dataset"
     names: Callable[[Connection], Collection[str]] = dataset_names
+
+
+# Stands for the name that ``--name`` gives, in the query of ``dataset_export``.
+DATASET = sa.bindparam("chosen_dataset", type_=sa.Text)
+
+
+def dataset_export(description: str, query: sa.Select[Any], personal: Sequence[str]) -> Export:
+    """Export an ordered query about ``DATASET``, under its own columns' names and types."""
+    types = {column.name: column.type.python_type for column in query.subquery().c}
+    return Export(
+        description,
+        list(types),
+        lambda _connection, name: query.params({DATASET.key: name}),
+        types,
+        personal,
+    )
 
 
 def table_names() -> list[str]:
