@@ -55,12 +55,12 @@ def _insert_by_copy(connection: Connection, target: str, columns: str, frame: pl
 
 
 def among(
-    connection: Connection, column: sa.Column[Any], values: pl.Series
+    connection: Connection, column: sa.Column[Any], values: list[Any]
 ) -> sa.ColumnElement[bool]:
     """Give the condition ``column IN values``, as one parameter however many the values are."""
     if not is_sqlite(connection):
-        return column == sa.any_(sa.literal(values.to_list(), sa.ARRAY(column.type)))
-    listed = sa.func.json_each(json.dumps(values.to_list(), ensure_ascii=False))
+        return column == sa.any_(sa.literal(values, sa.ARRAY(column.type)))
+    listed = sa.func.json_each(json.dumps(values, ensure_ascii=False))
     return column.in_(sa.select(listed.table_valued("value")))
 
 

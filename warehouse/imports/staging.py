@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nextpoll.errors import NextpollError
+from nextpoll.ids import LONGEST_ID_BYTES
 from warehouse.imports import ids
 from warehouse.imports.names import post_columns
 from warehouse.imports.options import ImportOptions
@@ -20,7 +21,6 @@ from warehouse.reading.sources import Warn, ignore
 from warehouse.scratch import scratch_folder
 
 POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
-MAX_ID_BYTES = 2000  # PostgreSQL cannot index much longer ones.
 
 _PROBLEM, _POST_ID = pl.col("problem"), pl.col("post_id")
 _KEY = ("feed_id", "post_id")
@@ -158,7 +158,7 @@ def _with_verdicts(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
         "it names no feed": pl.col("feed_id").is_null(),
         "its time cannot be read": undated & pl.col("value").is_not_null(),
         "it has no time": undated & pl.col("first_seen_at").is_null(),
-        "its id is too long": pl.max_horizontal(pl.col(_KEY).str.len_bytes()) > MAX_ID_BYTES,
+        "its id is too long": pl.max_horizontal(pl.col(_KEY).str.len_bytes()) > LONGEST_ID_BYTES,
     }
     problem = pl.coalesce(_PROBLEM, *(pl.when(t).then(pl.lit(why)) for why, t in problems.items()))
     value = pl.when(problem.is_not_null()).then(pl.col("value").str.head(100))

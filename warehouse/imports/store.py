@@ -148,7 +148,7 @@ class _Storing:
     def _feed_keys(self, connection: Connection, named: pl.DataFrame) -> pl.DataFrame:
         query = sa.select(feeds.c.feed_id, feeds.c.key.label("feed_key")).where(
             feeds.c.dataset.in_([self.dataset, HIDDEN_DATASET]),
-            among(connection, feeds.c.feed_id, named["feed_id"]),
+            among(connection, feeds.c.feed_id, named["feed_id"].to_list()),
         )
         if self.platform != SAMPLE_PLATFORM:
             query = query.where(feeds.c.platform != SAMPLE_PLATFORM)

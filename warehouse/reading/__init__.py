@@ -62,7 +62,7 @@ def read_list(path: Path, names: Sequence[str] = (), warn: Warn = ignore) -> lis
                 return items
         batches = _cleaned_batches(_raw_batches(file, text, path, columns, None), columns)
         table = _whole(batches, path, columns.names)
-    return [Item(*row) for row in table.iter_rows()]
+    return [Item(**row) for row in table.iter_rows(named=True)]
 
 
 def read_batches(

@@ -1,6 +1,5 @@
 """Reads the parts of the stored trees that a batch touches, and writes what it changed."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,8 @@ import sqlalchemy as sa
 
 from nextpoll.ids import bounded_id
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
-from warehouse.database import Connection, insert_rows, is_sqlite
+from warehouse.bulk import among
+from warehouse.database import Connection, insert_rows
 from warehouse.stories.groupings import GROUPED_POSTS
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import stories, story_posts
@@ -27,15 +27,8 @@ def rows_among(
     connection: Connection, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
 ) -> Sequence[Any]:
     """Return the query's rows in which the column has one of any number of values."""
-    wanted = sorted(values)
-    among: sa.ColumnElement[bool]
-    # One parameter for the whole list, which is much faster to bind than one for each value.
-    if is_sqlite(connection):
-        each = sa.func.json_each(json.dumps(wanted)).table_valued("value")
-        among = column.in_(sa.select(each.c.value))
-    else:
-        among = column == sa.any_(sa.literal(wanted, sa.ARRAY(column.type)))
-    return connection.execute(query.where(among)).all() if wanted else []
+    wanted = among(connection, column, sorted(values))
+    return connection.execute(query.where(wanted)).all() if values else []
 
 
 class StoredTrees(Earlier):

@@ -118,7 +118,7 @@ def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataF
     for count in (sizes.cum_sum() // _PIECE_BYTES).unique_counts():
         rows = table.slice(start, count)
         start += count
-        wanted = among(connection, posts.c.key, rows.drop_nulls("length")["key"])
+        wanted = among(connection, posts.c.key, rows.drop_nulls("length")["key"].to_list())
         texts = select_frame(connection, sa.select(posts.c.key, posts.c.text).where(wanted))
         rows = rows.join(texts, "key", "left", maintain_order="left")
         yield rows.select("feed_id", *_STORED_COLUMNS, "text", "time")
