@@ -27,7 +27,7 @@ class SearchConfig(dg.Config, options.SearchOptions):
     """The settings of profile_hits."""
 
 
-class SampleConfig(dg.Config, options.SampleOptions):
+class SampleConfig(dg.Config, options.DrawOptions):
     """The settings of feed_sample. Its server and keywords are by default the last search's."""
 
 

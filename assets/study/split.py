@@ -11,7 +11,7 @@ from assets.io_manager import result
 from assets.partitions import DATASETS
 from assets.progress import say, warn
 from nextpoll.errors import NextpollError
-from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.cohort import Study, StudySettings
 from nextpoll.study.options import StudyOptions
 from nextpoll.study.setting_up import study_under
 from warehouse.derived import Derived
@@ -61,4 +61,4 @@ def study_of(split: Derived, **others: Derived) -> Study:
                 f"{name} and feed_split come from different snapshots or settings, and are never "
                 "mixed. Materialize the stale one, or launch the job 'study'."
             )
-    return Study.from_frame(split.table, Settings(**split.origin["settings"]))
+    return Study.from_frame(split.table, StudySettings(**split.origin["settings"]))

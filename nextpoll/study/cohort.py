@@ -20,7 +20,7 @@ _FITTING_DAYS = 150_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class StudySettings:
     """A study's settings. ``budget`` is in polls per feed per day, and ``end`` is exclusive."""
 
     window: int = DEFAULT_WINDOW
@@ -39,19 +39,19 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    settings: Settings
+    settings: StudySettings
     base: Histories
     holdout: Histories
 
     @classmethod
-    def of(cls, posts: pl.DataFrame, settings: Settings) -> "Study":
+    def of(cls, posts: pl.DataFrame, settings: StudySettings) -> "Study":
         feeds = eligible_feeds(settings.within_period(posts.select("feed_id", "time")))
         if settings.sample_size is not None:
             feeds = feeds.sample(settings.sample_size, settings.seed)
         return cls(settings, *feeds.split(settings.seed))
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame, settings: Settings) -> "Study":
+    def from_frame(cls, frame: pl.DataFrame, settings: StudySettings) -> "Study":
         def part(name: str) -> Histories:
             return Histories.from_lists(frame.filter(pl.col("set") == name))
 

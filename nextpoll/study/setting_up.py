@@ -6,7 +6,7 @@ import polars as pl
 
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling.pricing import budget_per_feed
-from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.cohort import Study, StudySettings
 from nextpoll.study.misdated import without_strays
 from nextpoll.study.options import StudyOptions
 from nextpoll.times import iso
@@ -17,13 +17,15 @@ def study_under(
 ) -> Study:
     replayed = without_strays(posts, warn)
     budget = budget_per_feed(options.budget, options.total_budget, feed_count)
-    settings = Settings(
-        options.window,
-        budget,
-        options.seed,
-        options.overflow,
-        *options.period(),
-        options.sample_size,
+    start, end = options.period()
+    settings = StudySettings(
+        window=options.window,
+        budget=budget,
+        seed=options.seed,
+        overflow=options.overflow,
+        start=start,
+        end=end,
+        sample_size=options.sample_size,
     )
     if settings.within_period(replayed.select("time")).is_empty():
         first, last = (iso(time)[:10] for time in replayed["time"].sort().gather([0, -1]))

@@ -10,7 +10,7 @@ from nextpoll.scheduling.policies.indhist import indhist
 from nextpoll.scheduling.policies.moving_average import lru
 from nextpoll.scheduling.policies.ttl import adaptive_ttl
 from nextpoll.scheduling.replay import replay
-from nextpoll.study.cohort import Settings
+from nextpoll.study.cohort import StudySettings
 
 _TENTHS = [tenths / 10 for tenths in range(1, 21)]
 _SWEEPS = {
@@ -20,7 +20,7 @@ _SWEEPS = {
 }
 
 
-def sweep(feeds: Histories, settings: Settings) -> pl.DataFrame:
+def sweep(feeds: Histories, settings: StudySettings) -> pl.DataFrame:
     """Replay each value of each family, for a summary with qualities relative to the family."""
     families = []
     for family, policies in _SWEEPS.items():

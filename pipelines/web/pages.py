@@ -14,7 +14,7 @@ from warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Section:
+class MenuEntry:
     """An entry in the navigation, and a card on the home page."""
 
     title: str

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
-from scrapers.collection.options import SampleOptions, SearchOptions, SearchScope
+from scrapers.collection.options import DrawOptions, SearchOptions, SearchScope
 from scrapers.collection.plans import SEARCH, queue_searches, search_lane, searches_left
-from scrapers.collection.searching import Estimate, draw, estimate, hits_for, watch
+from scrapers.collection.searching import Estimate, draw, estimate
 from scrapers.collection.walks import ListingWalk
 from scrapers.fetching.guard import allowance
 from scrapers.fetching.settings import FetchArguments
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import Adapters
 from warehouse.collection.keywords import load_keywords
-from warehouse.collection.searches import Hit
+from warehouse.collection.searches import Hit, platform_hits
 from warehouse.collection.tasks import State, TaskLane, count_tasks
+from warehouse.database import Connection, chunks
+from warehouse.datasets import add_feed
+from warehouse.feeds.profiles import feed_id_of
 from warehouse.hosts import allow_hosts
 from warehouse.workspace import Workspace
 
@@ -66,9 +69,13 @@ class Discovery:
                 allow_hosts(connection, self.dataset, [allowance(adapter.base_url)])
 
     def hits(self) -> list[Hit]:
-        return hits_for(self.workspace.database, self.dataset, self.adapter, self.keywords)
+        wanted = {keyword.casefold() for keyword in self.keywords}
+        platform, server = self.adapter.platform, self.adapter.base_url
+        with self.workspace.database.read() as connection:
+            hits = platform_hits(connection, self.dataset, platform, server)
+        return [hit for hit in hits if hit.keyword.casefold() in wanted]
 
-    def add_sample(self, options: SampleOptions, now: int, warn: Callable[[str], None]) -> int:
+    def add_sample(self, options: DrawOptions, now: int, warn: Callable[[str], None]) -> int:
         """Add the profiles found, or a sample of them, as feeds, and return their number."""
         with self.workspace.database.read() as connection:
             waiting = count_tasks(connection, self.dataset, SEARCH, self.lane)[State.WAITING]
@@ -78,5 +85,21 @@ class Discovery:
         sample = draw(self.hits(), options.size, options.seed)
         if len(sample) < (options.size or 0):
             warn(f"The sample is short: the search found {counted(len(sample), 'profile')}.")
-        watch(self.workspace.database, self.dataset, self.adapter, sample, now)
+        for chunk in chunks(sample):
+            with self.workspace.database.write() as connection:
+                for hit in chunk:
+                    self._watch(connection, hit, now)
         return len(sample)
+
+    def _watch(self, connection: Connection, hit: Hit, now: int) -> None:
+        add_feed(
+            connection,
+            self.dataset,
+            feed_id_of(self.adapter.platform, hit.profile_id),
+            platform=self.adapter.platform,
+            source=hit.source,
+            base_url=self.adapter.base_url,
+            title=hit.title,
+            profile_key=hit.profile_key,
+            now=now,
+        )

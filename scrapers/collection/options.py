@@ -76,7 +76,7 @@ class SearchOptions(QueueOptions, SearchScope):
     rescan: bool = Field(default=False, description="Search for finished keywords again.")
 
 
-class SampleOptions(SearchScope):
+class DrawOptions(SearchScope):
     """Which of the profiles found become feeds. The scope is by default that of the last search."""
 
     size: Annotated[int | None, Flag("--sample")] = Field(

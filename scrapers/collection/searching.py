@@ -12,10 +12,7 @@ from nextpoll.quotas import Limit, days_needed, dollars
 from nextpoll.times import DAY, duration
 from scrapers.collection.walks import ListingWalk
 from scrapers.platforms.api import ApiAdapter
-from warehouse.collection.searches import Hit, platform_hits
-from warehouse.database import Database, chunks
-from warehouse.datasets import add_feed
-from warehouse.feeds.profiles import feed_id_of
+from warehouse.collection.searches import Hit
 from warehouse.reading import read_list
 
 MAX_KEYWORD_LENGTH = 200
@@ -66,35 +63,7 @@ def estimate(adapter: ApiAdapter, walks: Sequence[ListingWalk], delay_seconds: f
     return Estimate(adapter.label, len(walks), calls, days, dollars(price))
 
 
-def hits_for(
-    database: Database, dataset: str, adapter: ApiAdapter, keywords: Sequence[str]
-) -> list[Hit]:
-    wanted = {keyword.casefold() for keyword in keywords}
-    with database.read() as connection:
-        hits = platform_hits(connection, dataset, adapter.platform, adapter.base_url)
-    return [hit for hit in hits if hit.keyword.casefold() in wanted]
-
-
 def draw(hits: Sequence[Hit], size: int | None, seed: int) -> list[Hit]:
     """Draw profiles, each with the same chance however many keywords found it."""
     distinct = {hit.profile_id: hit for hit in hits}.values()
     return seeded_order(distinct, seed, lambda hit: hit.profile_id)[:size]
-
-
-def watch(
-    database: Database, dataset: str, adapter: ApiAdapter, sample: Sequence[Hit], now: int
-) -> None:
-    for chunk in chunks(sample):
-        with database.write() as connection:
-            for hit in chunk:
-                add_feed(
-                    connection,
-                    dataset,
-                    feed_id_of(adapter.platform, hit.profile_id),
-                    platform=adapter.platform,
-                    source=hit.source,
-                    base_url=adapter.base_url,
-                    title=hit.title,
-                    profile_key=hit.profile_key,
-                    now=now,
-                )

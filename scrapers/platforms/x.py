@@ -174,7 +174,7 @@ def _spelled(node: JsonNode, name: str) -> JsonNode:
 
 
 def _state(body: JsonNode) -> FeedState | None:
-    """Errors beside data are about posts referred to, not about the account."""
+    """Read the account's state. Errors beside data are about posts referred to, not about it."""
     if body["data"]:
         return None
     for error in body["errors"]:

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from xxhash import xxh3_128
 
 from nextpoll.errors import NextpollError
-from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.cohort import Study, StudySettings
 from nextpoll.study.selection import features, words
 from warehouse import pieces
 from warehouse.derived import Derived, read_derived, write_derived
@@ -100,7 +100,7 @@ def test_words_weigh_as_in_scikit_learn_also_in_features_that_hold_text(workspac
     frozen = freeze_snapshot(workspace.database, workspace.artifacts, "news")
     joined = whole.drop_nulls().group_by("feed_id").agg(pl.col("text").tail(200).str.join(" "))
 
-    table = features.feed_features(Study.of(whole, Settings()), frozen.table, frozen.texts)
+    table = features.feed_features(Study.of(whole, StudySettings()), frozen.table, frozen.texts)
 
     table = table.filter(protocol="published")
     early = table.drop("words").join(joined, "feed_id", maintain_order="left")

@@ -52,10 +52,10 @@ def keywords(
     say(f"{counted(len(found), 'keyword')} from {counted(tree['categories'], 'category')}.")
 
 
-@command(app, search=f"{_OPTIONS}:SearchOptions", draw=f"{_OPTIONS}:SampleOptions")
+@command(app, search=f"{_OPTIONS}:SearchOptions", draw=f"{_OPTIONS}:DrawOptions")
 def discover(
     search: "options.SearchOptions",
-    draw: "options.SampleOptions",
+    draw: "options.DrawOptions",
     platform: Annotated[
         str, typer.Option(metavar="P", help="mastodon, bluesky, youtube, x or facebook.")
     ],

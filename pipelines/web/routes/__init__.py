@@ -5,5 +5,5 @@
 ``public_router``
     An ``APIRouter`` that anyone may call, from any origin and without the token.
 ``section``
-    A ``Section``: the feature's entry in the navigation and on the home page.
+    A ``MenuEntry``: the feature's entry in the navigation and on the home page.
 """

@@ -12,7 +12,7 @@ from fastapi.responses import RedirectResponse
 from nextpoll.crawling.outcomes import CrawlKind
 from nextpoll.errors import NextpollError
 from nextpoll.focus.words import WORD, stem
-from pipelines.web.pages import Section, WorkspaceParam, render
+from pipelines.web.pages import MenuEntry, WorkspaceParam, render
 from warehouse.crawling.crawls import Crawl, list_crawls
 from warehouse.database import Connection
 from warehouse.focus import questions
@@ -20,7 +20,7 @@ from warehouse.focus.questions import Card
 from warehouse.focus.topics import topic_named
 
 router = APIRouter(prefix="/topics")
-section = Section(
+section = MenuEntry(
     "Topics", "/topics", "Answer a focused crawl's questions, and check its verdicts."
 )
 

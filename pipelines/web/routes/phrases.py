@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from nextpoll.phrases.delivery import PAGE_ID, SCRIPT_NAME, marker_script, page_id
 from nextpoll.webpages.urls import canonical_url
-from pipelines.web.pages import Section, WorkspaceParam, render
+from pipelines.web.pages import MenuEntry, WorkspaceParam, render
 from warehouse.database import Connection, storable
 from warehouse.phrases.lookup import commonest_entries, page_indexes, pages_with, totals
 from warehouse.phrases.sites import Site, all_sites, find_site
@@ -15,7 +15,7 @@ from warehouse.phrases.sites import Site, all_sites, find_site
 MAX_AGE_SECONDS = 600
 _LISTED = 500
 
-section = Section("Phrases", "/phrases", "Which hard phrases each of a site's pages contains.")
+section = MenuEntry("Phrases", "/phrases", "Which hard phrases each of a site's pages contains.")
 router = APIRouter()
 public_router = APIRouter()
 

@@ -13,14 +13,14 @@ from nextpoll.stories.forest import Story
 from nextpoll.stories.outline import Outline
 from nextpoll.stories.queries import parse_query
 from nextpoll.stories.summaries import tokens_of
-from pipelines.web.pages import Section, WorkspaceParam, render
+from pipelines.web.pages import MenuEntry, WorkspaceParam, render
 from warehouse.database import Connection
 from warehouse.stories import reading
 from warehouse.stories.groupings import Grouping, datasets_behind, find_grouping, grouped_datasets
 from warehouse.stories.trees import StoredTrees
 
 router = APIRouter(prefix="/stories")
-section = Section(
+section = MenuEntry(
     "Stories", "/stories", "Search events, and see where each began and how it spread."
 )
 

@@ -12,7 +12,7 @@ from nextpoll.scheduling.policies.static import fixed
 from nextpoll.scheduling.pricing import price_for
 from nextpoll.scheduling.replay import replay
 from nextpoll.study import rhythm
-from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.cohort import Study, StudySettings
 from nextpoll.study.curve import delay_for_quotas, quota_for_delays
 from nextpoll.times import DAY, HOUR
 from tests.support.histories import START, generated_posts
@@ -32,7 +32,7 @@ def test_the_split_follows_the_hash_and_not_the_order_of_rows():
     ids = [f"feed{number}" for number in range(10)]
     by_hash = sorted(ids, key=lambda id_: hashlib.sha256(f"7:{id_}".encode()).hexdigest())
 
-    study = Study.of(posts().sample(fraction=1, shuffle=True, seed=1), Settings(seed=7))
+    study = Study.of(posts().sample(fraction=1, shuffle=True, seed=1), StudySettings(seed=7))
 
     assert study.base.feed_ids == tuple(sorted(by_hash[:6]))
     assert study.holdout.feed_ids == tuple(sorted(by_hash[6:]))
@@ -41,7 +41,9 @@ def test_the_split_follows_the_hash_and_not_the_order_of_rows():
 
 
 def test_period_and_sample_size_narrow_the_study():
-    study = Study.of(posts(40), Settings(start=START + DAY, end=START + 30 * DAY, sample_size=5))
+    study = Study.of(
+        posts(40), StudySettings(start=START + DAY, end=START + 30 * DAY, sample_size=5)
+    )
 
     assert len(study.base) + len(study.holdout) == 5
     assert START + DAY <= study.base.times.min() < study.base.times.max() < START + 30 * DAY
@@ -49,7 +51,7 @@ def test_period_and_sample_size_narrow_the_study():
 
 def test_without_an_eligible_feed_the_error_says_what_is_needed():
     with pytest.raises(NextpollError, match=r"50 posts.*has 12"):
-        Study.of(posts().head(12), Settings())
+        Study.of(posts().head(12), StudySettings())
 
 
 @pytest.mark.parametrize("power", [0.2, 0.5, 1])

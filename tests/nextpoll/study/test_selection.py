@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from nextpoll.scheduling.policies.static import fixed
-from nextpoll.study.cohort import Settings, Study
+from nextpoll.study.cohort import Study, StudySettings
 from nextpoll.study.report.strategies import verdict
 from nextpoll.study.selection import evaluation
 from nextpoll.study.selection.classifiers import MAIN_MODEL, classify
@@ -34,7 +34,7 @@ def posts():
 
 @pytest.fixture(scope="module")
 def study(posts):
-    return Study.of(posts, Settings())
+    return Study.of(posts, StudySettings())
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_forward_features_know_nothing_of_the_later_half(posts, features):
         time=pl.col("time") + late * 12_345, text=pl.when(late).then(pl.lit("x")).otherwise("text")
     )
 
-    other = feed_features(Study.of(changed, Settings()), changed, lambda: [changed["text"]])
+    other = feed_features(Study.of(changed, StudySettings()), changed, lambda: [changed["text"]])
 
     assert other.filter(protocol="forward").equals(features.filter(protocol="forward"))
     assert not other.filter(protocol="published").equals(features.filter(protocol="published"))

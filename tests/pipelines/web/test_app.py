@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 
 from nextpoll.errors import NextpollError
 from pipelines.web.app import MAX_BODY_BYTES, listen
-from pipelines.web.pages import Section, web_url
+from pipelines.web.pages import MenuEntry, web_url
 from pipelines.web.routes import home
 from tests.support.web import serving
 from warehouse.workspace import Workspace
@@ -18,7 +18,7 @@ HTML = {"Accept": "text/html"}
 notes = SimpleNamespace(
     router=APIRouter(),
     public_router=APIRouter(),
-    section=Section("Notes <b>", "/notes", "What was noted."),
+    section=MenuEntry("Notes <b>", "/notes", "What was noted."),
 )
 
 
