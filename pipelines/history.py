@@ -8,7 +8,6 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from dagster._core.storage.dagster_run import FINISHED_STATUSES
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from filelock import FileLock, Timeout
 
+from nextpoll.dates import iso_seconds
 from nextpoll.times import DAY, HOUR
 from warehouse.database import chunks
 from warehouse.workspace import Workspace
@@ -96,18 +96,14 @@ def _expired(instance: dg.DagsterInstance, before: float) -> Iterator[str]:
         is_automatic = run.job in _ROUTINE_JOBS or bool(run.is_automatic and not run.is_repeat)
         rank = newer[run.job, run.partition, is_automatic]
         newer[run.job, run.partition, is_automatic] += 1
-        if _seconds(run.create_timestamp) < before:
+        created_at = iso_seconds(str(run.create_timestamp))  # SQLite gives it as text.
+        if created_at is not None and created_at < before:
             is_expired = rank >= (1 if is_automatic else _MOST_BY_HAND)
         else:  # keep_run_days promises the runs of polling for all that time.
             is_routine = is_automatic and run.job != _POLLING_JOB and status.value == "SUCCESS"
             is_expired = is_routine and rank >= _MOST_AUTOMATIC_SUCCESSES
         if is_expired:
             yield run.run_id
-
-
-def _seconds(stored: Any) -> float:
-    """Read a time in UTC, which SQLite gives as text."""
-    return datetime.fromisoformat(str(stored)).replace(tzinfo=UTC).timestamp()
 
 
 def _delete_leftovers(workspace: Workspace, instance: dg.DagsterInstance) -> None:

@@ -25,11 +25,11 @@ from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.webpages.documents import Document, TooDeeplyNestedError, is_document, read_document
 from nextpoll.webpages.urls import canonical_url
 from scrapers.crawling.hosts import Host, Hosts, NotFetchedError, headers_of
+from scrapers.fetching.redirects import REDIRECT_STATUSES
 from scrapers.fetching.settings import MEGABYTE
 from scrapers.fetching.spider import Spider
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.1"
-_REDIRECT_STATUSES = (301, 302, 303, 307, 308)
 _REDIRECTS_IN_PLACE = 2
 _RECENT_PAGES = 256
 
@@ -174,7 +174,7 @@ class Visitor:
 
 
 def _location(response: Response) -> str | None:
-    if response.status not in _REDIRECT_STATUSES or not (raw := response.headers.get("Location")):
+    if response.status not in REDIRECT_STATUSES or not (raw := response.headers.get("Location")):
         return None
     # Servers send the bytes of their own URLs, in whatever encoding.
     return "".join(chr(byte) if byte < 128 else f"%{byte:02X}" for byte in raw)

@@ -11,10 +11,10 @@ from nextpoll.errors import NextpollError
 from nextpoll.times import iso
 from pipelines.cli.importing import import_files as import_command
 from tests.support import CASES
+from tests.support.post_files import read_posts
 from warehouse.datasets import dataset_names, dataset_revision
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
-from warehouse.imports.staging import read_posts
 from warehouse.imports.store import ImportCounts, import_files
 from warehouse.reading import delimited
 from warehouse.study.snapshots import freeze_snapshot, in_snapshot_order

@@ -9,10 +9,11 @@ from xxhash import xxh3_128
 from nextpoll.errors import NextpollError
 from nextpoll.study.cohort import Study, StudySettings
 from nextpoll.study.selection import features, words
+from tests.support.post_files import read_posts
 from warehouse import pieces
 from warehouse.derived import Derived, read_derived, write_derived
 from warehouse.imports.options import ImportOptions
-from warehouse.imports.staging import read_posts, staged
+from warehouse.imports.staging import staged
 from warehouse.imports.store import import_files
 from warehouse.reading import typed
 from warehouse.study import snapshots

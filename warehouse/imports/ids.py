@@ -6,12 +6,12 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from nextpoll.errors import NextpollError
+from warehouse.reading.typed import SPREADSHEET_DIGITS
 
 # How R, pandas and databases write "nothing".
 NOTHING = ["NA", "N/A", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "None", "\\N"]
 
 _ROUNDED = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9][0-9]?$|^[0-9]{16,}\.0+$"
-_SPREADSHEET_DIGITS = 15
 _TELLING_ZEROS = 6  # By chance, one file in a million.
 _PERMALINK = r"facebook\.com/.+/posts/|instagram\.com/p/|(twitter|x)\.com/.+/status/"
 _REMEDIES = {
@@ -44,12 +44,12 @@ def refuse_rounded(rows: pl.DataFrame, path: Path) -> None:
 
 def _zero_padded(ids: pl.DataFrame) -> pl.DataFrame:
     """Return the long numbers, if they all have only zeros beyond a spreadsheet's precision."""
-    long = ids.filter(pl.col("id").str.len_bytes() > _SPREADSHEET_DIGITS)
+    long = ids.filter(pl.col("id").str.len_bytes() > SPREADSHEET_DIGITS)
     long = long.filter(pl.col("id").str.contains(r"^[0-9]+$"))
-    tails = long["id"].str.slice(_SPREADSHEET_DIGITS)
+    tails = long["id"].str.slice(SPREADSHEET_DIGITS)
     if tails.str.contains("[1-9]").any():
         return ids.clear()
-    zeros = long["id"].unique().str.len_bytes() - _SPREADSHEET_DIGITS
+    zeros = long["id"].unique().str.len_bytes() - SPREADSHEET_DIGITS
     return long if zeros.sum() >= _TELLING_ZEROS else ids.clear()
 
 

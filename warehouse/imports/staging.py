@@ -90,14 +90,6 @@ def staged(
         yield file
 
 
-def read_posts(
-    path: Path, options: ImportOptions | None = None, warn: Warn = ignore
-) -> pl.DataFrame:
-    """Read the posts that an import would store, in the file's order. Times are epoch seconds."""
-    with staged(path, options or ImportOptions(), warn) as file:
-        return pl.concat(file.posts()).drop("platform")
-
-
 def _save(rows: pl.DataFrame, part: Path) -> None:
     # Most text columns are empty, and only the null type takes no room.
     empty = [cells.name for cells in rows.select(pl.col(pl.String)) if not cells.count()]

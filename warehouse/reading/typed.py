@@ -10,7 +10,7 @@ from nextpoll.errors import NextpollError
 from warehouse.pieces import PIECE_BYTES, open_parquet, parquet_pieces
 from warehouse.reading.columns import HEADER_SEARCH_ROWS, ROW, Columns, empty_file
 
-_SPREADSHEET_DIGITS = 15
+SPREADSHEET_DIGITS = 15
 
 
 def workbook_batches(file: IO[bytes], path: Path, columns: Columns) -> Iterator[pl.DataFrame]:
@@ -44,7 +44,7 @@ def _sheets(file: IO[bytes], path: Path) -> Iterator[pl.DataFrame]:
             if sheet.visible != "visible":
                 continue
             cells = sheet.to_polars()
-            long = pl.all().str.contains(rf"^\d{{{_SPREADSHEET_DIGITS + 1},}}$")
+            long = pl.all().str.contains(rf"^\d{{{SPREADSHEET_DIGITS + 1},}}$")
             if cells.height and any(cells.select(long.any()).row(0)):
                 # Only number cells have a truth value, which tells them from digits typed as text.
                 truths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean")
@@ -59,7 +59,7 @@ def _sheets(file: IO[bytes], path: Path) -> Iterator[pl.DataFrame]:
 def _shown_rounded(cells: pl.Series, truths: pl.Series) -> pl.Series:
     """Give an exponent to numbers too long for a cell, as the spreadsheet does on screen."""
     numbers = cells.cast(pl.Float64, strict=False)
-    places = (truths.is_not_null() & (numbers >= 10.0**_SPREADSHEET_DIGITS)).arg_true()
+    places = (truths.is_not_null() & (numbers >= 10.0**SPREADSHEET_DIGITS)).arg_true()
     return cells.scatter(places, [f"{number:.14E}" for number in numbers.gather(places)])
 
 
