@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +13,7 @@ from nextpoll.times import DAY, WEEK, iso
 from warehouse.artifacts import DamagedArtifactError
 from warehouse.collection.histories import feeds_by_state
 from warehouse.collection.quotas import quota_use
-from warehouse.database import Connection
+from warehouse.database import Connection, rows_by_name
 from warehouse.derived import read_derived
 from warehouse.polling.pollers import living_pollers
 from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
@@ -105,21 +104,20 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
 
 def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[PlatformDay]:
     log = poll_log.c
-    sums = (
-        sa.select(
-            log.platform,
-            sa.func.count().filter(log.outcome != PollOutcome.PUSHED.value),
-            sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
-            *map(sa.func.sum, (log.new_posts, log.timed_posts, log.delay_seconds)),
-        )
-        .where(
-            log.dataset == dataset, log.polled_at.between(now - DAY + 1, now + CLOCK_SLACK_SECONDS)
-        )
+    sums: dict[str, sa.ColumnElement[int]] = {
+        "requests": sa.func.count().filter(log.outcome != PollOutcome.PUSHED.value),
+        "failed": sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
+        "new_posts": sa.func.sum(log.new_posts),
+        "timed_posts": sa.func.sum(log.timed_posts),
+        "total_delay_seconds": sa.func.sum(log.delay_seconds),
+    }
+    query = (
+        sa.select(log.platform, *(each.label(name) for name, each in sums.items()))
+        .where(log.dataset == dataset)
+        .where(log.polled_at.between(now - DAY + 1, now + CLOCK_SLACK_SECONDS))
         .group_by(log.platform)
     )
-    logged: dict[str, Any] = {
-        platform: map(int, rest) for platform, *rest in connection.execute(sums)
-    }
+    logged = {row["platform"]: row for row in rows_by_name(connection.execute(query))}
     sizes = (
         sa.select(feeds.c.platform, sa.func.count())
         .where(feeds.c.dataset == dataset, feeds.c.state.in_(POLLED_STATES))
@@ -128,10 +126,10 @@ def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[P
     )
     budgets = load_budgets(connection, dataset)
     for platform, size in connection.execute(sizes).all():
-        requests, failed, new, timed, delay = logged.get(platform, [0] * 5)
+        day = {name: int(logged.get(platform, {}).get(name, 0)) for name in sums}
         budget = budgets.get(platform)
         target, price = (budget.polls_per_feed_day, budget.price) if budget else (None, None)
-        yield PlatformDay(platform, size, requests, failed, new, timed, delay, target, price)
+        yield PlatformDay(platform, size, **day, budget=target, price_seconds=price)
 
 
 def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedStatus:
