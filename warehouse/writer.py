@@ -127,7 +127,7 @@ class Writer:
         raise self._given_up
 
     def stop_waiting(self) -> None:
-        """From now on, work fails with ``UnavailableError`` instead of waiting."""
+        """Makes work fail with ``UnavailableError`` from now on, instead of waiting."""
         self._stopping.set()
 
     def close(self) -> None:

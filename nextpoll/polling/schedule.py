@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK, duration
 
-SHORTEST_FIXED_INTERVAL = MINUTE
 _FIRST_RETRY = 10 * MINUTE
 _SHORTEST_AFTER_GAP = 10 * MINUTE
 _RELAXATION = 1.1

@@ -30,7 +30,7 @@ def _draws(count: int) -> NDArray[np.uint8]:
 
 
 def resampled_totals(feeds: pl.DataFrame) -> dict[str, Floats]:
-    """The main figures of ``metrics.totals``, once per draw."""
+    """Return the main figures of ``metrics.totals``, once per draw."""
     columns = feeds.select("posts", "requests", "watched_seconds", "total_delay_seconds")
     posts, requests, watched, delay = resampled_sums(columns.to_numpy().astype(np.float64)).T
     return {

@@ -76,7 +76,7 @@ class Histories:
         return self.take(np.flatnonzero(self.is_eligible()))
 
     def sample(self, size: int, seed: int = 0) -> "Histories":
-        """A random sample that is independent of the split with the same seed."""
+        """Return a random sample that is independent of the split with the same seed."""
         return self.only(shuffled(self.feed_ids, f"sample:{seed}")[:size])
 
     def split(self, seed: int = 0) -> tuple["Histories", "Histories"]:

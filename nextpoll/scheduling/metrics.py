@@ -54,7 +54,7 @@ def known_before_scoring(histories: Histories, protocol: Protocol) -> Ints:
 
 
 def feed_sums(outcome: Replay) -> pl.DataFrame:
-    """The columns of ``score(outcome).feeds`` that need no sorting: enough for ``totals``."""
+    """Return the columns of ``score(outcome).feeds`` that ``totals`` needs, without a sort."""
     return _sums_frame(outcome, _collect_all(outcome, "published")[0])
 
 
@@ -73,7 +73,7 @@ def score(outcome: Replay, protocol: Protocol = "published") -> Scores:
 
 
 def totals(feeds: pl.DataFrame) -> dict[str, float]:
-    """The figures that follow from sums over feeds, the delay ratio among them."""
+    """Return the figures that follow from sums over feeds, the delay ratio among them."""
     total = {name: float(feeds[name].to_numpy().sum()) for name in _SUMS}
     mean_delay = total["total_delay_seconds"] / total["posts"]
     watched = total["watched_seconds"]
@@ -105,7 +105,7 @@ def summarise(scores: Scores) -> dict[str, float]:
 
 
 def quality(delay: Floats, rpe: Floats) -> Floats:
-    """Each rival's quality, along the last axis; the best has 1."""
+    """Return each rival's quality, along the last axis; the best has 1."""
     raw = np.sqrt(delay.min(-1, keepdims=True) / delay * (rpe.min(-1, keepdims=True) / rpe))
     return np.asarray(raw / raw.max(-1, keepdims=True))
 

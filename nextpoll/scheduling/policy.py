@@ -101,7 +101,7 @@ def bounded(interval: float, longest: int) -> int:
 
 @compiled_in_place
 def first_since(posts: Ints, known: int, time: int) -> int:
-    """The index of the first known post at or after ``time``; ``known`` if there is none."""
+    """Return the index of the first known post at or after ``time``; ``known`` if there is none."""
     reach = 1
     high = known
     while reach <= known and posts[known - reach] >= time:  # Most answers are near the end.

@@ -48,7 +48,7 @@ def priced(
     weights: Floats | None = None,
     longest: Ints | None = None,
 ) -> Policy:
-    """The policy at the price that spends ``budget`` polls per feed per day on these feeds.
+    """Return the policy at the price that spends ``budget`` polls per feed per day on these feeds.
 
     The search starts at the policy's present price. A policy without a price comes back as it is.
     """

@@ -162,7 +162,7 @@ class Forest:
         self.relinked.add(node.position)
 
     def _top_of_thread(self, position: int, stop: int | None = None) -> Node:
-        """The highest post that observed edges alone lead up to."""
+        """Return the highest post that observed edges alone lead up to."""
         node = self.node(position)
         while node.parent is not None and node.reason in OBSERVED and node.position != stop:
             node = self.node(node.parent)

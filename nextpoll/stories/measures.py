@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 def best_match_f1(
     stories: Sequence[Hashable], events: Sequence[Hashable | None], *, strict: bool = False
 ) -> float:
-    """The mean over events of the F1 of the story that fits each best.
+    """Return the mean over events of the F1 of the story that fits each best.
 
     Posts without an event do not count, unless ``strict``: then they lower their story's precision.
     """
@@ -25,7 +25,7 @@ def best_match_f1(
 
 
 def edge_accuracy(parents: Sequence[int | None], full_parents: Sequence[int | None]) -> float:
-    """The share of one grouping's edges that another, usually that of Full mode, also has."""
+    """Return the share of one grouping's edges that another, usually Full mode's, also has."""
     pairs = zip(parents, full_parents, strict=True)
     shared = [ours == theirs for ours, theirs in pairs if ours is not None]
     return sum(shared) / len(shared) if shared else 1.0

@@ -75,7 +75,7 @@ def review(pool: Pool, batch: Batch, bounds: Bounds, strictness: float, slot: in
 
 @helper
 def _margin(story: Records, other: Records) -> float:
-    """The likeness of two stories over the bar that it has to pass."""
+    """Return the likeness of two stories over the bar that it has to pass."""
     shared = other.score - _PEAK_DISCOUNT * other.peak
     cosine = shared / np.sqrt(story.square_norm * other.square_norm)
     size = min(story.size, other.size)

@@ -50,7 +50,7 @@ def searchable(text: pl.Expr) -> pl.Expr:
 
 
 def inflections(word: str) -> set[str]:
-    """The German forms of a long word. The index's stemmer knows the English ones."""
+    """Return the German forms of a long word. The index's stemmer knows the English ones."""
     base = _GERMAN_ENDING.sub("", word)
     return {base + end for end in ("", "e", "en", "er", "es")} if len(base) >= 6 else {word}
 

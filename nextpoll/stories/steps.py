@@ -143,7 +143,7 @@ def score_stories(pool: Pool, batch: Batch, query: Records) -> Ints:
 def most_similar_post(
     pool: Pool, batch: Batch, query: Records, slot: int, at: int, time_weight: float, unit: float
 ) -> int:
-    """The story's post with the greatest weight of shared terms over its norm, plus closeness.
+    """Find the story's post with the most weight of shared terms over its norm, plus closeness.
 
     When every such post has left the rings, it is the first that had the weightiest term.
     """

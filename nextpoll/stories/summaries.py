@@ -31,7 +31,7 @@ def excerpt(text: str, length: int = 200) -> str:
 
 
 def tokens_of(texts: Sequence[str]) -> list[dict[str, int]]:
-    """The role of each distinct token at the start of each text."""
+    """Return the role of each distinct token at the start of each text."""
     found: list[dict[str, int]] = [{} for _ in texts]
     table = tokens(pl.Series([text[:_CHARACTERS] for text in texts], dtype=pl.String))
     for post, role, token in table.select("post", "role", "token").iter_rows():

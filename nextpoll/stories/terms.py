@@ -36,7 +36,7 @@ class Terms(NamedTuple):
 
 
 def stem(word: pl.Expr) -> pl.Expr:
-    """The start of a word: crude, but it needs no language, and joins cognates across them."""
+    """Return a word's start, which is crude, but needs no language and joins cognates."""
     umlauts = word.str.replace_many({"ae": "a", "oe": "o", "ue": "u"})
     start = umlauts.str.head(_STEM_LETTERS + 3)
     bare = start.str.strip_suffix("s").str.replace(r"(?:ing|ed|en|e)$", "")

@@ -50,7 +50,7 @@ def pieces(texts: pl.Series, *, words: bool = True) -> pl.DataFrame:
 
 
 def readings(written: pl.Series) -> pl.DataFrame:
-    """The tokens in each distinct piece: ``written``, ``role`` and the folded ``token``.
+    """Return the tokens in each distinct piece: ``written``, ``role`` and the folded ``token``.
 
     Stop words give none. A hashtag also gives its words, and a run in a script without spaces,
     such as Chinese, gives every pair of neighbouring characters.

@@ -12,7 +12,7 @@ from nextpoll.polling.budget import Budget
 from nextpoll.polling.memory import Memory
 from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
-from warehouse.database import Connection, insert, insert_rows, record_from, rows_by_name
+from warehouse.database import Connection, insert_rows, record_from, rows_by_name, upsert
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log
 from warehouse.tables.posts import posts
@@ -98,8 +98,4 @@ def load_budgets(connection: Connection, dataset: str) -> dict[str, Budget]:
 
 
 def save_budget(connection: Connection, dataset: str, platform: str, budget: Budget) -> None:
-    connection.execute(
-        insert(connection, poll_budgets)
-        .values(dataset=dataset, platform=platform, **asdict(budget))
-        .on_conflict_do_update(index_elements=["dataset", "platform"], set_=asdict(budget))
-    )
+    upsert(connection, poll_budgets, [{"dataset": dataset, "platform": platform, **asdict(budget)}])

@@ -47,7 +47,7 @@ def steadiness(beat: Record, now: int) -> float:
 
 @kernel
 def beats_until(beat: Record, time: float) -> float:
-    """The posts expected since the last one: a staircase, whose steps blur with distance."""
+    """Return the posts expected since the last one: a staircase, whose steps blur with distance."""
     beats = (time - beat.last) / beat.gap
     nearest = max(math.floor(beats + 0.5), 1)
     blur = min((5 * beat.jitter * math.sqrt(nearest) + 1) / beat.gap, 1.0)

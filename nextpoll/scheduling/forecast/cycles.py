@@ -212,6 +212,6 @@ def _over_weekdays(counts: Floats, hour: int) -> float:
 
 @kernel
 def _maturity(knobs: Record, rhythm: Record) -> float:
-    """How far to believe the feed's own week: not at all until every weekday has been seen."""
+    """Say how far to believe the feed's own week: not at all until every weekday was seen."""
     weeks = max((rhythm.last_learned - rhythm.first_learned) / WEEK - 6 / 7, 0.0)
     return float(weeks**2 / (weeks**2 + knobs.week_prior_weeks**2))

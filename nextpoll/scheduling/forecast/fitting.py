@@ -22,7 +22,7 @@ _PRIOR_POSTS = 4.0
 
 
 def model_of(constants: Floats) -> Record:
-    """The constants by name. Changing the result changes them."""
+    """Return the constants by name. Changing the result changes them."""
     return constants.view(MODEL)[0]
 
 
@@ -37,7 +37,7 @@ def shipped_constants() -> Floats:
 
 
 def with_profiles(base: Histories, constants: Floats) -> Floats:
-    """The constants with the base feeds' profiles, from which each new feed's own start."""
+    """Return the constants with the base feeds' profiles, from which each new feed's own start."""
     summer = best_rule(base)
     ticks = (local_times(summer, base.times) - TICK_MARGIN) // MINUTE
     # A feed counts by the square root of its posts, as it does in the total delay.

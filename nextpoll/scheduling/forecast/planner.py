@@ -106,7 +106,7 @@ def _lay_grid(
 
 @inlined
 def _with_beat(feed: Record, posts: float, start: float, end: float) -> float:
-    """The posts expected between two ticks, moved toward the feed's beat if it keeps one."""
+    """Return the posts expected between two ticks, moved toward the feed's beat if it keeps one."""
     if feed.outlook.on_beat == 0:
         return posts
     beats = beats_until(feed.beat, end * MINUTE + TICK_MARGIN)

@@ -36,13 +36,13 @@ _LONGEST_DAY = 1.5
 
 @kernel
 def tick_of(time: float) -> int:
-    """The last tick at or before a time."""
+    """Return the last tick at or before a time."""
     return (int(time) - TICK_MARGIN) // MINUTE
 
 
 @inlined
 def clock(rhythm: Record, tick: int) -> float:
-    """The feed's own time, in days: fast when the feed tends to post, and slow when not."""
+    """Return the feed's own time, in days: fast when the feed tends to post, and slow when not."""
     weeks = tick // WEEK_TICKS
     within = np.uint16(tick - weeks * WEEK_TICKS)  # Unsigned, it needs no checks as an index.
     hour, slot = within // HOUR_TICKS, within % DAY_TICKS // SLOT_TICKS

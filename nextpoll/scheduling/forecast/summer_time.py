@@ -22,7 +22,7 @@ _CLEAR_GAIN = 0.999
 
 
 def local(rule: Floats, time: int) -> int:
-    """The time, an hour later in summer. As plain Python, it also takes an array of times."""
+    """Return the time, an hour later in summer. As plain Python, it takes an array too."""
     day = (time - 4 * HOUR) // DAY + _DAYS_SINCE_MARCH_1968
     march = (4 * day + 3) // _FOUR_YEARS * _FOUR_YEARS // 4
     since_march = day - (day + 5) % 7 - march  # Of the latest Sunday.
@@ -38,7 +38,7 @@ def local_times(rule: Floats, times: Ints) -> Ints:
 
 
 def best_rule(base: Histories) -> Floats:
-    """The rule under which the feeds' days are sharpest, and so cheapest to poll."""
+    """Return the rule under which the feeds' days are sharpest, and so cheapest to poll."""
     rules = np.array([NEVER, NORTH_AMERICA, EUROPE, AUSTRALIA], float)
     first_bin = np.repeat(np.arange(len(base)) * _HALF_HOURS, base.post_counts)
     costs = []

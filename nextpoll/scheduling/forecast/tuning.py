@@ -49,12 +49,12 @@ class TuningTask:
     budget: float
 
     def using(self, constants: Floats, price_factor: float = 1.0) -> Policy:
-        """The policy with other tuned constants, but its own profiles."""
+        """Return the policy with other tuned constants, but its own profiles."""
         mixed = np.concatenate([constants[: _NETWORK.stop], self.policy.constants[_NETWORK.stop :]])
         return replace(self.policy, constants=mixed, price=self.policy.price * price_factor)
 
     def stretch(self, rng: np.random.Generator) -> Ints:
-        """A random feed, cut to a random part if it is long."""
+        """Return a random feed, cut to a random part if it is long."""
         posts = self.feeds[int(rng.integers(len(self.feeds)))]
         span = _STRETCH_POLLS / self.budget * DAY
         latest = min(np.searchsorted(posts, posts[-1] - span), len(posts) - 2 * WARM_UP_POSTS)
@@ -163,7 +163,9 @@ def searched(
     def compare(
         task: TuningTask, posts: Ints, change: Floats, price_factor: float
     ) -> tuple[float, float]:
-        """How much more the change loses than its opposite, and the mean loss, both in polls."""
+        """Return how much more the change loses than its opposite, and the mean loss, both in
+        polls.
+        """
         feed = Histories.of({"": posts})
         more, less = (
             _losses(task.using(constants_at(position + sign * change), price_factor), feed)[0]

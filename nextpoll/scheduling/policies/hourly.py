@@ -24,7 +24,7 @@ def count_posts(state: Floats, now: int, posts: Ints, known: int, fresh: int) ->
 
 @compiled_in_place
 def expected_between(rates: Floats, at: int, start: int, end: int) -> float:
-    """The posts expected in a span, from the 24 rates that begin at ``rates[at]``."""
+    """Return the posts expected in a span, from the 24 rates that begin at ``rates[at]``."""
     expected = 0.0
     while start < end:
         stop = min(end, (start // HOUR + 1) * HOUR)
