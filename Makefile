@@ -15,8 +15,9 @@ run: setup
 ui: setup
 	@$(BIN)/nextpoll ui
 
+# Four workers even on two cores, since the tests of faults and of the UI mostly wait.
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -112,3 +112,9 @@ def page(browser):
     context.set_default_timeout(90_000)
     yield context.new_page()
     context.close()
+
+
+def pytest_collection_modifyitems(items):
+    """Starts the longest files first, so that no worker is left alone with one at the end."""
+    longest = ["test_backfills.py", "test_ui.py", "faults/test_crawls.py", "faults/test_feeds.py"]
+    items.sort(key=lambda item: [not item.path.match(name) for name in longest])
