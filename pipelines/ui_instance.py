@@ -52,6 +52,8 @@ class UiInstance(dg.DagsterInstance):
     def handle_new_event(self, event: dg.EventLogEntry, **batching: Any) -> None:
         if (happened := event.dagster_event) is None:
             event = event._replace(user_message=in_ui_words(event.user_message))
+        elif happened.is_engine_event and " acted on run status FAILURE " in event.message:
+            return  # A sensor that watches failures says this of every one, after its cause.
         elif failure := self._explained(event.run_id, happened):
             event = event._replace(dagster_event=failure, user_message=failure.message or "")
         else:

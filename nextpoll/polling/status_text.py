@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from nextpoll.plurals import counted
 from nextpoll.polling.health import FeedStatus, Gap, Health
 from nextpoll.times import duration, iso
 
@@ -22,7 +23,7 @@ def health_text(health: Health, stoppage: str | None) -> str:
         ("Dataset", health.dataset),
         ("Health", f"stopped. {stoppage}" if stoppage else "ok"),
         ("Feeds", states + (f"; {health.pushed:,} pushed by a hub" if health.pushed else "")),
-        ("Pollers", f"{running}; {health.due:,} feeds due"),
+        ("Pollers", f"{running}; {counted(health.due, 'feed')} due"),
         ("Last poll", _when(health.succeeded_at, now)),
         ("Next poll", _when(health.next_poll_at, now)),
         ("Measured delay", "none yet" if measured is None else f"{duration(measured)} (24 hours)"),

@@ -103,16 +103,21 @@ class Gate:
         until = retry_after(headers, now) if status in (429, 503) else None
         if (status != 429 and until is None) or manners.refusals is Refusals.QUOTA:
             self._refusals.pop(server, None)
+            if server in self._holds:
+                self._refusals[server] = 0
             return
+        # A hold from an earlier run counts as the refusal before, unless an answer came between.
+        before = self._refusals.get(server, bool(await self.hold_on(server, url, Manners())))
         # Requests that were under way together get one refusal between them.
         is_news = not await self.hold_on(server, "", Manners(refusals=Refusals.ADDRESS_FIRST))
-        in_a_row = self._refusals[server] = max(self._refusals.get(server, 0) + is_news, 1)
+        in_a_row = self._refusals[server] = max(self._refusals.get(server, before) + is_news, 1)
         if until is None:
             until = now + min(2 ** min(in_a_row - 1, 16), _LONGEST_UNSTATED_PAUSE)
         is_doubtful = manners.refusals is Refusals.ADDRESS_FIRST and is_news and in_a_row == 1
         scope = address_scope(url) if is_doubtful else WHOLE_SERVER
         until = math.ceil(min(until, now + WEEK))
-        await self.hold(Hold(server, until, "it asked us to wait", firm=True, scope=scope))
+        reason = "it asked us to wait" + (", at one of its feeds" if is_doubtful else "")
+        await self.hold(Hold(server, until, reason, firm=True, scope=scope))
 
     async def note_timeout(self, server: str, manners: Manners) -> None:
         """Gives a server a rest when it has let several requests in a row time out."""

@@ -164,7 +164,9 @@ class Poller:
             if server not in self._places:
                 self._places[server] = asyncio.Semaphore(self._gate.at_once)
         notice = asyncio.get_running_loop().call_later(
-            _NOTICE_SECONDS, self._spider.say, "Preparing the policies, which is slow only once."
+            _NOTICE_SECONDS,
+            self._spider.say,
+            "Compiling the policies. That takes about a minute, once.",
         )
         await asyncio.to_thread(self._policies.compile_for, feeds)
         notice.cancel()

@@ -15,7 +15,7 @@ from nextpoll.polling.memory import Memory, activity_times, posts_per_day, step
 from nextpoll.polling.outages import Reachability
 from nextpoll.posts import FeedState, Post
 from nextpoll.settings import PollSettings
-from nextpoll.times import HOUR, WEEK
+from nextpoll.times import HOUR, WEEK, iso
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import FetchError, HeldError
 from scrapers.fetching.guard import server_of
@@ -221,6 +221,7 @@ class PollRecorder:
             schedule.walk = None
         if isinstance(error, ThrottledError):
             schedule.plan_after_refusal(now, message, math.ceil(min(error.until, now + WEEK)))
+            message = f"{message.rstrip('.')}, and asks us to wait until {iso(schedule.held_until)}"
         else:
             schedule.plan_after_failure(now, message, may_be_outage)
         self._recorded.counts.update(failed=1)

@@ -193,3 +193,15 @@ def test_a_run_outlives_lost_messages_and_ends_in_one_line_if_its_events_are_los
     said = cli("import", tmp_path / "a.csv", status=1).err
     assert said.splitlines()[-1].startswith("Error: ") and words in said.splitlines()[-1]
     assert "Traceback" not in said and "INSERT" not in said
+
+
+def test_a_failed_runs_log_still_ends_with_its_cause_after_a_sensor_has_seen_it(cli, workspace):
+    cli("import", "missing.csv", status=1)
+
+    with open_instance(workspace) as instance:
+        [run] = instance.get_runs()
+        said = (
+            f'Sensor "analyse_after_failed_crawl" acted on run status FAILURE of run {run.run_id}.'
+        )
+        instance.report_engine_event(said, run)
+        assert "missing.csv" in instance.all_logs(run.run_id)[-1].message

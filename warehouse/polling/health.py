@@ -19,6 +19,7 @@ from warehouse.polling.pollers import living_pollers
 from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
 from warehouse.polling.schedules import POLLED_STATES, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
+from warehouse.servers import holds_at
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace
@@ -81,6 +82,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
         servers = set(connection.scalars(sa.select(schedules.c.server).filter_by(dataset=dataset)))
         days = list(_platform_days(connection, dataset, now))
         platforms = {day.platform for day in days}
+        asked = {hold.server: hold for hold in holds_at(connection, now) if hold.firm}
         return Health(
             dataset=dataset,
             checked_at=now,
@@ -92,7 +94,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             quotas=[q for q in quota_use(connection, now) if q.platform in platforms],
             held_servers=[
                 HeldServer(server, hold.held_until, hold.reason)
-                for server, hold in holds_on_polling(connection, dataset, now).items()
+                for server, hold in (asked | holds_on_polling(connection, dataset, now)).items()
                 if server in servers
             ],
             failing=[Failing(**row._mapping) for row in connection.execute(failing)],

@@ -14,6 +14,7 @@ from tests.support.http import Response, Server
 from tests.support.platforms import DOUBLES, Clock, account
 from tests.support.polling import configure, poll
 from tests.support.spiders import with_spider
+from warehouse.polling.health import read_health
 from warehouse.servers import save_hold
 
 REFUSAL = Response(status=429, headers={"Retry-After": HOUR})
@@ -97,3 +98,16 @@ def test_time_in_which_we_were_busy_is_not_held_against_a_server(workspace):
 
     with Server(lambda _: time.sleep(1.6) or Response()) as server:
         assert with_spider(workspace, work) == 200
+
+
+def test_two_refusals_in_a_row_hold_the_server_across_runs_and_status_shows_both(workspace):
+    clock, blogs = Clock(int(time.time())), {}
+    with Blogs(blogs) as server:
+        for name in "abc":
+            blogs[name] = Blog([], answer=REFUSAL)
+            server.watched_in(workspace)
+            poll(workspace, clock)
+            [held] = read_health(workspace, "default", clock.now).held_servers
+            assert held.resumes_at == clock.now + HOUR
+
+    assert [request.path for request in server.requests] == ["/a", "/b"]
