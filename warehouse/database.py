@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -18,6 +19,8 @@ Item = TypeVar("Item")
 
 BUSY_TIMEOUT_SECONDS = 120
 _VALUES_PER_STATEMENT = 500
+# About where SQLite starts its write-ahead log again by itself.
+_LARGE_LOG_BYTES = 4 * 2**20
 # The first with the FILTER clause. No statement uses RETURNING, which came with 3.35.
 _OLDEST_SQLITE = (3, 30)
 # Without these, a PostgreSQL server that vanishes unannounced is waited for for hours.
@@ -68,6 +71,13 @@ class Database:
             yield connection
 
     def close(self) -> None:
+        """Disconnects, and gives back the space that a large transaction took in SQLite's log."""
+        with suppress(OSError, sa.exc.DBAPIError):  # Others may be at work, and will do it later.
+            log = Path(f"{self.engine.url.database}-wal")
+            if self.engine.dialect.name == "sqlite" and log.stat().st_size > _LARGE_LOG_BYTES:
+                with self.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA busy_timeout=200")
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
         self.engine.dispose()
 
 
@@ -219,6 +229,6 @@ def _engine(url: str) -> sa.Engine:
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # We issue BEGIN ourselves.
     # Without a limit, the write-ahead log stays as large as the largest transaction ever was.
-    limits = ("cache_size=-32000", f"journal_size_limit={4 * 2**20}")
+    limits = ("cache_size=-32000", f"journal_size_limit={_LARGE_LOG_BYTES}")
     for pragma in ("synchronous=NORMAL", "foreign_keys=ON", *limits):
         connection.execute(f"PRAGMA {pragma}")
