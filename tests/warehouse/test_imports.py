@@ -295,7 +295,8 @@ def test_the_sample_keeps_messages_of_the_same_minute_apart():
 def test_the_sample_is_never_mixed_with_a_users_posts(workspace, cli, file):
     mine = file(f"feed,time,platform\n1,{TIME},Sample\n")
     assert "59,835 new posts" in import_command(workspace, "default", [], {})
-    assert "0 new posts" in import_command(workspace, "typo", [], {})
+    with pytest.raises(NextpollError, match="nothing to import into 'typo'"):
+        import_command(workspace, "typo", [], {})
 
     assert "replace the built-in sample" in cli("import", mine).err
     assert "--name of its own" in cli("import", "--sample", status=1).err
