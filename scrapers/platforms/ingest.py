@@ -57,11 +57,13 @@ class Ingest:
         call: Call | None = None,
         revise_above: int | None = None,
         redate: bool = False,
+        is_empty: bool = False,
     ) -> IngestedPage:
         """Stores a page, or as much of it as the ``call`` wanted.
 
         Posts that are stored already have their counts refreshed. Those with a key above
-        ``revise_above`` also take the page's text and, with ``redate``, its times.
+        ``revise_above`` also take the page's text and, with ``redate``, its times. A caller
+        that knows that the feed ``is_empty`` spares the search for them.
         """
         connection = self._connection
         for profile in page.profiles:
@@ -74,7 +76,7 @@ class Ingest:
         if not (page.posts or page.reactions):
             return IngestedPage(page)
 
-        page, heads = self._identified(feed_key, adapter, page)
+        page, heads = self._identified(feed_key, adapter, page, is_empty)
         page = _trimmed(page, call.wanted if call else None)
         old = [post for post in page.posts if post.post_id in heads]
         new = [post for post in page.posts if post.post_id not in heads]
@@ -105,18 +107,19 @@ class Ingest:
                 keep_two_levels(self._connection, post_key)
 
     def _identified(
-        self, feed_key: int, adapter: Adapter, page: Page
+        self, feed_key: int, adapter: Adapter, page: Page, is_empty: bool
     ) -> tuple[Page, dict[str, Head]]:
         """Returns the page with each post once under its final id, and the stored ones' heads."""
         found = [_named(post, storable(post.post_id) or "") for post in page.posts]
-        heads = post_heads(self._connection, feed_key, [post.post_id for post in found])
+        heads = post_heads(self._connection, feed_key, [p.post_id for p in found if not is_empty])
         # A long id that an earlier release stored whole stays as it is.
         named: Sequence[Post] = [
             post if post.post_id in heads else _named(post, bounded_id(post.post_id))
             for post in found
         ]
         # Looking for lookalikes reads the feed's whole history, and most polls find nothing new.
-        if adapter.needs_stored_posts and not all(_is_same(p, heads.get(p.post_id)) for p in named):
+        may_have_twins = adapter.needs_stored_posts and not is_empty
+        if may_have_twins and not all(_is_same(p, heads.get(p.post_id)) for p in named):
             named = adapter.identify(named, posts_alike(self._connection, feed_key, named))
         if renamed := [
             n.post_id for o, n in zip(found, named, strict=True) if o.post_id != n.post_id

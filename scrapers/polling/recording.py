@@ -146,7 +146,11 @@ class PollRecorder:
             self._begin(feed, attempt.at, walk)
         # A push since the last poll may have held less of a post than its source does.
         stored = self._ingest.store_page(
-            schedule.feed_key, adapter, _changes_to(feed, page), revise_above=walk.known_key
+            schedule.feed_key,
+            adapter,
+            _changes_to(feed, page),
+            revise_above=walk.known_key,
+            is_empty=not schedule.post_count,
         )
         if not walk.pages:
             self._take_first_page(feed, attempt.at, walk, page, bool(stored.new))
