@@ -115,6 +115,7 @@ class Daemon:
 
         with mock.patch("time.time", lambda: now), contextlib.redirect_stderr(io.StringIO()):
             run_id = launch(self._workspace, job, partition, tags=tags).run_id
+        self._workspace.close()  # As each run that the daemon launches does at its end.
         # The database itself stamps a run, with the real time.
         created = datetime.fromtimestamp(now, UTC).replace(tzinfo=None)
         with self._instance.run_storage.connect() as connection:
