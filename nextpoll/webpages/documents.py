@@ -20,10 +20,11 @@ MAX_VALUE_LENGTH = 2_000
 MAX_METADATA_VALUES = 500
 _MAX_ANCHOR_LENGTH = 200
 
-_COUNTED = ("images", "scripts", "stylesheets", "forms", "meta_tags")
-FEATURES = ("bytes", "words", "links", "external_links", "headings", *_COUNTED)
+_COUNTED = ("headings", "images", "scripts", "stylesheets", "forms", "meta_tags")
+FEATURES = ("bytes", "words", "links", "external_links", *_COUNTED)
 
-_ELEMENTS = "a[href],area[href],frame[src],iframe[src],link[href],meta,img,script,form"
+_HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
+_READ_TAGS = _HEADINGS | {"a", "area", "frame", "iframe", "link", "meta", "img", "script", "form"}
 _PAGE_RELATIONS = frozenset({"next", "prev", "previous"})
 _FEED_TYPES = frozenset(
     f"application/{name}" for name in ("rss+xml", "atom+xml", "rdf+xml", "feed+json")
@@ -97,19 +98,18 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
         if name not in _UNSTORED_HEADERS:
             for line in value.replace("\0", "").split("\n"):
                 reader.note(f"header:{name}", line)
-    for node in tree.css(_ELEMENTS):
-        reader.read(node)
+    for node in tree.root.traverse() if tree.root else ():
+        if (tag := node.tag) in _READ_TAGS:  # Faster than a selector with as many names.
+            reader.read(tag, node)
     if "xml" in content_type and not _XHTML.search(html, 0, 4096):
         for found in _XML_LINK.finditer(html):
             reader.add_link(found[1].replace("&amp;", "&"))
     directives = robots_directives(reader.metadata)
-    links = list(reader.links.values())
-    if "nofollow" in directives:
-        links = [link._replace(nofollow=True) for link in links]
+    followed = () if "nofollow" in directives else reader.followed
+    links = [Link(to, anchor, to not in followed) for to, anchor in reader.anchors.items()]
     title_node = tree.css_first("title:not(svg title)")
     title = _tidy(title_node.text()) if title_node else None
     description = reader.first_of("description", "og:description", "dc.description")
-    headings = len(tree.css("h1,h2,h3,h4,h5,h6"))
     text = visible_text(tree)
     home = origin_of(url) + "/"
     features = {
@@ -117,7 +117,6 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
         "words": text.count(" ") + text.count("\n") + bool(text),
         "links": len(links),
         "external_links": sum(not link.url.startswith(home) for link in links),
-        "headings": headings,
         **reader.counts,
     }
     # What a reader would call the page: tokens, clocks in scripts and session ids do not count.
@@ -156,7 +155,9 @@ class _Reader:
     """Gathers links and metadata from the elements that carry them."""
 
     def __init__(self, url: str, tree: LexborHTMLParser, encoding: str) -> None:
-        self.links: dict[str, Link] = {}
+        # Each link's URL with its texts, and the URLs that some link lets crawlers follow.
+        self.anchors: dict[str, str] = {}
+        self.followed: set[str] = set()
         self.feeds: dict[str, AdvertisedFeed] = {}
         self.references: list[str] = []
         self.metadata: dict[str, list[str]] = {}
@@ -179,28 +180,29 @@ class _Reader:
 
     def add_link(self, reference: str, node: LexborNode | None = None, rel: str = "") -> None:
         url = canonical_url(reference, self._base, self._encoding)
-        if url is None or len(self.links) >= MAX_LINKS:
+        if url is None or len(self.anchors) >= MAX_LINKS:
             return
         # A link to the page itself too, or / and /index.html would differ by their "Home" link.
         self.references.append(reference)
         if url == self._url:
             return
-        anchor = _anchor_text(node) if node else ""
-        nofollow = "nofollow" in rel.lower()
-        if known := self.links.get(url):
-            nofollow = nofollow and known.nofollow
-            anchor = known.anchor if anchor in known.anchor else f"{known.anchor} {anchor}".strip()
-        self.links[url] = Link(url, anchor[:_MAX_ANCHOR_LENGTH], nofollow)
+        if "nofollow" not in rel.lower():
+            self.followed.add(url)
+        known = self.anchors.setdefault(url, "")
+        if node and len(known) < _MAX_ANCHOR_LENGTH and (anchor := _anchor_text(node)) not in known:
+            self.anchors[url] = f"{known} {anchor}".lstrip()[:_MAX_ANCHOR_LENGTH]
 
-    def read(self, node: LexborNode) -> None:
-        tag, attributes = node.tag, node.attributes
+    def read(self, tag: str, node: LexborNode) -> None:
+        attributes = node.attributes
         if tag in ("a", "area"):
             # A jump within the page, whatever <base> says: authors never mean anything else.
             if (reference := attributes.get("href")) and reference[0] != "#":
                 self.add_link(reference, node, attributes.get("rel") or "")
+        elif tag in _HEADINGS:
+            self.counts["headings"] += 1
         elif tag == "meta":
             self._read_meta(attributes)
-        elif tag == "link":
+        elif tag == "link" and "href" in attributes:
             self._read_link(attributes)
         elif tag == "img":
             self.counts["images"] += 1
@@ -212,8 +214,8 @@ class _Reader:
                     self.note("jsonld:type", name)
         elif tag == "form":
             self.counts["forms"] += 1
-        else:
-            self.add_link(attributes.get("src") or "")
+        elif tag in ("frame", "iframe") and "src" in attributes:
+            self.add_link(attributes["src"] or "")
 
     def _read_meta(self, attributes: _Attributes) -> None:
         self.counts["meta_tags"] += 1

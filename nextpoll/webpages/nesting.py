@@ -9,10 +9,12 @@ _FEW_TAGS = 3_000
 
 _NESTING_TAG = re.compile(
     r"<(/?)(?!(?:p|li|d[dt]|t[dhr]|option|[bh]r|img|input|meta|link|a|wbr)\b)[a-z][^<>]*(?<!/)>",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _FORMATTING_TAG = re.compile(
-    r"</?(?:[bisu]|big|code|em|font|nobr|small|strike|strong|tt)\b[^<>]*>", re.IGNORECASE
+    # The lookahead only saves time: most tags are none of these.
+    r"</?+(?=[bisucefnt])(?:[bisu]|big|code|em|font|nobr|s(?:mall|trike|trong)|tt)\b[^<>]*+>",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -27,7 +29,7 @@ def nesting_hazard(html: str) -> str | None:
             return f"its elements are nested over {MAX_NESTING:,} deep"
     # Each new block opens all unclosed formatting elements again, up to three of a kind.
     formatting = _FORMATTING_TAG.findall(html)
-    unclosed = len(formatting) - 2 * sum(tag[1] == "/" for tag in formatting)
+    unclosed = len(formatting) - 2 * "".join(formatting).count("</")
     if min(unclosed, 3 * len(set(formatting))) * tags > _MAX_REOPENINGS:
         return f"it leaves {unclosed:,} formatting elements unclosed"
     return None
