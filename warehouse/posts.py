@@ -1,6 +1,7 @@
 """Stores fetched posts, each once, and reads them back in the order of arrival."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import polars as pl
@@ -16,6 +17,7 @@ from warehouse.tables.posts import feeds, posts, reaction_counts
 
 TEXT_COLUMNS = ("title", "text", "url", "author", "reply_to", "repost_of")
 
+_texts = attrgetter(*TEXT_COLUMNS)
 _LARGEST_COUNT = 2**63 - 1
 _STREAM_SCHEMA = {
     "key": pl.Int64,
@@ -76,7 +78,8 @@ def store_posts(
         mark_changed(connection, dataset)
         forget_post_counts(connection, dataset, by_feed)
     for feed_key, found in by_feed.items():
-        _store_reactions(connection, feed_key, [post for post in found if post.reactions], now)
+        if counted := [post for post in found if post.reactions]:
+            _store_reactions(connection, feed_key, counted, now)
     return count
 
 
@@ -107,7 +110,7 @@ def posts_after(connection: Connection, dataset: str, cursor: int, limit: int) -
 
 
 def _row(feed_key: int, post: Post, now: int) -> tuple[int | str | None, ...]:
-    texts = (storable(getattr(post, column)) for column in TEXT_COLUMNS)
+    texts = [text and storable(text) for text in _texts(post)]
     return (feed_key, storable(post.post_id), post.published_at, now, *texts)
 
 

@@ -55,15 +55,14 @@ def step(
 ) -> tuple[int, Memory]:
     """Return the seconds to wait, and a new memory. Without one, pass all the feed's times."""
     times = np.minimum(times, now - 1)  # Another worker's clock may be ahead.
-    state, fresh = policy.new_state(), len(times)
-    if memory:
-        state[:] = np.frombuffer(memory.state, "<f8")
-        if len(before := memory.recent):
-            # A post that turns up late, behind newer ones, is history and not news.
-            fresh = max(0, _count_since(times, before[-1]) - _count_since(before, before[-1]))
+    state = np.frombuffer(memory.state, "<f8").astype(np.float64) if memory else policy.new_state()
+    fresh = len(times)
+    if memory and len(before := memory.recent):
+        # A post that turns up late, behind newer ones, is history and not news.
+        fresh = max(0, _count_since(times, before[-1]) - _count_since(before, before[-1]))
     seconds = policy.advance(state, now, times, fresh, weight)
     kept = max(_count_since(times, now - LOOK_BACK), policy.window, _FEWEST_POSTS)
-    stored = (state.astype("<f8").tobytes(), times[-kept:].astype("<i8").tobytes())
+    stored = (np.asarray(state, "<f8").tobytes(), np.asarray(times[-kept:], "<i8").tobytes())
     return seconds, Memory(_label(policy), *stored, post_count)
 
 

@@ -1,5 +1,7 @@
 """The ``nextpoll`` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -33,6 +35,11 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        # The process is ours. Python would search the libraries for garbage again and again as
+        # they load, and once more at the exit, which is a quarter of a short command's time.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,

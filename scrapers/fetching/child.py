@@ -58,9 +58,7 @@ async def _run_job(job: Mapping[str, Any], report: Report) -> Mapping[str, Any]:
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
     kind = pkgutil.resolve_name(job["spider"])
     arguments = kind.arguments_model.model_validate(job["arguments"])
-    # Requests in flight are many short-lived objects, which the default would keep scanning.
     gc.freeze()
-    gc.set_threshold(20_000)
     # The loop gives up the interpreter at every read, and must get it back soon from a parser.
     sys.setswitchinterval(0.001)
     with contextlib.closing(Workspace.from_environment()) as workspace:
@@ -107,6 +105,8 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 
 
 def main() -> None:
+    # Imports and requests in flight make many objects, which the default would keep scanning.
+    gc.set_threshold(20_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and stops us.
     job = json.loads(sys.stdin.readline())
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -124,6 +124,7 @@ def main() -> None:
             kind, text = ("mistake", str(mistake)) if mistake else ("bug", traceback.format_exc())
             outcome = {kind: redact(text)}
     json.dump(outcome, sys.stdout)
+    gc.freeze()  # Python would search all the libraries for garbage as it exits.
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import errno
 import socket
 import ssl
-from collections.abc import Callable
 from functools import lru_cache
 from typing import cast
 
@@ -69,20 +68,23 @@ class Client:
         url = _parsed(request.url)
         host, server = _names(url.raw_authority)
         seconds = request.timeout_seconds or self._timeout
-        async with self._gate.turn(server, request.url, request.manners):
-            try:
-                async with self._deadlines.after(seconds):
-                    reply = await self._exchange(request, url, host)
-            except TimeoutError as error:
-                await self._gate.note_timeout(server, request.manners)
-                message = f"{host} did not answer within {seconds:g} seconds"
-                unsent = isinstance(error, aiohttp.ConnectionTimeoutError)
-                raise FetchError(Failure.TIMEOUT, message, unsent) from None
-            except (aiohttp.ClientError, OSError, ValueError) as error:
-                raise _explained(error, host) from None
+        await self._gate.enter(server, request.url, request.manners)
+        try:
+            with self._deadlines.after(seconds):
+                reply = await self._exchange(request, url, host)
+        except TimeoutError as error:
+            await self._gate.note_timeout(server, request.manners)
+            message = f"{host} did not answer within {seconds:g} seconds"
+            unsent = isinstance(error, aiohttp.ConnectionTimeoutError)
+            raise FetchError(Failure.TIMEOUT, message, unsent) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _explained(error, host) from None
+        else:
             await self._gate.note_answer(
                 server, request.url, reply.status, reply.headers, request.manners
             )
+        finally:
+            self._gate.leave(server)
         if reply.body and "content-encoding" in reply.headers:
             self._decompress(reply, request.max_bytes or self._max_bytes)
         return reply
@@ -100,9 +102,8 @@ class Client:
             for raw_name, raw_value in answer.raw_headers:
                 name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
                 headers[name] = f"{headers[name]}, {value}" if name in headers else value
-            wants_body: Callable[[str], bool] = request.wants_body or (lambda _: True)
-            body = b""
-            if answer.status != 304 and wants_body(headers.get("content-type", "")):
+            body, kind = b"", headers.get("content-type", "")
+            if answer.status != 304 and (not request.wants_body or request.wants_body(kind)):
                 body = await _body(answer, request.max_bytes or self._max_bytes)
         return Reply(request.url, answer.status, headers, answer.raw_headers, body)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 
 _TICK_SECONDS = 0.05
 
@@ -15,26 +15,32 @@ class Deadlines:
 
     def __init__(self) -> None:
         self._ticks = 0
-        self._running: dict[asyncio.Timeout, float] = {}
+        self._running: dict[asyncio.Task[object], float] = {}
         self._is_ticking = False
 
-    @contextlib.asynccontextmanager
-    async def after(self, seconds: float) -> AsyncIterator[None]:
-        """Works like ``asyncio.timeout``."""
-        async with asyncio.timeout(None) as timeout:
-            self._running[timeout] = self._ticks + seconds / _TICK_SECONDS
-            if not self._is_ticking:
-                self._wind()
-            try:
-                yield
-            finally:
-                self._running.pop(timeout, None)
+    @contextlib.contextmanager
+    def after(self, seconds: float) -> Iterator[None]:
+        """Works like ``asyncio.timeout``, but a task can have only one deadline at a time."""
+        task = asyncio.current_task()
+        assert task and task not in self._running
+        cancelled_before = task.cancelling()
+        self._running[task] = self._ticks + seconds / _TICK_SECONDS
+        if not self._is_ticking:
+            self._wind()
+        try:
+            yield
+        except asyncio.CancelledError:
+            if task not in self._running and task.uncancel() <= cancelled_before:
+                raise TimeoutError from None
+            raise
+        finally:
+            self._running.pop(task, None)
 
     def _tick(self) -> None:
         self._ticks += 1
-        for timeout in [each for each, end in self._running.items() if end < self._ticks]:
-            del self._running[timeout]
-            timeout.reschedule(0)
+        for task in [each for each, end in self._running.items() if end < self._ticks]:
+            del self._running[task]
+            task.cancel()
         self._wind()
 
     def _wind(self) -> None:

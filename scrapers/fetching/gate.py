@@ -1,11 +1,10 @@
 """The server gate, which every request passes. It keeps the delay and the holds."""
 
 import asyncio
-import contextlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from nextpoll.holds import (
@@ -64,26 +63,33 @@ class Gate:
         self._next_booking: asyncio.Task[dict[str, float]] | None = None
         self._booking = asyncio.Lock()
 
-    @contextlib.asynccontextmanager
-    async def turn(self, server: str, url: str, manners: Manners) -> AsyncIterator[None]:
-        """Waits until the request may be sent, or raises ``HeldError``."""
+    async def enter(self, server: str, url: str, manners: Manners) -> None:
+        """Waits until the request may be sent, or raises ``HeldError``. ``leave`` must follow."""
         if (line := self._lines.get(server)) is None:
             line = self._lines[server] = _Line(asyncio.Semaphore(self.at_once))
         line.requests += 1
+        has_place = False
         try:
-            async with line.places:
-                await self._wait_out_holds(server, url, manners)
-                if self.delay_at(server):
-                    async with line.booking:
+            has_place = await line.places.acquire()
+            await self._wait_out_holds(server, url, manners)
+            if self.delay_at(server):
+                async with line.booking:
+                    await self._wait_for_turn(server, line)
+                    # Another process may have been refused meanwhile.
+                    while await self._wait_out_holds(server, url, manners):
                         await self._wait_for_turn(server, line)
-                        # Another process may have been refused meanwhile.
-                        while await self._wait_out_holds(server, url, manners):
-                            await self._wait_for_turn(server, line)
-                yield
-        finally:
-            line.requests -= 1
-            if not line.requests:
-                del self._lines[server]
+        except BaseException:
+            self.leave(server, has_place)
+            raise
+
+    def leave(self, server: str, has_place: bool = True) -> None:
+        """Makes room for the server's next request."""
+        line = self._lines[server]
+        if has_place:
+            line.places.release()
+        line.requests -= 1
+        if not line.requests:
+            del self._lines[server]
 
     def delay_at(self, server: str) -> float:
         asked = self.delays.get(server) or self.delays.get(server.rpartition(":")[0], 0)
@@ -137,8 +143,9 @@ class Gate:
     async def hold_on(self, server: str, url: str, manners: Manners) -> Hold | None:
         """Returns the longest hold that binds a request for the URL now."""
         await self._read_holds()
+        if not (holds := self._holds.get(server)):
+            return None
         now = self.clock()
-        holds = self._holds.get(server, ())
         binding = [hold for hold in holds if hold.held_until > now and manners.obeys(hold, url)]
         return max(binding, key=lambda hold: hold.held_until, default=None)
 

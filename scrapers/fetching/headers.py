@@ -23,7 +23,7 @@ def cache_lifetime(headers: Mapping[str, str], now: float) -> int:
     if max_age := _MAX_AGE.search(control):
         age = _SECONDS.fullmatch(headers.get("age", "").strip())
         return max(0, int(max_age[1]) - (int(float(age[0])) if age else 0))
-    return int(_seconds_until(headers.get("expires", ""), headers, now) or 0)
+    return int(_seconds_until(headers["expires"], headers, now) or 0) if "expires" in headers else 0
 
 
 def _seconds_until(date: str, headers: Mapping[str, str], now: float) -> float | None:

@@ -36,7 +36,8 @@ def run_spider(
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=workspace.home,
-        env={**workspace.child_environment(), **(environment or {})},
+        # A spider multiplies no matrices, and the threads for that spin when they start.
+        env={"OPENBLAS_NUM_THREADS": "1", **workspace.child_environment(), **(environment or {})},
     ) as child:
         assert child.stdin and child.stdout
         try:

@@ -89,11 +89,13 @@ def _sendable(url: str) -> str:
 
 def _response(request: Request, reply: Reply, now: float) -> Response:
     """Makes the adapter's view of a reply, whose URLs hold no secret."""
+    if not reply.redirects:
+        return Response(request.url, reply.status, reply.headers, reply.body, now)
     visited = (*(url for url, _ in reply.redirects), reply.url)
     hops = [_unsigned(url, request) for url in visited[1:]]
     permanent = len([*takewhile(lambda hop: hop[1] in (301, 308), reply.redirects)])
-    url, moved_to = hops[-1] if hops else request.url, hops[permanent - 1] if permanent else None
-    return Response(url, reply.status, reply.headers, reply.body, now, moved_to)
+    moved_to = hops[permanent - 1] if permanent else None
+    return Response(hops[-1], reply.status, reply.headers, reply.body, now, moved_to)
 
 
 def _unsigned(url: str, request: Request) -> str:

@@ -10,7 +10,7 @@ from scrapers.platforms.adapter import Call, Kind, Page
 _VERSION = 1
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)
 class Walk:
     """Holds the place among the pages. It is saved with each page, so a killed walk resumes."""
 
@@ -24,6 +24,9 @@ class Walk:
     # How many pages in a row held nothing.
     empty_pages: int = 0
     mark: str = ""
+
+    def copy(self) -> Self:
+        return type(self)(**vars(self))
 
     def to_json(self) -> str:
         return json.dumps({"version": _VERSION, **asdict(self)})

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -33,18 +34,19 @@ class Policies:
     ) -> None:
         self._plan, self._settings, self._adapters = plan, settings, adapters
         self.sizes = sizes
+        self._priced = lru_cache(maxsize=256)(self._at_price)
         self._base_price = self._named(DEFAULT_POLICY).price
 
     def of(self, feed: Watched, budget: Budget | None = None) -> Policy:
         """Return the feed's policy, at the price that holds the budget, if there is one."""
-        policy = self._named(self._name_for(feed))
         page_size = self._adapters.get(feed.schedule.platform, feed.base_url).page_size
         factor = budget.price / self._base_price if budget and self._settings.hold_budget else 1
-        return replace(
-            policy,
-            price=policy.price * factor,
-            window=policy.window if self._plan else page_size,
-        )
+        return self._priced(self._name_for(feed), factor, page_size)
+
+    def _at_price(self, name: str, factor: float, page_size: int) -> Policy:
+        policy = self._named(name)
+        window = policy.window if self._plan else page_size
+        return replace(policy, price=policy.price * factor, window=window)
 
     def compile_for(self, feeds: Iterable[Watched]) -> None:
         """Take each policy's first step, whose seconds must not pass inside a transaction."""

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -125,10 +124,10 @@ class PollRecorder:
         if isinstance(result, HeldError):
             schedule.next_poll_at, schedule.reason = result.hold.held_until, str(result)
         elif isinstance(result, Page):
-            self._take_page(feed, attempt, copy(attempt.walk), result)
+            self._take_page(feed, attempt, attempt.walk.copy(), result)
             is_spending = True
         elif result is not None:
-            is_spending = self._take_error(feed, attempt, copy(attempt.walk), result)
+            is_spending = self._take_error(feed, attempt, attempt.walk.copy(), result)
         if is_spending:
             # A poll that the user or a hub brought forward is not the policy's spending.
             self._requests[schedule.platform] += covered_until == attempt.at
@@ -295,8 +294,8 @@ class PollRecorder:
 def _changes_to(feed: Watched, page: Page) -> Page:
     """Returns the page without what it repeats of the feed, which spares most polls a write."""
     state = page.state or (FeedState.ACTIVE if page.posts else None)
-    said = {"state": state, "source": page.source, "title": page.title}
-    if not any(said.values()):
+    if not (state or page.source or page.title):
         return page
+    said = {"state": state, "source": page.source, "title": page.title}
     news: dict[str, Any] = {k: None if v == getattr(feed, k) else v for k, v in said.items()}
     return replace(page, **news)

@@ -14,7 +14,7 @@ _MOST_OVERLAP_PAGES = 3
 _BILLED_PAGE_SIZE = 10
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)
 class PollWalk(Walk):
     """Pages back until it is ``connected`` to the posts that the last poll knew."""
 

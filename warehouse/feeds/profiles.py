@@ -12,6 +12,17 @@ from warehouse.database import Connection, insert, storable
 from warehouse.datasets import add_feed, lock_dataset
 from warehouse.tables.posts import feeds, profiles
 
+_NEW = {
+    name: sa.func.coalesce(sa.bindparam(f"new_{name}", type_=sa.Text), feeds.c[name])
+    for name in ("source", "title", "state")
+}
+_IS_PAUSED = feeds.c.state == FeedState.PAUSED.value
+_UPDATE_FEED = (
+    feeds.update()
+    .where(feeds.c.key == sa.bindparam("feed_key"))
+    .values(_NEW | {"state": sa.case((_IS_PAUSED, feeds.c.state), else_=_NEW["state"])})
+)
+
 
 def store_profile(connection: Connection, platform: str, profile: Profile, now: int) -> int:
     """Store a profile and return its key. What a brief view of it leaves out is kept."""
@@ -66,11 +77,7 @@ def update_feed(
     title: str | None,
 ) -> None:
     """Change the values of a feed that are given. One that the user paused stays paused."""
-    values: dict[str, Any] = {
-        name: storable(text) for name, text in (("source", source), ("title", title)) if text
-    }
-    if state:
-        paused = feeds.c.state == FeedState.PAUSED.value
-        values["state"] = sa.case((paused, feeds.c.state), else_=state.value)
-    if values:
-        connection.execute(feeds.update().where(feeds.c.key == feed_key).values(values))
+    if state or source or title:
+        texts = {"new_source": storable(source) or None, "new_title": storable(title) or None}
+        values = {"feed_key": feed_key, "new_state": state.value if state else None, **texts}
+        connection.execute(_UPDATE_FEED, values)

@@ -12,7 +12,7 @@ from nextpoll.polling.budget import Budget
 from nextpoll.polling.memory import Memory
 from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
-from warehouse.database import Connection, insert_rows, record_from, rows_by_name, upsert
+from warehouse.database import Connection, insert_rows, record_from, upsert
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log
 from warehouse.tables.posts import posts
@@ -42,7 +42,7 @@ class LogEntry(NamedTuple):
     def of(
         cls, schedule: Schedule, now: int, outcome: PollOutcome, new: Sequence[Post] = ()
     ) -> "LogEntry":
-        delays = schedule.delays_of((post.published_at for post in new), now)
+        delays = schedule.delays_of((post.published_at for post in new), now) if new else ()
         feed = (schedule.feed_key, schedule.dataset, schedule.platform)
         return cls(*feed, now, outcome.value, len(new), len(delays), sum(delays))
 
@@ -64,8 +64,9 @@ def post_times(connection: Connection, feed_key: int) -> list[tuple[int | None, 
 
 
 def load_memories(connection: Connection, feed_keys: Collection[int]) -> dict[int, Memory]:
-    query = sa.select(policy_memories).where(policy_memories.c.feed_key.in_(feed_keys))
-    return {row.pop("feed_key"): Memory(**row) for row in rows_by_name(connection.execute(query))}
+    columns = policy_memories.c["feed_key", *_MEMORY_FIELDS]
+    query = sa.select(*columns).where(policy_memories.c.feed_key.in_(feed_keys))
+    return {key: Memory(*values) for key, *values in connection.execute(query).all()}
 
 
 def save_memories(connection: Connection, memories: Mapping[int, Memory]) -> None:

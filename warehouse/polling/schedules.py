@@ -21,7 +21,6 @@ from warehouse.tables.posts import feeds
 POLLED_STATES = (FeedState.ACTIVE.value, FeedState.SUSPENDED.value, FeedState.PROTECTED.value)
 
 _FIELDS = tuple(field.name for field in fields(Schedule))
-_FEED_FIELDS = ("feed_id", "source", "base_url", "title", "state")
 _values = attrgetter(*_FIELDS)
 
 
@@ -35,6 +34,17 @@ class Watched:
     title: str | None
     state: str
     schedule: Schedule
+
+
+_FEED_FIELDS = tuple(field.name for field in fields(Watched))[:-1]
+# The columns are chosen by the fields' names, so that the values of a row are in their order.
+_WATCHED = (
+    sa.select(*feeds.c[_FEED_FIELDS], *schedules.c[_FIELDS])
+    .join_from(schedules, feeds)
+    .where(schedules.c.feed_key.in_(sa.bindparam("keys", expanding=True)))
+    .order_by(schedules.c.feed_key)  # So that two pollers lock them in the same order.
+    .with_for_update(of=schedules)
+)
 
 
 def enrol(connection: Connection, dataset: str, now: int, server_of: Callable[[str], str]) -> None:
@@ -99,7 +109,7 @@ def due_feeds(
         .order_by(schedules.c.next_poll_at)
         .limit(limit)
     )
-    return [DueFeed(**row) for row in rows_by_name(connection.execute(query))]
+    return list(map(DueFeed._make, connection.execute(query).all()))
 
 
 def claim(connection: Connection, keys: Sequence[int], holder: str, due_by: int) -> list[Watched]:
@@ -120,18 +130,10 @@ def load(
     connection: Connection, keys: Collection[int], *where: sa.ColumnElement[bool]
 ) -> dict[int, Watched]:
     """Load and lock feeds. Lock the dataset first if you will also change its feeds or posts."""
-    query = (
-        sa.select(*feeds.c[_FEED_FIELDS], *schedules.c[_FIELDS])
-        .join_from(schedules, feeds)
-        .where(schedules.c.feed_key.in_(keys), *where)
-        .order_by(schedules.c.feed_key)  # So that two pollers lock them in the same order.
-        .with_for_update(of=schedules)
-    )
-    found = {}
-    for row in rows_by_name(connection.execute(query)):
-        feed = {name: row.pop(name) for name in _FEED_FIELDS}
-        found[row["feed_key"]] = Watched(**feed, schedule=Schedule(**row))
-    return found
+    rows = connection.execute(_WATCHED.where(*where), {"keys": list(keys)}).all()
+    first = len(_FEED_FIELDS)
+    found = (Watched(*row[:first], Schedule(*row[first:])) for row in rows)  # type: ignore[call-arg]
+    return {feed.schedule.feed_key: feed for feed in found}
 
 
 def save(connection: Connection, changed: Iterable[Schedule]) -> None:
