@@ -69,7 +69,8 @@ class Poller:
         # Until when a lack of quota or of a credential keeps this poller from a server.
         self._hindered: dict[str, int] = {}
         self._stopping = False
-        self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        # One item for each slot in use. A semaphore would search its thousands of waiters.
+        self._in_flight: asyncio.Queue[None] = asyncio.Queue(_MOST_IN_FLIGHT)
         self._attempts: asyncio.Queue[tuple[Attempt, asyncio.Future[PollWalk | None]]]
         self._attempts = asyncio.Queue()
         self._room_made = asyncio.Event()
@@ -181,13 +182,13 @@ class Poller:
             # A slot is kept until its page is stored, which bounds the pages in memory. Only
             # the feeds at the head of a server's queue take one, so a slow server gets few.
             async with self._places[server]:
-                await self._in_flight.acquire()
+                await self._in_flight.put(None)
                 result = await self._ask(feed, walk.call)
             recorded = asyncio.get_running_loop().create_future()
             attempt = Attempt(schedule.feed_key, walk, result, self._now(), resumed)
             self._attempts.put_nowait((attempt, recorded))
             walk = await recorded
-            self._in_flight.release()
+            self._in_flight.get_nowait()
         self._queued[server] -= 1
         if self._queued[server] in (0, self._backlog.queue_length // 2):
             self._room_made.set()
