@@ -18,6 +18,7 @@ from dagster_shared.error import SerializableErrorInfo
 from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import checked_name
 from pipelines.runs import Watcher
+from pipelines.sqlite_storage import reuse_engines_and_revisions
 from pipelines.ui_language import in_ui_words
 from warehouse.errors import explained
 
@@ -26,6 +27,8 @@ _NO_PARTITION = (
     "or topic under Partition at the top of the launchpad, or type a new name there, and launch it "
     "again."
 )
+
+reuse_engines_and_revisions()
 
 
 class UiInstance(dg.DagsterInstance):
