@@ -74,3 +74,23 @@ def test_an_index_stores_each_page_once(workspace, spawn, cli, faults, delay, tm
     healthy = sorted(f"{site.url}/item{n}" for n in range(SITE_PAGES))
     assert stored_pages(workspace) == healthy
     assert sorted(cli("lookup", "rotation").out.split()) == healthy
+
+
+def test_a_directory_walk_stores_each_category_once(workspace, spawn, cli, faults):
+    faults.refuse_rows("categories", "path")
+    below = {f"item{n}": [] for n in range(SITE_PAGES - 3)}
+    below |= {"item0": ["Bees"], "item1": ["Bees"], "item-odd": [UNSTORABLE]}
+    below[""] = list(below)
+
+    def category(_server, request):
+        if request.path == "/robots.txt":
+            return NOT_FOUND
+        links = (f"{name}/" for name in below.get(request.path.strip("/"), ()))
+        return Response(html("Category", *links), headers=HTML)
+
+    with Network(category, hosts=1) as network:
+        outcome = run_gauntlet(spawn, cli, faults, network, "keywords", network.servers[0].url)
+
+    stored = column(workspace, "SELECT path FROM categories")
+    assert sorted(stored) == sorted([*below, "item0/Bees", "item1/Bees"])
+    assert sorted(outcome.out.split()) == ["Bees", "item0", "item1"]
