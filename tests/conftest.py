@@ -1,16 +1,22 @@
+import gc
 import os
 import shutil
 import subprocess
 import sys
-import uuid
 from dataclasses import dataclass
 
 import pytest
-import sqlalchemy as sa
 from hypothesis import settings
 
 from pipelines.cli.main import main
 from tests.support import kill_group, require
+from tests.support.processes import FORK_SERVER
+from tests.support.warehouses import (  # noqa: F401
+    copy_on_first_use,
+    postgres_database,
+    postgres_template,
+    sqlite_template,
+)
 from tests.support.web import web  # noqa: F401
 from warehouse.workspace import Workspace
 
@@ -25,30 +31,27 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def database_url(request):
-    """None for SQLite; an empty database of its own for the PostgreSQL run of a marked test."""
+    """None for SQLite; a database of its own for the PostgreSQL run of a marked test."""
     if getattr(request, "param", "sqlite") == "sqlite":
         yield None
         return
-    server = os.environ.get("NEXTPOLL_TEST_POSTGRES_URL")
-    require(server, "PostgreSQL (set NEXTPOLL_TEST_POSTGRES_URL)")
-    url = sa.make_url(server).set(drivername="postgresql+psycopg2")
-    name = f"test_{uuid.uuid4().hex}"
-    admin = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
-    with admin.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    yield url.set(database=name).render_as_string(hide_password=False)
-    with admin.connect() as connection:
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    is_bare = request.node.get_closest_marker("unmigrated")
+    template = "template1" if is_bare else request.getfixturevalue("postgres_template")
+    with postgres_database(template) as url:
+        yield url
 
 
 @pytest.fixture
-def workspace(tmp_path, monkeypatch, database_url):
+def workspace(request, tmp_path, monkeypatch, database_url):
     """An empty workspace, which the environment names too."""
     monkeypatch.setenv("NEXTPOLL_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NEXTPOLL_DATABASE_URL", database_url or "")
     monkeypatch.delenv("NEXTPOLL_ARTIFACTS_URL", raising=False)
     monkeypatch.delenv("NEXTPOLL_BROKER_URL", raising=False)
     opened = Workspace.from_environment()
+    if not request.node.get_closest_marker("unmigrated"):
+        template = request.getfixturevalue("sqlite_template")
+        copy_on_first_use(template, opened.home / "warehouse.sqlite", monkeypatch)
     yield opened
     opened.close()
 
@@ -61,12 +64,13 @@ class Outcome:
 
 
 @pytest.fixture
-def cli(workspace, capfd):
+def cli(workspace, capfd, fork_server):
     """Runs a command in this process, which saves its imports. It must end with ``status``."""
 
     def run(*arguments, status=0):
         capfd.readouterr()
-        with pytest.raises(SystemExit) as ended:
+        with pytest.MonkeyPatch.context() as environment, pytest.raises(SystemExit) as ended:
+            environment.setenv(FORK_SERVER, fork_server)
             main([str(argument) for argument in arguments])
         outcome = Outcome(ended.value.code or 0, *capfd.readouterr())
         assert outcome.status == status, outcome.err
@@ -80,7 +84,9 @@ def spawn(workspace):
     """Starts a command as a process group of its own, for tests that kill it or let it serve."""
     started = []
 
-    def start(*arguments, **options):
+    def start(*arguments, env=os.environ, **options):
+        # Even beside a command in another thread, its spiders are children of its own.
+        options["env"] = {**env, FORK_SERVER: ""}
         command = [sys.executable, "-P", "-m", "pipelines.cli", *map(str, arguments)]
         started.append(subprocess.Popen(command, start_new_session=True, text=True, **options))
         return started[-1]
@@ -101,7 +107,8 @@ def browser():
     with sync_playwright() as playwright:
         # Nothing but loopback resolves, so a page that needs the network fails its test.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*, EXCLUDE localhost"
-        chromium = playwright.chromium.launch(executable_path=found, args=[rules])
+        plain = "--disable-gpu"  # Imitating one costs more than drawing without.
+        chromium = playwright.chromium.launch(executable_path=found, args=[rules, plain])
         yield chromium
         chromium.close()
 
@@ -112,6 +119,10 @@ def page(browser):
     context.set_default_timeout(90_000)
     yield context.new_page()
     context.close()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The libraries stay to the end, so no collection need look through them.
 
 
 def pytest_collection_modifyitems(items):

@@ -1,7 +1,8 @@
 """Backfills of every partitioned job, from the job's page and from the assets', by the real daemon.
 
 The requests are those that the two pages send. To spare each of over a hundred runs its imports,
-they execute in the daemon's process; test_ui.py has runs in processes of their own.
+they execute in the daemon's process, and their spiders are forks; test_ui.py has runs in
+processes of their own.
 """
 
 import contextlib
@@ -12,12 +13,12 @@ import pytest
 
 from nextpoll.times import HOUR
 from pipelines.definitions import defs
-from tests.support import wait_until
 from tests.support.collection import sign_in
 from tests.support.directory import directory
 from tests.support.histories import generated_posts
 from tests.support.http import Server
 from tests.support.platforms import DOUBLES, account
+from tests.support.processes import FORK_SERVER
 from tests.support.sites import html, serve_pages
 from tests.support.topics import magazine
 from tests.support.ui import LOCATION, running_ui
@@ -75,7 +76,7 @@ def partitions_of(job, route):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def world(tmp_path_factory, fork_server):
     """Yields the UI, and the launchpad's settings for each job."""
     folder, made = tmp_path_factory.mktemp("backfills"), magazine(size=12)
     generated_posts(2, posts_per_feed=55, text=True).write_csv(folder / "posts.csv")
@@ -89,7 +90,9 @@ def world(tmp_path_factory):
         topic = enter(serve_pages(made.html))
         categories = enter(Server(directory(["Birds", "Birds/Maps", "Maps"])))
         doubles = {name: enter(DOUBLES[name]([author])) for name in PLATFORMS}
-        sign_in(enter(pytest.MonkeyPatch.context()), doubles["youtube"])
+        environment = enter(pytest.MonkeyPatch.context())
+        environment.setenv(FORK_SERVER, fork_server)
+        sign_in(environment, doubles["youtube"])
         made.files(folder, topic.url)
 
         def prepare(workspace):
@@ -153,8 +156,7 @@ def start(ui, job, route, ops):
 
 def outcome(ui, backfill_id):
     """Wait for a backfill, and return its runs."""
-    wait_until(lambda: ui.instance.get_backfill(backfill_id).backfill_end_timestamp, seconds=900)
-    backfill = ui.instance.get_backfill(backfill_id)
+    backfill = ui.ended_backfill(backfill_id)
     runs = ui.instance.get_runs(dg.RunsFilter(tags={"dagster/backfill": backfill_id}))
     assert backfill.status.name == "COMPLETED_SUCCESS", (backfill.error, *map(ui.errors, runs))
     return runs

@@ -22,6 +22,7 @@ from tests.support.services import redis_server, s3_server
 from warehouse.derived import read_derived
 from warehouse.workspace import Workspace
 
+pytestmark = pytest.mark.unmigrated
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 
 SETTINGS = "[workers]\nsilence_seconds = 6\n[fetching]\ntimeout_seconds = 300\n"

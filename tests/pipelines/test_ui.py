@@ -50,11 +50,18 @@ def fill_launchpad(page, op, **settings):
     page.wait_for_timeout(1500)  # The launchpad takes up its text after a pause in the typing.
 
 
+def look_away(page):
+    """Dagster's pages animate a run in progress, which takes more CPU time than the run."""
+    for other in page.context.pages:
+        other.goto("about:blank")
+
+
 def run_launched_by(ui, page, button):
     """Press the button, and open the run's page once it has ended."""
     before = set(ui.instance.get_run_ids())
     button.click()
     *_, run_id = wait_until(lambda: [r for r in ui.instance.get_run_ids() if r not in before])
+    look_away(page)
     run = ui.ended(run_id)
     page.goto(f"{ui.url}/runs/{run_id}")
     return run
@@ -181,7 +188,8 @@ def test_the_backfill_dialog_of_a_job_replays_each_algorithm(ui, page):
     page.get_by_role("button", name="Launch backfill").click()
 
     (backfill,) = wait_until(ui.instance.get_backfills)
-    wait_until(lambda: ui.instance.get_backfill(backfill.backfill_id).backfill_end_timestamp, 400)
+    look_away(page)
+    ui.ended_backfill(backfill.backfill_id)
     assert sorted(ui.workspace.artifacts.names("replay/mine")) == [
         *("lru-3.parquet", "mavsync.parquet", "nutch.parquet")
     ]

@@ -20,13 +20,6 @@ HOSTS = 20
 # Longer than one of the writer's tries. Set the variable to see the commands through longer faults.
 FAULT_SECONDS = float(os.environ.get("NEXTPOLL_TEST_FAULT_SECONDS", 1.3))
 
-# Every Python process that starts with this on its path tells the time with the file's offset.
-_SITECUSTOMIZE = """
-import os, time
-real, offset = time.time, os.open(os.path.join(os.path.dirname(__file__), "offset"), os.O_RDONLY)
-time.time = lambda: real() + int(os.pread(offset, 12, 0))
-"""
-
 
 class Network:
     """Servers on many hosts, whose requests wait until the test lets them through."""
@@ -79,12 +72,9 @@ class Faults:
     def __init__(self, workspace, tmp_path, monkeypatch):
         self._workspace, self._engine = workspace, workspace.database.engine
         self.is_sqlite = self._engine.dialect.name == "sqlite"
-        folder = tmp_path / "clock"
-        folder.mkdir()
-        (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
-        self._offset = os.open(folder / "offset", os.O_WRONLY | os.O_CREAT)
+        self._offset = os.open(tmp_path / "clock", os.O_WRONLY | os.O_CREAT)
         self.set_clock(0)
-        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        monkeypatch.setenv("NEXTPOLL_TEST_CLOCK", str(tmp_path / "clock"))  # See startup/.
 
     def set_clock(self, offset):
         os.pwrite(self._offset, b"%12d" % offset, 0)

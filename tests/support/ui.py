@@ -16,6 +16,7 @@ from tests.support import free_port, is_listening, kill_group, wait_until
 from warehouse.workspace import Workspace
 
 LOCATION = {"repositoryLocationName": "nextpoll", "repositoryName": "__repository__"}
+PAUSE_SECONDS = 0.25  # Between two looks at Dagster's storage, which are not cheap.
 
 
 @dataclass
@@ -39,9 +40,13 @@ class Ui:
         return answer
 
     def ended(self, run_id):
-        return wait_until(
-            lambda: (run := self.instance.get_run_by_id(run_id)).is_finished and run, seconds=600
-        )
+        wait_until(lambda: self.instance.get_run_by_id(run_id).is_finished, 600, PAUSE_SECONDS)
+        return self.instance.get_run_by_id(run_id)
+
+    def ended_backfill(self, backfill_id):
+        read = self.instance.get_backfill
+        wait_until(lambda: read(backfill_id).backfill_end_timestamp, 900, PAUSE_SECONDS)
+        return read(backfill_id)
 
     def errors(self, run):
         entries = self.instance.all_logs(run.run_id)

@@ -6,7 +6,7 @@ from nextpoll.errors import NextpollError
 from warehouse.tables import declared_schema
 from warehouse.workspace import Workspace
 
-pytestmark = pytest.mark.postgres
+pytestmark = [pytest.mark.postgres, pytest.mark.unmigrated]
 
 
 def test_migrations_produce_the_declared_schema(workspace):

@@ -15,6 +15,7 @@ def contents(database):
         return {table.name: connection.execute(table.select()).all() for table in tables}
 
 
+@pytest.mark.unmigrated
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 def test_every_table_is_copied_once_and_keys_go_on_rising(workspace, cli):
     assert "no SQLite warehouse" in cli("copy-to-postgres", status=1).err

@@ -135,6 +135,7 @@ def test_a_walk_does_not_take_the_name_of_a_crawl_in_exports(workspace):
 
 
 @pytest.mark.postgres
+@pytest.mark.unmigrated
 def test_a_half_done_walk_of_the_first_release_goes_on(workspace, database_url):
     workspace.home.mkdir(parents=True, exist_ok=True)
     engine = sa.create_engine(database_url or f"sqlite:///{workspace.home}/warehouse.sqlite")
