@@ -123,12 +123,12 @@ class Artifacts:
         """Write a table from one or more pieces. ``tags`` is called after the last of them."""
         from pyarrow.parquet import ParquetWriter
 
+        # Dictionaries of ids and times, which seldom repeat, make a file slower and larger.
+        options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
         with self._writing(path) as file, ExitStack() as stack:
             writer: Any = None
             for rows in map(pl.DataFrame.to_arrow, table):
-                writer = writer or stack.enter_context(
-                    ParquetWriter(file, rows.schema, compression="zstd", write_page_checksum=True)
-                )
+                writer = writer or stack.enter_context(ParquetWriter(file, rows.schema, **options))
                 writer.write_table(rows)
             writer.add_key_value_metadata({_TAGS_KEY: json.dumps(tags(), sort_keys=True)})
         release_memory()
