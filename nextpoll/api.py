@@ -13,14 +13,23 @@ from nextpoll.errors import NextpollError
 from nextpoll.scheduling import replay as engine
 from nextpoll.scheduling.bootstrap import intervals
 from nextpoll.scheduling.forecast.tuning import tuned
-from nextpoll.scheduling.histories import Histories
-from nextpoll.scheduling.metrics import score, summarise
-from nextpoll.scheduling.policy import DEFAULT_WINDOW, LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.scheduling.histories import Histories, with_lag
+from nextpoll.scheduling.metrics import per_feed, score, summarise
+from nextpoll.scheduling.policy import (
+    DEFAULT_WINDOW,
+    LONGEST_INTERVAL,
+    SHORTEST_INTERVAL,
+    Objective,
+    checked_objective,
+)
 from nextpoll.scheduling.pricing import budget_per_feed, priced
 from nextpoll.scheduling.registry import POLICIES, policy_named
 from nextpoll.study.cohort import eligible_feeds
 
-_FEED_COLUMNS = ("posts", "lost_posts", "requests", "median_delay_seconds", "median_rpe")
+_FEED_COLUMNS = (
+    *("posts", "lost_posts", "requests", "median_delay_seconds", "median_rpe"),
+    *("mean_delay_seconds", "polls_per_day"),
+)
 _YEAR_2200 = 7_258_118_400
 _ISO_FORMS = [
     *(f"%Y-%m-%dT{clock}{zone}" for clock in ("%H:%M:%S%.f", "%H:%M") for zone in ("%#z", "")),
@@ -63,6 +72,8 @@ def replay(
     overflow: engine.Overflow = "none",
     weights: Mapping[str, float] | None = None,
     longest: timedelta | Mapping[str, timedelta] | None = None,
+    lag: timedelta | Mapping[str, timedelta] | None = None,
+    objective: Objective = "posts",
     progress: Callable[[str], None] = lambda _message: None,
 ) -> ReplayResult:
     """Replay one policy over every eligible feed.
@@ -70,6 +81,7 @@ def replay(
     Args:
         posts: A Polars or pandas DataFrame with ``feed_id`` and ``published_at``, which holds
             datetimes (UTC if they have no zone), ISO 8601 text or seconds since the epoch.
+            It may have ``visible_at`` too: when each post could first be fetched.
         policy: A name from ``policies()``.
         window: The source's page size.
         budget: Polls per feed per day, for a policy that has a price; 6 by default.
@@ -80,34 +92,38 @@ def replay(
             ``"pages"``, or the posts that it would ``"lose"``.
         weights: How much the delay of some feeds counts, for a policy that has a price. Others 1.
         longest: The longest interval allowed, for all feeds or for some.
+        lag: How late the posts that have no ``visible_at`` show, for all feeds or for some.
+        objective: Whether to minimise the mean delay over ``"posts"`` or over ``"feeds"``.
         progress: Is told how far training has come.
     """
     if overflow not in get_args(engine.Overflow):
         raise NextpollError(f"overflow is {overflow!r}. Choose 'none', 'pages' or 'lose'.")
-    chosen = replace(policy_named(policy), window=window)
-    feeds = eligible_feeds(_post_times(posts))
+    chosen = replace(policy_named(policy), window=window, objective=checked_objective(objective))
+    feeds = eligible_feeds(_post_times(posts, lag))
     budget = budget_per_feed(budget, total_budget, len(feeds))
-    known = feeds if train is None else eligible_feeds(_post_times(train), "the training data")
+    known = feeds if train is None else eligible_feeds(_post_times(train, lag), "the training data")
     if train is not None:
         chosen = tuned(chosen, known, budget, progress=progress)
     elif not chosen.priced:  # A priced policy ships with constants; the others have none.
         chosen = chosen.fitted(feeds.split()[0])
 
-    def per_feed(histories: Histories) -> dict[str, Any]:
+    def wishes(histories: Histories) -> dict[str, Any]:
         return {"weights": _weights(histories, weights), "longest": _longest(histories, longest)}
 
-    chosen = priced(chosen, known, budget, overflow=overflow, **per_feed(known))
-    own = per_feed(feeds)
+    chosen = priced(chosen, known, budget, overflow=overflow, **wishes(known))
+    own = wishes(feeds)
     scores = score(engine.replay(chosen, feeds, overflow=overflow, **own))
     metrics = {**summarise(scores), **intervals(scores.feeds)}
     if chosen.priced:
         metrics["price_seconds"] = chosen.price
-    mean_delay = pl.col("total_delay_seconds") / pl.col("posts")
     return ReplayResult(
         metrics,
-        scores.feeds.select("feed_id", *_FEED_COLUMNS, mean_delay_seconds=mean_delay),
+        per_feed(scores.feeds).select("feed_id", *_FEED_COLUMNS),
         lambda i: engine.poll_times(
-            chosen, feeds[i], overflow=overflow, **{name: each[i] for name, each in own.items()}
+            chosen,
+            feeds.take([i]),
+            overflow=overflow,
+            **{name: each[i] for name, each in own.items()},
         ),
     )
 
@@ -136,27 +152,48 @@ def _by_id(values: Mapping[str, Any] | None) -> dict[str, Any]:
     return {} if values is None else {str(feed_id): value for feed_id, value in values.items()}
 
 
-def _post_times(posts: Any) -> pl.DataFrame:
+def _lag_seconds(lag: timedelta | Mapping[str, timedelta] | None) -> int | dict[str, int]:
+    def seconds(own: Any) -> int:
+        if not isinstance(own, timedelta):
+            raise NextpollError(f"The lag {own!r} has no unit. Write it like timedelta(minutes=2).")
+        if not 0 <= own.total_seconds() <= LONGEST_INTERVAL:
+            raise NextpollError(f"A lag of {own} is impossible. Give one from 0 to 7 days.")
+        return int(own.total_seconds())
+
+    if lag is None or isinstance(lag, Mapping):
+        return {feed_id: seconds(own) for feed_id, own in _by_id(lag).items()}
+    return seconds(lag)
+
+
+def _post_times(posts: Any, lag: timedelta | Mapping[str, timedelta] | None) -> pl.DataFrame:
     wanted = ["feed_id", "published_at"]
     if isinstance(posts, pl.LazyFrame):
-        posts = posts.select(pl.selectors.by_name(wanted, require_all=False)).collect()
+        posts = posts.select(
+            pl.selectors.by_name(*wanted, "visible_at", require_all=False)
+        ).collect()
     if missing := [name for name in wanted if name not in getattr(posts, "columns", ())]:
         raise NextpollError(
             f"The posts have no column {missing[0]!r}. Pass a DataFrame with feed_id and "
             "published_at."
         )
-    frame = posts[wanted]
+    frame = posts[[*wanted, "visible_at"] if "visible_at" in posts.columns else wanted]
     if not isinstance(frame, pl.DataFrame):  # In pandas, one column may mix numbers and text.
         frame = pl.from_pandas(frame.astype({"feed_id": "string"}))
     feed_ids, times = frame["feed_id"].cast(pl.String), _seconds(frame["published_at"])
     bad = feed_ids.is_null() | ~times.is_between(0, _YEAR_2200).fill_null(False)
+    columns = {"feed_id": feed_ids, "time": times}
+    if "visible_at" in frame.columns:
+        written = frame["visible_at"]
+        columns["visible_at"] = _seconds(written)
+        is_given = ~written.cast(pl.String).fill_null("").is_in(["", "NaN"])
+        bad |= is_given & ~columns["visible_at"].is_between(0, _YEAR_2200).fill_null(False)
     if bad.any():
         row = int(bad.arg_true()[0])
         raise NextpollError(
             f"Row {row} of the posts, {frame.row(row)}, lacks a feed or a time from 1970 to 2200. "
             "Give datetimes, ISO 8601 text or seconds since the epoch, or drop the row."
         )
-    return pl.DataFrame({"feed_id": feed_ids, "time": times})
+    return with_lag(pl.DataFrame(columns), _lag_seconds(lag))
 
 
 def _seconds(column: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Times are whole seconds since the epoch, in UTC, everywhere but in what people read."""
 
+import re
 from datetime import UTC, datetime
 
 MINUTE = 60
@@ -7,9 +8,17 @@ HOUR = 3600
 DAY = 86_400
 WEEK = 7 * DAY
 
+_UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
+
 
 def iso(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def duration_seconds(text: str) -> int | None:
+    """Read a length of time such as ``90``, ``15m`` or ``1.5h``, or return None if it is none."""
+    written = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(min|[smhd]?)", text.strip().lower())
+    return round(float(written[1]) * _UNITS[written[2]]) if written else None
 
 
 def duration(seconds: float) -> str:

@@ -162,8 +162,9 @@ class Artifacts:
             return pl.read_parquet(content), json.loads(tags)
 
     def read_tagged_columns(self, path: str, columns: list[str]) -> tuple[pl.DataFrame, Tags]:
-        """Read some columns of a table, without loading the rest of its file."""
+        """Read those of the columns that a table has, without loading the rest of its file."""
         with self._large_table(path) as (parquet, tags):
+            columns = [name for name in columns if name in parquet.schema_arrow.names]
             return pl.DataFrame(parquet.read(columns)).select(columns), tags
 
     def read_pieces(

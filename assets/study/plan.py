@@ -58,6 +58,7 @@ def polling_plan(
     )
     decision = decide(study, policies, feeds, feed_features.table, feed_split.facts["feed_ids"])
     table, facts = plan_parts(decision.plan)
+    table = table.join(decision.feeds, "feed_id", "left", maintain_order="left")
     facts |= {
         "strategy": decision.strategy,
         "price": decision.price,

@@ -25,7 +25,9 @@ def forecast_tuning(
 ) -> dg.MaterializeResult[Derived]:
     """Optional, and takes minutes: all of the forecast policy's constants, tuned on base feeds."""
     study = study_of(feed_split)
-    policy = replace(POLICIES[DEFAULT_POLICY], window=study.settings.window)
+    policy = replace(
+        POLICIES[DEFAULT_POLICY], window=study.settings.window, objective=study.settings.objective
+    )
     tuned = tuning.tuned(
         policy, study.fitting, study.settings.budget, progress=partial(say, context)
     )

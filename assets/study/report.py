@@ -7,9 +7,10 @@ from assets.metadata import link
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from assets.study.split import study_asset, study_of
+from nextpoll.errors import NextpollError
 from nextpoll.study.curve import Curve
 from nextpoll.study.selection.classifiers import Predictions
-from nextpoll.study.selection.planning import Decision
+from nextpoll.study.selection.planning import FEED_SUMS, Decision
 from nextpoll.study.selection.strategies import Comparison
 from warehouse.derived import Derived, read_derived
 from warehouse.formula_escaping import defused
@@ -51,7 +52,12 @@ def report(
     )
     with workspace.database.read() as connection:
         skipped = skipped_notice(connection, name)
+    if "set" not in polling_plan.table.columns:
+        raise NextpollError(
+            f"The study of {name!r} is from an earlier version. Repeat it with 'nextpoll run'."
+        )
     scores = polling_plan.frame("scores")
+    planned = polling_plan.table.select(FEED_SUMS).drop_nulls("set")
     results = page.StudyResults(
         name=name,
         snapshot=feed_split.origin["snapshot"],
@@ -59,7 +65,12 @@ def report(
         warnings=_warnings(workspace, name, feed_split),
         skipped=skipped,
         decision=Decision(
-            plan_of(polling_plan), plan["strategy"], plan["price"], scores, plan["expected"]
+            plan_of(polling_plan),
+            plan["strategy"],
+            plan["price"],
+            scores,
+            plan["expected"],
+            planned,
         ),
         curve=Curve(budget_curve.table, *map(budget_curve.frame, ("points", "at_budget"))),
         twelve=optimum_labels.frame("summaries"),

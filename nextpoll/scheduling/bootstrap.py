@@ -31,8 +31,11 @@ def _draws(count: int) -> NDArray[np.uint8]:
 
 def resampled_totals(feeds: pl.DataFrame) -> dict[str, Floats]:
     """Return the main figures of ``metrics.totals``, once per draw."""
-    columns = feeds.select("posts", "requests", "watched_seconds", "total_delay_seconds")
-    posts, requests, watched, delay = resampled_sums(columns.to_numpy().astype(np.float64)).T
+    columns = feeds.select(
+        "posts", "lost_posts", "requests", "watched_seconds", "total_delay_seconds"
+    )
+    found, lost, requests, watched, delay = resampled_sums(columns.to_numpy().astype(np.float64)).T
+    posts = found + lost
     return {
         "polls_per_feed_day": requests / watched * DAY,
         "mean_delay_seconds": delay / posts,

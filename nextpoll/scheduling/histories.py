@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,16 @@ BASE_SHARE = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """The rising post times of many feeds. Feed ``i``'s start at ``times[offsets[i]]``."""
+    """The rising times at which many feeds' posts can first be fetched.
+
+    Feed ``i``'s start at ``times[offsets[i]]``. If any post states another time than that,
+    ``stated`` runs parallel to ``times``.
+    """
 
     feed_ids: tuple[str, ...]
     times: Ints
     offsets: Ints
+    stated: Ints | None = None
 
     @classmethod
     def of(cls, feeds: Mapping[str, Sequence[int] | Ints]) -> "Histories":
@@ -30,20 +36,31 @@ class Histories:
 
     @classmethod
     def from_frame(cls, posts: pl.DataFrame) -> "Histories":
-        """Collect the columns ``feed_id`` and ``time``, in any order, and sort the feeds by id."""
-        feeds = posts.group_by("feed_id").agg(times=pl.col("time").sort())
-        return cls.from_lists(feeds.sort("feed_id"))
+        """Collect ``feed_id``, ``time`` and any ``visible_at``, and sort the feeds by id."""
+        time, visible = pl.col("time"), pl.coalesce("visible_at", "time")
+        lists = {"times": time.sort()}
+        if "visible_at" in posts.columns and posts.select((visible != time).any()).item():
+            lists = {"times": visible.sort(), "stated": time.sort_by(visible, time)}
+        return cls.from_lists(posts.group_by("feed_id").agg(**lists).sort("feed_id"))
 
     @classmethod
     def from_lists(cls, feeds: pl.DataFrame) -> "Histories":
-        """Take one row per feed, with its ``feed_id`` and its rising ``times``."""
-        lengths = feeds["times"].list.len().to_numpy()
-        times = feeds["times"].explode().drop_nulls().to_numpy().astype(np.int64)
-        return cls(tuple(feeds["feed_id"]), times, _offsets(lengths))
+        """Take one row per feed, with its ``feed_id``, its rising ``times`` and any ``stated``."""
+
+        def flat(name: str) -> Ints:
+            return feeds[name].explode().drop_nulls().to_numpy().astype(np.int64)
+
+        offsets = _offsets(feeds["times"].list.len().to_numpy())
+        stated = flat("stated") if "stated" in feeds.columns else None
+        return cls(tuple(feeds["feed_id"]), flat("times"), offsets, stated)
 
     def lists(self) -> pl.DataFrame:
-        schema = {"feed_id": pl.String(), "times": pl.List(pl.Int64)}
-        return pl.DataFrame([list(self.feed_ids), [pl.Series(t) for t in self]], schema)
+        columns = [pl.Series("feed_id", self.feed_ids, pl.String)]
+        for name, values in (("times", self.times), ("stated", self.stated)):
+            if values is not None:
+                parts = [pl.Series(values[start:end]) for start, end in pairwise(self.offsets)]
+                columns.append(pl.Series(name, parts, pl.List(pl.Int64)))
+        return pl.DataFrame(columns)
 
     def __len__(self) -> int:
         return len(self.feed_ids)
@@ -59,7 +76,22 @@ class Histories:
         return np.diff(self.offsets)
 
     def take(self, indices: Iterable[int]) -> "Histories":
-        return Histories.of({self.feed_ids[index]: self[index] for index in indices})
+        chosen = list(indices)
+        spans = [np.arange(self.offsets[index], self.offsets[index + 1]) for index in chosen]
+        rows = np.concatenate([np.empty(0, np.int64), *spans])
+        return Histories(
+            tuple(self.feed_ids[index] for index in chosen),
+            self.times[rows],
+            _offsets(self.post_counts[chosen]),
+            None if self.stated is None else self.stated[rows],
+        )
+
+    def as_stated(self) -> "Histories":
+        """Return the feeds as if each post showed at the time that it states."""
+        if self.stated is None:
+            return self
+        parts = np.split(self.stated, self.offsets[1:-1])
+        return Histories.of(dict(zip(self.feed_ids, parts, strict=False)))
 
     def only(self, feed_ids: Iterable[str]) -> "Histories":
         wanted = set(feed_ids)
@@ -84,6 +116,19 @@ class Histories:
         ordered = shuffled(self.feed_ids, str(seed))
         cut = round(BASE_SHARE * len(ordered))
         return self.only(ordered[:cut]), self.only(ordered[cut:])
+
+
+def with_lag(posts: pl.DataFrame, lag_seconds: int | Mapping[str, int]) -> pl.DataFrame:
+    """Give the posts that have no ``visible_at`` one that lies their feed's lag after ``time``."""
+    if not lag_seconds:
+        return posts
+    lag = pl.lit(lag_seconds) if isinstance(lag_seconds, int) else _per_feed(lag_seconds)
+    own = ["visible_at"] if "visible_at" in posts.columns else []
+    return posts.with_columns(visible_at=pl.coalesce(*own, pl.col("time") + lag))
+
+
+def _per_feed(values: Mapping[str, int]) -> pl.Expr:
+    return pl.col("feed_id").replace_strict(values, default=None, return_dtype=pl.Int64)
 
 
 def shuffled(feed_ids: Iterable[str], seed: str) -> list[str]:

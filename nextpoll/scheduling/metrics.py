@@ -7,15 +7,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nextpoll.arrays import Floats, Ints
+from nextpoll.arrays import Bools, Floats, Ints
 from nextpoll.compiled import compiled_in_place
 from nextpoll.scheduling.cores import on_all_cores, slices
 from nextpoll.scheduling.histories import WARM_UP_POSTS, Histories
-from nextpoll.scheduling.replay import LOST, Counts, Replay
+from nextpoll.scheduling.policy import LOSS_SECONDS, Objective
+from nextpoll.scheduling.replay import UNSCORED, Counts, Replay
 from nextpoll.times import DAY
 
 Protocol = Literal["published", "forward"]
 PROTOCOLS: tuple[Protocol, ...] = ("published", "forward")
+
+# The figure of ``totals`` that each objective makes small.
+RATIOS: dict[Objective, str] = {"posts": "delay_ratio", "feeds": "feed_delay_ratio"}
 
 _SUMS = (
     "posts",
@@ -28,6 +32,8 @@ _SUMS = (
     "age_integral",
 )
 _POSTS, _LOST, _FINDING, _REQUESTS, _WATCHED, _DELAY, _STALE, _AGE = range(len(_SUMS))
+_SCORED = pl.col("posts") + pl.col("lost_posts")
+_MEAN_DELAY = pl.col("total_delay_seconds") / _SCORED
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +68,10 @@ def score(outcome: Replay, protocol: Protocol = "published") -> Scores:
     """Score a replay. The forward protocol takes only the later posts, and their polls."""
     sums, delays, rpe = _collect_all(outcome, protocol)
     offsets = outcome.histories.offsets
-    both: list[tuple[NDArray[Any], Floats]] = [(delays, sums[_POSTS]), (rpe, sums[_FINDING])]
+    both: list[tuple[NDArray[Any], Floats]] = [
+        (delays, sums[_POSTS] + sums[_LOST]),
+        (rpe, sums[_FINDING]),
+    ]
     (delays, median_delay), (rpe, median_rpe) = on_all_cores(
         lambda pair: _sorted_by_feed(pair[0], offsets, pair[1]), both
     )
@@ -75,17 +84,31 @@ def score(outcome: Replay, protocol: Protocol = "published") -> Scores:
 def totals(feeds: pl.DataFrame) -> dict[str, float]:
     """Return the figures that follow from sums over feeds, the delay ratio among them."""
     total = {name: float(feeds[name].to_numpy().sum()) for name in _SUMS}
-    mean_delay = total["total_delay_seconds"] / total["posts"]
-    watched = total["watched_seconds"]
+    scored, watched = total["posts"] + total["lost_posts"], total["watched_seconds"]
+    mean_delay, timer = total["total_delay_seconds"] / scored, watched / total["requests"] / 2
+    by_feed = feeds.select(_MEAN_DELAY).to_series().to_numpy()
     return {
         "feeds": len(feeds),
         **{name: int(total[name]) for name in ("posts", "lost_posts", "requests")},
         "polls_per_feed_day": total["requests"] / watched * DAY,
         "mean_delay_seconds": mean_delay,
-        "delay_ratio": mean_delay / (watched / total["requests"] / 2),
+        "delay_ratio": mean_delay / timer,
+        "lost_share": total["lost_posts"] / scored,
+        "feed_delay_ratio": float(by_feed.mean() / timer),
+        "slower_feeds_share": float((by_feed > timer).mean()),
         "freshness": 1 - total["stale_seconds"] / watched,
         "age_seconds": total["age_integral"] / watched,
     }
+
+
+def per_feed(feeds: pl.DataFrame) -> pl.DataFrame:
+    """Add each feed's mean delay, and its posts and polls per day, to its sums."""
+    days = pl.col("watched_seconds") / DAY
+    return feeds.with_columns(
+        mean_delay_seconds=_MEAN_DELAY,
+        posts_per_day=_SCORED / days,
+        polls_per_day=pl.col("requests") / days,
+    )
 
 
 def summarise(scores: Scores) -> dict[str, float]:
@@ -143,7 +166,14 @@ def _collect_all(outcome: Replay, protocol: Protocol) -> tuple[Floats, Counts, F
         firsts += known_before_scoring(histories, protocol)
     sums = np.zeros((len(_SUMS), len(histories)))
     delays, rpe = np.empty_like(outcome.delay_seconds), np.empty(len(histories.times))
-    given = (histories.times, histories.offsets, firsts, outcome.delay_seconds, outcome.requests)
+    given = (
+        histories.times,
+        histories.offsets,
+        firsts,
+        outcome.delay_seconds,
+        outcome.requests,
+        outcome.lost,
+    )
     on_all_cores(
         lambda part: _collect(part.start, part.stop, *given, sums, delays, rpe), slices(len(firsts))
     )
@@ -172,6 +202,7 @@ def _collect(
     firsts: Ints,
     delay_seconds: Counts,
     requests: Counts,
+    is_lost: Bools,
     sums: Floats,
     delays: Counts,
     rpe: Floats,
@@ -180,27 +211,25 @@ def _collect(
     for feed in range(first_feed, end_feed):
         start, end, first = offsets[feed], offsets[feed + 1], firsts[feed]
         index = start
-        while index < end and requests[index] == 0 and delay_seconds[index] != LOST:
+        while index < end and delay_seconds[index] == UNSCORED:
             index += 1
         previous_poll = times[index - 1] + 1
         posts = lost = finding = spent = watched = delay = stale = 0
         age = 0.0
         while index < end:
-            while delay_seconds[index] == LOST:
-                lost += index >= first
-                index += 1
-            oldest = index
-            while index == oldest or (
-                index < end and requests[index] == 0 and delay_seconds[index] != LOST
-            ):
+            oldest, kept = index, 0
+            while index == oldest or (index < end and requests[index] == 0):
+                kept += not is_lost[index]
                 if index >= first:
-                    delays[start + posts] = delay_seconds[index]
-                    delay += delay_seconds[index]
-                    posts += 1
+                    charged = delay_seconds[index] + is_lost[index] * LOSS_SECONDS
+                    delays[start + posts + lost] = charged
+                    delay += charged
+                    lost += is_lost[index]
+                    posts += not is_lost[index]
                 index += 1
             wait = delay_seconds[oldest]
             if index > first:
-                rpe[start + finding] = requests[oldest] / (index - oldest)
+                rpe[start + finding] = requests[oldest] / kept
                 finding += 1
                 spent += requests[oldest]
                 watched += times[oldest] + wait - previous_poll

@@ -34,6 +34,7 @@ def to_records(policies: Iterable[Policy]) -> list[dict[str, Any]]:
             "format": policy.format,
             "price": float(policy.price),
             "window": policy.window,
+            "objective": policy.objective,
             "constants": policy.constants.tolist(),
         }
         for policy in policies
@@ -47,5 +48,10 @@ def from_records(records: Iterable[Mapping[str, Any]]) -> dict[str, Policy]:
         policy = POLICIES[record["policy"]]
         if record.get("format", FIRST_FORMAT) == policy.format:
             policy = replace(policy, constants=np.array(record["constants"], np.float64))
-        policies[policy.name] = replace(policy, price=record["price"], window=record["window"])
+        policies[policy.name] = replace(
+            policy,
+            price=record["price"],
+            window=record["window"],
+            objective=record.get("objective", "posts"),
+        )
     return policies

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
 
 import numpy as np
 
 from nextpoll.arrays import Floats, Ints
 from nextpoll.compiled import compiled_in_place
+from nextpoll.errors import NextpollError
 from nextpoll.scheduling.histories import Histories
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 
@@ -14,17 +16,24 @@ SHORTEST_INTERVAL = 10 * MINUTE
 LONGEST_INTERVAL = WEEK
 # For a live feed with too few posts for its policy's rule. Replay always has enough.
 UNINFORMED_INTERVAL = float(HOUR)
+# A lost post counts as waiting for the poll that came too late, and this much longer.
+LOSS_SECONDS = DAY
 DEFAULT_WINDOW = 50
 DEFAULT_PRICE = 1000.0
 FIRST_FORMAT = "1"
 
 # A step may look this far back, or at the newest `window` posts if that is further.
 LOOK_BACK = 30 * DAY
+FEWEST_POSTS = 10
 
 # Positions in a step's parameters. The policy's own constants start at CONSTANTS.
 PRICE = 0
 WINDOW = 1
-CONSTANTS = 2
+CAPACITY = 2
+CONSTANTS = 3
+
+Objective = Literal["posts", "feeds"]
+"""The mean whose delay a priced policy minimises: that over all posts, or that over feeds."""
 
 Step = Callable[[Floats, Floats, int, Ints, int, int], float]
 """``step(parameters, state, now, posts, known, fresh)`` gives the seconds until the next poll.
@@ -33,6 +42,9 @@ Step = Callable[[Floats, Floats, int, Ints, int, int], float]
 since the previous step. Nothing beyond ``known`` may be read. ``state`` starts as zeros and is
 the step's to change. It must hold no index into ``posts``, since live polling passes only the
 recent ones, and there may be none at all.
+
+These are the times that the posts state. One that shows late, behind newer ones, takes its place
+among them and is not fresh. One that is dated ahead gets the second before the poll that found it.
 """
 
 
@@ -44,6 +56,10 @@ class Policy:
     poll is worth. ``window`` is the source's page size. ``fit`` maps base feeds and the present
     constants to new constants. ``format`` is stored with the state and the constants. Change it
     whenever their layout or meaning changes, and what was stored before is not read.
+
+    ``capacity`` is how many posts the source keeps before it loses one, or 0 if it loses none.
+    The step of a policy that takes posts ``as_found`` gets only those that this poll found, all
+    fresh and with the very times that they state, however far behind or ahead.
     """
 
     name: str
@@ -56,15 +72,18 @@ class Policy:
     price: float = DEFAULT_PRICE
     window: int = DEFAULT_WINDOW
     format: str = FIRST_FORMAT
+    objective: Objective = "posts"
+    capacity: int = 0
+    as_found: bool = False
 
     def fitted(self, base: Histories) -> "Policy":
         if self.fit is None or not len(base):
             return self
-        return replace(self, constants=self.fit(base, self.constants))
+        return replace(self, constants=self.fit(base.as_stated(), self.constants))
 
     def parameters(self, weight: float = 1.0) -> Floats:
         """Return what a step is given. Weighting a feed's delay by w divides its price by w."""
-        return np.concatenate([[self.price / weight, float(self.window)], self.constants])
+        return np.concatenate([[self.price / weight, self.window, self.capacity], self.constants])
 
     def new_state(self) -> Floats:
         return np.zeros(self.state_size)
@@ -90,6 +109,12 @@ class Policy:
         return bounded(
             self.step(self.parameters(weight), state, now, posts, len(posts), fresh), longest
         )
+
+
+def checked_objective(objective: Objective) -> Objective:
+    if objective not in get_args(Objective):
+        raise NextpollError(f"The objective is {objective!r}. Choose 'posts' or 'feeds'.")
+    return objective
 
 
 @compiled_in_place

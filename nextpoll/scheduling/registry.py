@@ -45,6 +45,7 @@ PEERS = (
     readers.commafeed(),
     crawlers.nutch(),
     crawlers.stormcrawler(),
+    crawlers.mediacloud(),
     square_root.steady(),
     square_root.hourly(),
 )

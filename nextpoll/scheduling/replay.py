@@ -1,18 +1,19 @@
-"""Replays a policy over histories. It keeps two numbers per post and none per poll."""
+"""Replays a policy over histories. It keeps three numbers per post and none per poll."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from nextpoll.arrays import Floats, Ints
+from nextpoll.arrays import Bools, Floats, Ints
 from nextpoll.compiled import compiled_in_place
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling.cores import on_all_cores, slices
 from nextpoll.scheduling.histories import WARM_UP_POSTS, Histories
+from nextpoll.scheduling.intake import feed_price_factor, take_in
 from nextpoll.scheduling.policy import (
     LONGEST_INTERVAL,
     PRICE,
@@ -21,6 +22,7 @@ from nextpoll.scheduling.policy import (
     Policy,
     Step,
     bounded,
+    first_since,
 )
 
 Overflow = Literal["none", "pages", "lose"]
@@ -29,7 +31,6 @@ Overflow = Literal["none", "pages", "lose"]
 Counts = NDArray[np.int32]
 
 UNSCORED = -1
-LOST = -2
 
 _NONE, _PAGES, _LOSE = range(3)
 _OVERFLOW = {"none": _NONE, "pages": _PAGES, "lose": _LOSE}
@@ -38,9 +39,10 @@ _NO_LOG = np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """The outcome of a replay, in two arrays that run parallel to ``histories.times``.
+    """The outcome of a replay, in arrays that run parallel to ``histories.times``.
 
-    ``delay_seconds`` is ``UNSCORED`` for the warm-up and ``LOST`` for a post that overflowed.
+    ``delay_seconds`` runs from when a post showed to the next poll, even if that came too late and
+    the post was ``lost``. It is ``UNSCORED`` for the warm-up.
     ``requests`` is, at the oldest post that a poll found, the requests made since the last poll
     that found any, this one included; elsewhere 0.
     """
@@ -48,6 +50,7 @@ class Replay:
     histories: Histories
     delay_seconds: Counts
     requests: Counts
+    lost: Bools
 
 
 def replay(
@@ -74,24 +77,28 @@ def replay(
     prices = policy.price / np.broadcast_to(1.0 if weights is None else weights, count)
     caps = np.broadcast_to(LONGEST_INTERVAL if longest is None else longest, count)
     caps = np.clip(caps, SHORTEST_INTERVAL, LONGEST_INTERVAL).astype(np.int64)
-    # Losing posts overwrites them, so that the policy cannot learn from them.
-    times = histories.times.copy() if overflow == "lose" else histories.times
-    outcome = Replay(histories, np.empty(len(times), np.int32), np.zeros(len(times), np.int32))
+    if overflow == "lose":
+        policy = replace(policy, capacity=policy.window)
+    times = histories.times
+    stated = times if histories.stated is None else histories.stated
+    results = (np.empty(len(times), np.int32), np.zeros(len(times), np.int32))
+    outcome = Replay(histories, *results, np.zeros(len(times), np.bool_))
+    rules = (_OVERFLOW[overflow], warm_up, policy.as_found, policy.objective == "feeds")
     loop = _loop_for(policy.step)
 
     def run_part(part: slice) -> None:
         offsets = histories.offsets[part.start : part.stop + 1]
-        setup = (policy.step, policy.parameters(), policy.new_state(), _OVERFLOW[overflow], warm_up)
-        feeds = (times, offsets, prices[part], caps[part])
-        loop(*setup, *feeds, outcome.delay_seconds, outcome.requests, log)
+        room = np.empty((2, np.diff(offsets).max()), np.int64)
+        setup = (policy.step, policy.parameters(), policy.new_state(), *rules, *room)
+        loop(*setup, times, stated, offsets, prices[part], caps[part], *results, outcome.lost, log)
 
     on_all_cores(run_part, slices(count))
     return outcome
 
 
-def poll_times(policy: Policy, posts: Ints, **options: Any) -> Ints:
+def poll_times(policy: Policy, posts: Ints | Histories, **options: Any) -> Ints:
     """Return the time of every poll of one feed, the set-up poll first. See ``replay``."""
-    feed = Histories.of({"": posts})
+    feed = posts if isinstance(posts, Histories) else Histories.of({"": posts})
     log = np.full(int(np.ptp(feed.times)) // SHORTEST_INTERVAL + 3, feed.times[0])
     replay(policy, feed, log=log, **options)
     return np.asarray(log[log > feed.times[0]])
@@ -101,12 +108,13 @@ def poll_times(policy: Policy, posts: Ints, **options: Any) -> Ints:
 def _loop_for(step: Any) -> Any:
     """Compile the loop, once for all policies, since it takes its step as a function pointer."""
     floats, ints, counts = types.float64[::1], types.int64[::1], types.int32[::1]
-    whole = types.int64
+    whole, flag = types.int64, types.boolean
     step_signature = types.float64(floats, floats, whole, ints, whole, whole)
     step.compile(step_signature.args)
-    setup = (types.FunctionType(step_signature), floats, floats, whole, whole)
+    setup = (types.FunctionType(step_signature), floats, floats, whole, whole, flag, flag)
+    feeds = (ints, ints, ints, floats, ints)
     loop: Any = _replay_feeds
-    return loop.compile((*setup, ints, ints, floats, ints, counts, counts, ints))
+    return loop.compile((*setup, ints, ints, *feeds, counts, counts, flag[::1], ints))
 
 
 @compiled_in_place
@@ -116,61 +124,91 @@ def _replay_feeds(
     state: Floats,
     overflow: int,
     warm_up: int,
+    as_found: bool,
+    by_feeds: bool,
+    posts: Ints,
+    found: Ints,
     times: Ints,
+    stated: Ints,
     offsets: Ints,
     prices: Floats,
     caps: Ints,
     delay_seconds: Counts,
     requests: Counts,
+    lost: Bools,
     log: Ints,
 ) -> None:
+    """Run the feeds in turn. The step sees only ``posts`` and ``found``, which polls fill."""
     window = int(parameters[WINDOW])
     polls = 0
     for feed in range(len(prices)):
         start, end, longest = offsets[feed], offsets[feed + 1], caps[feed]
-        posts = times[start:end]
         parameters[PRICE] = prices[feed]
         for slot in range(len(state)):
             state[slot] = 0.0
-        now = posts[warm_up - 1] + 1
-        unseen = start
-        while unseen < end and times[unseen] < now:
-            delay_seconds[unseen] = UNSCORED
-            unseen += 1
-        known = fresh = unseen - start
-        spent = 0
+        now = times[start + warm_up - 1] + 1
+        unseen = start + _fetch(times, stated, start, end, now, found, delay_seconds)
+        for index in range(start, unseen):
+            delay_seconds[index] = UNSCORED
+        # At a first look, a date that lies ahead says nothing of when the post appeared.
+        count = first_since(found, unseen - start, now + 1)
+        known = spent = 0
         while True:
             if polls < len(log):
                 log[polls] = now
             polls += 1
             if unseen == end:
                 break
-            now += bounded(step(parameters, state, now, posts, known, fresh), longest)
+            fresh = take_in(posts, known, found, count, now) if count else 0
+            known += count
+            if by_feeds:
+                parameters[PRICE] = prices[feed] * feed_price_factor(posts, known, now)
+            if as_found:
+                now += bounded(step(parameters, state, now, found, count, count), longest)
+            else:
+                now += bounded(step(parameters, state, now, posts, known, fresh), longest)
             spent += 1
-            fresh = 0
+            count = 0
             if times[unseen] >= now:
                 continue
-            while unseen < end and times[unseen] < now:
-                delay_seconds[unseen] = now - times[unseen]
-                unseen += 1
-                fresh += 1
-            if overflow == _PAGES:
-                spent += (fresh - 1) // window
-            elif overflow == _LOSE:
-                fresh = _lose_oldest(times, delay_seconds, start + known, unseen, fresh, window)
-            requests[unseen - fresh] = spent
-            known += fresh
+            first, count = unseen, _fetch(times, stated, unseen, end, now, found, delay_seconds)
+            unseen += count
+            requests[first] = spent + ((count - 1) // window if overflow == _PAGES else 0)
             spent = 0
+            if overflow == _LOSE and count > window:
+                _lose_oldest(stated[first:unseen], lost[first:unseen], found, window)
+                count = window
 
 
 @compiled_in_place
-def _lose_oldest(
-    times: Ints, delay_seconds: Counts, known_end: int, unseen: int, found: int, window: int
+def _fetch(
+    times: Ints, stated: Ints, first: int, end: int, now: int, found: Ints, delay_seconds: Counts
 ) -> int:
-    """Keep the newest ``window`` of the posts found, moved up to follow the known ones."""
-    kept = min(found, window)
-    for index in range(unseen - found, unseen - kept):
-        delay_seconds[index] = LOST
-    for index in range(kept):
-        times[known_end + index] = times[unseen - kept + index]
-    return kept
+    """Put the stated times of the posts that have shown into ``found``, rising, and count them."""
+    count, in_order = 0, True
+    while first + count < end and times[first + count] < now:
+        delay_seconds[first + count] = now - times[first + count]
+        found[count] = stated[first + count]
+        in_order = in_order and (count == 0 or found[count - 1] <= found[count])
+        count += 1
+    gap = 1 if in_order else count
+    while gap > 1:  # Shell sort, since NumPy's needs an array of its own.
+        gap = (gap + 1) // 3
+        for index in range(gap, count):
+            while index >= gap and found[index - gap] > found[index]:
+                found[index - gap], found[index] = found[index], found[index - gap]
+                index -= gap
+    return count
+
+
+@compiled_in_place
+def _lose_oldest(stated: Ints, lost: Bools, found: Ints, window: int) -> None:
+    """Keep in ``found`` only the ``window`` posts with the newest dates, and mark the others."""
+    excess = len(stated) - window
+    oldest_kept = found[excess]
+    ties = excess - first_since(found, excess, oldest_kept)
+    for index in range(len(stated)):
+        lost[index] = stated[index] < oldest_kept or (stated[index] == oldest_kept and ties > 0)
+        ties -= stated[index] == oldest_kept
+    for index in range(window):
+        found[index] = found[excess + index]

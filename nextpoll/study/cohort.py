@@ -6,9 +6,15 @@ from functools import cached_property
 import polars as pl
 
 from nextpoll.errors import NextpollError
-from nextpoll.scheduling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS, Histories, shuffled
+from nextpoll.scheduling.histories import (
+    MIN_SCORED_POSTS,
+    WARM_UP_POSTS,
+    Histories,
+    shuffled,
+    with_lag,
+)
 from nextpoll.scheduling.metrics import PROTOCOLS, feed_sums, score, summarise, totals
-from nextpoll.scheduling.policy import DEFAULT_WINDOW, Policy
+from nextpoll.scheduling.policy import DEFAULT_WINDOW, Objective, Policy
 from nextpoll.scheduling.pricing import DEFAULT_BUDGET, LARGEST_BUDGET, SMALLEST_BUDGET, priced
 from nextpoll.scheduling.registry import POLICIES, TWELVE
 from nextpoll.scheduling.replay import Overflow, replay
@@ -30,6 +36,8 @@ class StudySettings:
     start: int | None = None
     end: int | None = None
     sample_size: int | None = None
+    lag_seconds: int = 0
+    objective: Objective = "posts"
 
     def within_period(self, posts: pl.DataFrame) -> pl.DataFrame:
         if self.start is not None:
@@ -45,7 +53,10 @@ class Study:
 
     @classmethod
     def of(cls, posts: pl.DataFrame, settings: StudySettings) -> "Study":
-        feeds = eligible_feeds(settings.within_period(posts.select("feed_id", "time")))
+        times = posts.select(
+            pl.selectors.by_name("feed_id", "time", "visible_at", require_all=False)
+        )
+        feeds = eligible_feeds(with_lag(settings.within_period(times), settings.lag_seconds))
         if settings.sample_size is not None:
             feeds = feeds.sample(settings.sample_size, settings.seed)
         return cls(settings, *feeds.split(settings.seed))
@@ -94,7 +105,7 @@ class Study:
     def prepared(self, policy: Policy, *, fit: bool = True) -> Policy:
         """Fit the policy on a sample of the base feeds, and price it for the budget on one."""
         settings = self.settings
-        policy = replace(policy, window=settings.window)
+        policy = replace(policy, window=settings.window, objective=settings.objective)
         if fit and policy.fit:
             policy = policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, settings.seed))
         if policy.priced:
@@ -106,7 +117,8 @@ class Study:
     def _pricing(self) -> tuple[Histories, float]:
         """Return a sample of the base feeds, and what it spends when they all spend the budget."""
         sample = bounded_sample(self.base, _FITTING_DAYS, self.settings.seed)
-        busier = 1 if sample is self.base else _appetite(sample) / _appetite(self.base)
+        even = sample is self.base or self.settings.objective == "feeds"
+        busier = 1 if even else _appetite(sample) / _appetite(self.base)
         return sample, min(max(busier * self.settings.budget, SMALLEST_BUDGET), LARGEST_BUDGET)
 
     def replayed(self, policy: Policy) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -96,8 +96,10 @@ def _read_off(per_feed: pl.DataFrame, x: str, y: str, wanted: Sequence[float]) -
     drawn_xs, drawn_ys = (np.array([point[name] for point in resampled]).T for name in (x, y))
     draws = np.array([_interpolate(given, *draw) for draw in zip(drawn_xs, drawn_ys, strict=True)])
     low, high = np.array([interval(column) for column in draws.T]).reshape(-1, 2).T
+    order, lost = np.argsort(xs), np.array([point["lost_share"] for point in measured])
+    columns = {"given": given, "answer": _interpolate(given, xs, ys), "low": low, "high": high}
     return pl.DataFrame(
-        {"given": given, "answer": _interpolate(given, xs, ys), "low": low, "high": high}
+        {**columns, "lost_share": np.interp(np.log(given), np.log(xs[order]), lost[order])}
     )
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from nextpoll.dates import iso_seconds
 from nextpoll.errors import NextpollError
 from nextpoll.options import Flag, Options
+from nextpoll.times import WEEK, duration_seconds
 
 
 class ReplayOptions(Options):
@@ -25,6 +26,19 @@ class ReplayOptions(Options):
         default="none",
         description="What more than a window of new posts costs: nothing, pages or the posts.",
     )
+    lag: Annotated[str | None, Flag(metavar="DURATION")] = Field(
+        default=None,
+        description="How late posts show, such as 90s or 2m, where they have no visible_at.",
+    )
+    objective: Literal["posts", "feeds"] = Field(
+        default="posts", description="Seek the least mean delay over posts, or over feeds."
+    )
+
+    def lag_seconds(self) -> int:
+        seconds = 0 if self.lag is None else duration_seconds(self.lag)
+        if seconds is None or seconds > WEEK:
+            raise NextpollError(f"{self.lag!r} cannot be a lag. Write it like 90s or 2m, up to 7d.")
+        return seconds
 
 
 class StudyOptions(ReplayOptions):
@@ -50,6 +64,7 @@ class StudyOptions(ReplayOptions):
 
         if self.total_budget is None or self.budget is not None:
             budget_per_feed(self.budget, self.total_budget, feed_count=1)
+        self.lag_seconds()
         start, end = self.period()
         if start is not None and end is not None and start >= end:
             raise NextpollError(

@@ -26,6 +26,8 @@ def study_under(
         start=start,
         end=end,
         sample_size=options.sample_size,
+        lag_seconds=options.lag_seconds(),
+        objective=options.objective,
     )
     if settings.within_period(replayed.select("time")).is_empty():
         first, last = (iso(time)[:10] for time in replayed["time"].sort().gather([0, -1]))

@@ -78,7 +78,12 @@ def test_run_reports_reproducibly_and_new_posts_make_it_stale(cli, workspace, tm
 
 
 def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, workspace, tmp_path):
-    cli("run", write(tmp_path / "one.csv", with_a_post_in_2100(generated_posts(1))))
+    posts = with_a_post_in_2100(generated_posts(1))
+    late = posts.with_columns(
+        visible_at=pl.when(pl.int_range(pl.len()) == 9).then(pl.col("published_at") + 9)
+    )
+    options = ("--lag", "2m", "--objective", "feeds", "--overflow", "lose", "--window", 1)
+    printed = cli("run", write(tmp_path / "one.csv", late), *options).out
     swept = cli("sweep").out
 
     html = (workspace.home / "reports" / "default" / "index.html").read_text()
@@ -86,10 +91,17 @@ def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, work
     assert "static-24h" in html
     assert "too little for an interval" in html
     assert "IndHist" in swept
+    assert "of the posts are lost" in printed
+    assert "The feeds that wait longest" in html
+    assert html.count("Posts lost") == 4
+    (feed,) = pl.read_csv(workspace.home / "reports" / "default" / "feeds.csv").to_dicts()
+    assert feed["lost_posts"] > 0
+    assert feed["timer_delay_seconds"] == pytest.approx(43_200 / feed["polls_per_day"], rel=0.01)
     with pytest.raises(NextpollError, match="No post lies in the period"):
         launch(workspace, "prepare_study", "default", {"feed_split": StudyConfig(end="1999-01-01")})
-    (times,) = read_derived(workspace.artifacts, "feed_split", "default").table["times"]
-    assert times.max() == generated_posts(1)["published_at"].max()
+    (feed,) = read_derived(workspace.artifacts, "feed_split", "default").table.to_dicts()
+    assert max(feed["stated"]) == generated_posts(1)["published_at"].max()
+    assert {shown - at for shown, at in zip(feed["times"], feed["stated"], strict=True)} == {9, 120}
 
 
 @pytest.mark.parametrize(
@@ -100,6 +112,7 @@ def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, work
         (["run", "--start", "2024-02-01", "--end", "2024-01-01", "--total-budget", 9], "is empty"),
         (["replay", "a.csv", "--policy", "sqrt", "--polls", "./a.csv"], "would overwrite"),
         (["replay", "a.csv", "--policy", "sqrt", "--polls", "polls.tsv"], "or .parquet.\n"),
+        (["run", "--lag", "soon"], "'soon' cannot be a lag"),
         (["run", "--name", "../up"], "cannot be a name"),
         (["replay", "posts.csv", "--policy", "best"], "no policy 'best'"),
         (["sweep"], "has not been computed"),

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from nextpoll.scheduling.histories import Histories
 from nextpoll.times import DAY, HOUR
 
 START = 1_600_041_600  # A midnight.
@@ -26,3 +27,9 @@ def generated_posts(feeds, posts_per_feed=80, seed=0, per_day=3.0, text=False):
     feed = pl.Series(np.repeat(np.arange(feeds), posts_per_feed))
     posts = pl.DataFrame({"feed_id": "feed" + feed.cast(pl.String), "published_at": times})
     return posts.with_columns(text=pl.Series(_WORDS)[feed % 3]) if text else posts
+
+
+def shown(stated, visible):
+    """One feed whose posts show at other times than they state."""
+    posts = {"feed_id": "a", "time": np.array(stated), "visible_at": np.array(visible)}
+    return Histories.from_frame(pl.DataFrame(posts))

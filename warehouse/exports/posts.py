@@ -7,7 +7,10 @@ from warehouse.tables.posts import feeds, posts
 
 EXPORT = dataset_export(
     "One row per post, imported, collected or polled.",
-    sa.select(feeds.c.feed_id, *posts.c["post_id", "published_at", "first_seen_at", *TEXT_COLUMNS])
+    sa.select(
+        feeds.c.feed_id,
+        *posts.c["post_id", "published_at", "first_seen_at", *TEXT_COLUMNS, "visible_at"],
+    )
     .join_from(feeds, posts)
     .where(feeds.c.dataset == DATASET, IS_STORED)
     .order_by(feeds.c.feed_id, posts.c.published_at.nulls_last(), posts.c.post_id),

@@ -24,6 +24,7 @@ _NAMES = {
     "clock": "time time_of_day post_time uhrzeit hora",
     "zone": "timezone tz",
     "first_seen_at": "first_seen_at",
+    "visible_at": "visible_at",
     "title": "title headline",
     "text": """text full_text message status_message content raw_content body tweet tweet_text
         post_text selftext caption record.text description summary""",

@@ -20,7 +20,7 @@ from warehouse.reading import read_batches
 from warehouse.reading.sources import Warn, ignore
 from warehouse.scratch import scratch_folder
 
-POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
+POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", "visible_at", *TEXT_COLUMNS)
 
 _PROBLEM, _POST_ID = pl.col("problem"), pl.col("post_id")
 _KEY = ("feed_id", "post_id")
@@ -140,8 +140,13 @@ def _with_verdicts(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
         pl.when(rows["problem"].is_null()).then("value").alias("value")
     )
     seen = written.with_columns(value=rows["first_seen_at"], zone=pl.lit("Z"))
+    shown = written.with_columns(value=rows.select(_filled("visible_at")).to_series())
     rows = rows.with_columns(
-        written["value"], published_at=times.seconds(written), first_seen_at=times.seconds(seen)
+        written["value"],
+        published_at=times.seconds(written),
+        first_seen_at=times.seconds(seen),
+        visible_at=times.seconds(shown),
+        has_visible_at=shown["value"].is_not_null(),
     ).with_columns(derived=_POST_ID.is_null())
     if rows["derived"].any():
         rows = rows.with_columns(_POST_ID.fill_null(ids.derived_ids(rows)))
@@ -149,6 +154,7 @@ def _with_verdicts(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
     problems = {
         "it names no feed": pl.col("feed_id").is_null(),
         "its time cannot be read": undated & pl.col("value").is_not_null(),
+        "its visible_at cannot be read": pl.col("has_visible_at") & pl.col("visible_at").is_null(),
         "it has no time": undated & pl.col("first_seen_at").is_null(),
         "its id is too long": pl.max_horizontal(pl.col(_KEY).str.len_bytes()) > LONGEST_ID_BYTES,
     }

@@ -17,15 +17,15 @@ from warehouse.study.snapshots import in_snapshot_order
 def read_post_times(
     path: Path, reading: ImportOptions | Mapping[str, str], warn: Callable[[str], None]
 ) -> pl.DataFrame:
-    """Read ``feed_id`` and ``published_at``, with the times that a study of the file would use."""
-    columns = ("feed_id", "post_id", "published_at", "first_seen_at")
+    """Read ``feed_id``, ``published_at`` and ``visible_at``, as a study of the file would."""
+    columns = ("feed_id", "post_id", "published_at", "first_seen_at", "visible_at")
     with staged(path, ImportOptions(**dict(reading)), warn) as file:
         posts = pl.concat(rows.select(columns) for rows in file.posts())
     posts = in_snapshot_order(posts, int(time.time()))
     posts = without_strays(posts, lambda message: warn(f"{path.name}: {message}"))
     if moved := posts["time"].ne_missing(posts["published_at"]).sum():
         warn(f"{path.name}: Undated or future-dated posts count from when first seen: {moved:,}.")
-    return posts.select("feed_id", published_at="time")
+    return posts.select("feed_id", "visible_at", published_at="time")
 
 
 def read_weights(path: Path) -> dict[str, float]:

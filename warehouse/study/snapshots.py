@@ -2,6 +2,7 @@
 
 Its columns are ``feed_id, post_id, published_at, first_seen_at, text, time``, and its order is by
 feed, time and id. The text can be many times larger than memory, so it only ever comes in pieces.
+If any post is known to have shown at another time, there is a last column ``visible_at``.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,16 +15,21 @@ from xxhash import xxh3_128
 
 from nextpoll.errors import NextpollError
 from nextpoll.posts import is_credible
+from nextpoll.scheduling.histories import with_lag
+from nextpoll.study.lags import polled_lags
 from warehouse.artifacts import Artifacts
 from warehouse.bulk import among, select_frame
 from warehouse.database import Connection, Database
 from warehouse.derived import Derived, derived_path, from_tags, tags_of
+from warehouse.polling.polls import PollOutcome
 from warehouse.tables.imports import IS_STORED
+from warehouse.tables.polling import poll_log
 from warehouse.tables.posts import feeds, posts
 
 SNAPSHOT_ASSET = "posts"
 _STORED_COLUMNS = ("post_id", "published_at", "first_seen_at")
 _WITHOUT_TEXT = ["feed_id", *_STORED_COLUMNS, "time"]
+_ANY_VISIBLE_AT = pl.selectors.by_name("visible_at", require_all=False)
 _KEYS_AT_A_TIME = 50_000
 # Smaller than an import's pieces, since a study's libraries take most of a gigabyte themselves.
 _PIECE_BYTES = 2**21
@@ -66,7 +72,7 @@ def freeze_snapshot(database: Database, artifacts: Artifacts, dataset: str) -> S
             lambda: tags_of(Derived(table, origin())),
         )
     texts = partial(_texts, artifacts, dataset, origin()["snapshot"])
-    return Snapshot(table.select(_WITHOUT_TEXT), origin(), texts=texts)
+    return Snapshot(table.select(*_WITHOUT_TEXT, _ANY_VISIBLE_AT), origin(), texts=texts)
 
 
 def open_snapshot(artifacts: Artifacts, dataset: str) -> Snapshot | None:
@@ -75,7 +81,9 @@ def open_snapshot(artifacts: Artifacts, dataset: str) -> Snapshot | None:
     if not artifacts.exists(path):
         return None
     with artifacts.parsing(path):
-        stored = from_tags(path, *artifacts.read_tagged_columns(path, _WITHOUT_TEXT))
+        stored = from_tags(
+            path, *artifacts.read_tagged_columns(path, [*_WITHOUT_TEXT, "visible_at"])
+        )
         texts = partial(_texts, artifacts, dataset, stored.origin["snapshot"])
     return Snapshot(stored.table, stored.origin, texts=texts)
 
@@ -100,7 +108,7 @@ def read_snapshot(connection: Connection, dataset: str) -> pl.DataFrame:
     first, last = connection.execute(span.where(posts.c.feed_key.in_(keys), IS_STORED)).one()
     length = sa.func.length(posts.c.text, type_=sa.Integer).label("length")
     # "+ 0" keeps the planner on the primary key, which reads the table in the order it lies in.
-    rows = sa.select(*posts.c["key", "feed_key", *_STORED_COLUMNS], length).where(
+    rows = sa.select(*posts.c["key", "feed_key", *_STORED_COLUMNS, "visible_at"], length).where(
         (posts.c.feed_key + 0).in_(keys)
     )
     batches = [select_frame(connection, rows.limit(0))]
@@ -109,7 +117,18 @@ def read_snapshot(connection: Connection, dataset: str) -> pl.DataFrame:
         batches.append(select_frame(connection, rows.where(posts.c.key.between(first, end))))
         first = connection.scalar(sa.select(sa.func.min(posts.c.key)).where(posts.c.key > end))
     named = pl.concat(batches).join(select_frame(connection, names), "feed_key")
-    return in_snapshot_order(named.drop("feed_key"))
+    table = in_snapshot_order(named.drop("feed_key"))
+    table = with_lag(table, polled_lags(table, _polls(connection, dataset)))
+    return table if table["visible_at"].count() else table.drop("visible_at")
+
+
+def _polls(connection: Connection, dataset: str) -> pl.DataFrame:
+    query = sa.select(poll_log.c.feed_key, poll_log.c.polled_at).where(
+        poll_log.c.dataset == dataset, poll_log.c.outcome == PollOutcome.POLLED.value
+    )
+    names = sa.select(feeds.c.key.label("feed_key"), feeds.c.feed_id).filter_by(dataset=dataset)
+    polls = select_frame(connection, query).join(select_frame(connection, names), "feed_key")
+    return polls.drop("feed_key")
 
 
 def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -121,7 +140,7 @@ def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataF
         wanted = among(connection, posts.c.key, rows.drop_nulls("length")["key"].to_list())
         texts = select_frame(connection, sa.select(posts.c.key, posts.c.text).where(wanted))
         rows = rows.join(texts, "key", "left", maintain_order="left")
-        yield rows.select("feed_id", *_STORED_COLUMNS, "text", "time")
+        yield rows.select("feed_id", *_STORED_COLUMNS, "text", "time", _ANY_VISIBLE_AT)
 
 
 def _texts(artifacts: Artifacts, dataset: str, snapshot: str) -> Iterator[pl.Series]:

@@ -64,6 +64,8 @@ posts = sa.Table(
     sa.Column("author", sa.Text),
     sa.Column("reply_to", sa.Text),
     sa.Column("repost_of", sa.Text),
+    # When it could first be fetched, if an imported file said so.
+    sa.Column("visible_at", sa.BigInteger),
     sa.UniqueConstraint("feed_key", "post_id"),
     sqlite_autoincrement=True,
 )

@@ -84,7 +84,7 @@ def tuned(
     if len(base) < _FEWEST_FEEDS:
         progress(f"With fewer than {_FEWEST_FEEDS} feeds, only the profiles are fitted.")
         return policy
-    rng = np.random.default_rng(seed)
+    base, rng = base.as_stated(), np.random.default_rng(seed)
     order = rng.permutation(len(base))
     learning, checking = base.take(order[len(base) // 3 :]), base.take(order[: len(base) // 3])
     checking = _at_most(checking, budget)

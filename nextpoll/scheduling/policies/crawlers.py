@@ -1,9 +1,9 @@
-"""The adaptive schedules of two web crawlers, which see only whether a page has changed."""
+"""The adaptive schedules of three crawlers, which go by how much a page or feed has changed."""
 
 from nextpoll.arrays import Floats, Ints
 from nextpoll.compiled import compiled_in_place
-from nextpoll.scheduling.policy import Policy
-from nextpoll.times import DAY, MINUTE
+from nextpoll.scheduling.policy import WINDOW, Policy
+from nextpoll.times import DAY, HOUR, MINUTE
 
 _INTERVAL, _LAST_CHANGE = range(2)
 
@@ -16,6 +16,11 @@ def nutch() -> Policy:
 def stormcrawler() -> Policy:
     description = "Apache StormCrawler's adaptive scheduler: halved after a change, else times 1.5."
     return Policy("stormcrawler", description, _stormcrawler, state_size=1)
+
+
+def mediacloud() -> Policy:
+    description = "Media Cloud's rss-fetcher: keeps the known items at 33% to 67% of a fetch."
+    return Policy("mediacloud", description, _mediacloud, state_size=2)
 
 
 @compiled_in_place
@@ -47,3 +52,22 @@ def _stormcrawler(
         minutes = min(minutes * 3 // 2, 20_160)
     state[_INTERVAL] = minutes
     return float(minutes * MINUTE)
+
+
+@compiled_in_place
+def _mediacloud(
+    parameters: Floats, state: Floats, now: int, posts: Ints, known: int, fresh: int
+) -> float:
+    interval, usual = state[_INTERVAL], 6.0 * HOUR
+    if fresh or interval == 0:
+        state[_LAST_CHANGE] = now
+    known_percent = 100 * (1 - fresh / min(parameters[WINDOW], known)) if fresh else 100.0
+    if interval == 0:
+        interval = usual
+    elif known_percent >= 67:
+        is_lively = (now - state[_LAST_CHANGE]) // DAY <= 31
+        interval = min(interval + (10 * MINUTE if is_lively else HOUR), DAY)
+    elif known_percent < 33:
+        interval = usual if interval > usual else max(interval - HOUR, 10 * MINUTE)
+    state[_INTERVAL] = interval
+    return float(interval)

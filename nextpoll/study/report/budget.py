@@ -73,9 +73,13 @@ def policy_table(at_budget: pl.DataFrame, highlight: Collection[str] = ()) -> Ta
             **delays,
             "freshness": "Freshness",
             "age_seconds": "Age",
-            **({"lost_posts": "Lost posts"} if at_budget["lost_posts"].sum() else {}),
+            **_lost_column(at_budget),
         },
-        formats={**dict.fromkeys([*delays, "age_seconds"], duration), "freshness": ".1%"},
+        formats={
+            **dict.fromkeys([*delays, "age_seconds"], duration),
+            "freshness": ".1%",
+            "lost_share": ".1%",
+        },
         highlight=highlight,
     )
 
@@ -109,8 +113,15 @@ def _quota_table(read_off: pl.DataFrame, policy: str, feed_count: int) -> Table:
             "answer": f"Mean delay with {policy}",
             "spread": "95% interval",
             "timer": "With a fixed timer",
+            **_lost_column(read_off),
         },
-        formats={"given": "g", "total": ",.0f", "answer": duration, "timer": duration},
+        formats={
+            "lost_share": ".1%",
+            "given": "g",
+            "total": ",.0f",
+            "answer": duration,
+            "timer": duration,
+        },
     )
 
 
@@ -126,9 +137,20 @@ def _delay_table(read_off: pl.DataFrame, policy: str, feed_count: int) -> Table:
             "answer": f"Polls per feed per day with {policy}",
             "spread": "95% interval",
             "timer": "With a fixed timer",
+            **_lost_column(read_off),
         },
-        formats={"given": duration, "total": ",.0f", "answer": ".1f", "timer": ".1f"},
+        formats={
+            "lost_share": ".1%",
+            "given": duration,
+            "total": ",.0f",
+            "answer": ".1f",
+            "timer": ".1f",
+        },
     )
+
+
+def _lost_column(figures: pl.DataFrame) -> dict[str, str]:
+    return {"lost_share": "Posts lost"} if figures["lost_share"].sum() else {}
 
 
 def _ends(frame: pl.DataFrame, prefix: str = "") -> list[tuple[float, ...]]:

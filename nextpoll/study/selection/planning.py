@@ -11,15 +11,21 @@ import polars as pl
 
 from nextpoll.arrays import Floats, Ints
 from nextpoll.scheduling.bootstrap import intervals
-from nextpoll.scheduling.metrics import totals
+from nextpoll.scheduling.intake import EVEN_RATE
+from nextpoll.scheduling.metrics import RATIOS, per_feed, totals
 from nextpoll.scheduling.plan import DEFAULT_POLICY, PollingPlan
-from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.policy import Objective, Policy
 from nextpoll.study.cohort import Study
 from nextpoll.study.selection.classifiers import MIN_TRAINING_FEEDS
 from nextpoll.study.selection.loss_selector import LossSelector, losses, spending_price
 
 SELECTOR = "loss selector"
 HINDSIGHT = "least loss in hindsight"
+
+FEED_SUMS = (
+    *("feed_id", "set", "posts", "lost_posts", "requests"),
+    *("watched_seconds", "total_delay_seconds"),
+)
 
 MIN_VALIDATION_FEEDS = 5
 # A mix of policies is harder to follow, and to hold to a budget, than one; it must earn that.
@@ -33,6 +39,7 @@ class Decision:
     """A plan and its evidence. ``scores`` has a row per strategy and set, validation or reported.
 
     ``expected`` holds the winner's totals on the reported set, with their intervals.
+    ``feeds`` has the sums of each replayed feed under its planned policy, with its ``set``.
     """
 
     plan: PollingPlan
@@ -40,6 +47,7 @@ class Decision:
     price: float
     scores: pl.DataFrame
     expected: dict[str, float]
+    feeds: pl.DataFrame
 
 
 def decide(
@@ -53,21 +61,25 @@ def decide(
     names = list(policies)
     forward = replays.filter(protocol="forward")
     whole = replays.filter(protocol="published")
-    price = spending_price(whole.filter(set="base"), names, study.settings.budget)
+    objective = study.settings.objective
+    price = spending_price(
+        _weighted(whole.filter(set="base"), objective), names, study.settings.budget
+    )
     trainable = len(study.base) >= MIN_TRAINING_FEEDS
+
+    def losses_of(ids: Sequence[str]) -> Floats:
+        return losses(_weighted(_of(forward, ids), objective), names, price)
 
     def trained_on(ids: Sequence[str]) -> LossSelector:
         known = _matrix(features, "forward", ids)
-        return LossSelector.trained(
-            known, losses(_of(forward, ids), names, price), study.settings.seed
-        )
+        return LossSelector.trained(known, losses_of(ids), study.settings.seed)
 
     def outcomes(ids: Sequence[str], selector: LossSelector | None) -> dict[str, pl.DataFrame]:
         own = _of(forward, ids)
         found = {name: own.filter(policy=name) for name in names}
         if selector:
             found[SELECTOR] = _chosen(found, selector.choose(_matrix(features, "forward", ids)))
-        found[HINDSIGHT] = _chosen(found, losses(own, names, price).argmin(axis=1))
+        found[HINDSIGHT] = _chosen(found, losses_of(ids).argmin(axis=1))
         return found
 
     strategy = DEFAULT_POLICY
@@ -75,7 +87,7 @@ def decide(
     if len(study.validation_ids) >= MIN_VALIDATION_FEEDS:
         trial = trained_on(study.fitting.feed_ids) if trainable else None
         scores.append(_scored(outcomes(study.validation_ids, trial), "validation"))
-        strategy = _winner(scores[0], policies)
+        strategy = _winner(scores[0], policies, objective)
     selector = trained_on(study.base.feed_ids) if trainable else None
     reported = outcomes(study.reported.feed_ids, selector)
     scores.append(_scored(reported, study.reported_set))
@@ -92,7 +104,16 @@ def decide(
     expected = {**totals(feeds), **intervals(feeds)}
     used = {name: policies[name] for name in sorted({DEFAULT_POLICY, *assigned.values()})}
     plan = PollingPlan(assigned, used, study.settings.budget, expected["mean_delay_seconds"])
-    return Decision(plan, strategy, price, pl.concat(scores), expected)
+    planned = whole.filter(pl.col("policy") == pl.col("feed_id").replace_strict(assigned))
+    return Decision(plan, strategy, price, pl.concat(scores), expected, planned.select(FEED_SUMS))
+
+
+def _weighted(replays: pl.DataFrame, objective: Objective) -> pl.DataFrame:
+    """Weight each feed's delay as the objective does."""
+    if objective == "posts":
+        return replays
+    weight = EVEN_RATE / pl.col("posts_per_day").mean().over("feed_id")
+    return per_feed(replays).with_columns(pl.col("total_delay_seconds") * weight)
 
 
 def _of(frame: pl.DataFrame, feed_ids: Sequence[str]) -> pl.DataFrame:
@@ -116,10 +137,10 @@ def _scored(outcomes: Mapping[str, pl.DataFrame], set_name: str) -> pl.DataFrame
     )
 
 
-def _winner(scores: pl.DataFrame, policies: Mapping[str, Policy]) -> str:
+def _winner(scores: pl.DataFrame, policies: Mapping[str, Policy], objective: Objective) -> str:
     """Choose the strategy with the least delay ratio, among those that can keep to the budget."""
     spend = dict(scores.select("strategy", "polls_per_feed_day").iter_rows())
-    ratio = dict(scores.select("strategy", "delay_ratio").iter_rows())
+    ratio = dict(scores.select("strategy", RATIOS[objective]).iter_rows())
     low, high = (share * spend[DEFAULT_POLICY] for share in _SPEND_RANGE)
     singles = [name for name, own in policies.items() if own.priced or low <= spend[name] <= high]
     single = min(singles, key=ratio.__getitem__)

@@ -1,6 +1,5 @@
 """The commands ``pause``, ``resume`` and ``override`` change how single feeds are polled."""
 
-import re
 import time
 from collections.abc import Mapping
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.posts import FeedState
-from nextpoll.times import DAY, HOUR, MINUTE
+from nextpoll.times import DAY, MINUTE, duration_seconds
 from pipelines.cli.options import Name
 
 app = typer.Typer()
@@ -18,7 +17,6 @@ app = typer.Typer()
 Feeds = Annotated[
     list[str], typer.Argument(metavar="FEED...", help="A feed's id, address, handle or title.")
 ]
-_UNITS = {"": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 
 
 @app.command()
@@ -66,8 +64,7 @@ def override(
 
 
 def _seconds(interval: str) -> int:
-    written = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)", interval.strip().lower())
-    seconds = round(float(written[1]) * _UNITS[written[2]]) if written else 0
+    seconds = duration_seconds(interval) or 0
     if not MINUTE <= seconds <= 365 * DAY:
         raise NextpollError(f"{interval!r} cannot be an interval. Choose from 1m to 365d.")
     return seconds

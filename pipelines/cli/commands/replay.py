@@ -61,7 +61,8 @@ def replay(
         result = nextpoll.replay(
             read_post_times(file, reading, warn),
             chosen.name,
-            **options.model_dump(),
+            **options.model_dump(exclude={"lag"}),
+            lag=timedelta(seconds=options.lag_seconds()),
             train=read_post_times(train, reading, warn) if train else None,
             weights=by_feed,
             longest=timedelta(hours=longest_hours) if longest_hours else None,

@@ -14,7 +14,7 @@ from nextpoll.times import DAY, HOUR
 START = 1_700_000_000
 POSTS = START + np.cumsum([HOUR * (1 + number**2 % 11) for number in range(120)])
 
-# From release 0.1.0. When one no longer holds, give the policy a new format and a new line.
+# As each was first released. When one no longer holds, give the policy a new format and line.
 FINGERPRINTS = {
     ("ttl-0.1", "1"): 0.0998340788992,
     ("ttl-1.2", "1"): 1.01597313418,
@@ -37,6 +37,7 @@ FINGERPRINTS = {
     ("commafeed", "1"): 0,
     ("nutch", "1"): 42.8764264974,
     ("stormcrawler", "1"): 7.31322083153,
+    ("mediacloud", "1"): 41.7132756881,
     ("sqrt", "1"): 311.898627309,
     ("sqrt-hourly", "1"): 571.986447344,
 }

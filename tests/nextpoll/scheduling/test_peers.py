@@ -74,3 +74,13 @@ def test_sqrt_hourly_equals_sqrt_on_an_even_day_and_waits_longer_in_quiet_hours(
 
     assert first_interval("sqrt-hourly", even) == first_interval("sqrt", even)
     assert first_interval("sqrt-hourly", evenings) > 2.5 * first_interval("sqrt", evenings)
+
+
+def test_mediacloud_keeps_a_third_to_two_thirds_of_a_fetch_known():
+    policy = replace(POLICIES["mediacloud"], window=10)
+    state, posts = policy.new_state(), np.arange(START - 20, START)
+    polls = [(0, 10), (1, 3), (2, 5), (3, 7), (4, 7), (35, 0), (36, 0)]
+
+    minutes = [policy.advance(state, START + day * DAY, posts, new) // 60 for day, new in polls]
+
+    assert minutes == [360, 370, 370, 360, 300, 310, 370]

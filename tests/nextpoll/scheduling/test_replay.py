@@ -9,7 +9,7 @@ from nextpoll.scheduling.metrics import score, summarise
 from nextpoll.scheduling.policies.moving_average import lru
 from nextpoll.scheduling.policies.static import fixed
 from nextpoll.scheduling.registry import TWELVE
-from nextpoll.scheduling.replay import LOST, UNSCORED, poll_times, replay
+from nextpoll.scheduling.replay import UNSCORED, poll_times, replay
 from nextpoll.times import DAY, WEEK
 from tests.support import plain_replay
 from tests.support.histories import feed_times
@@ -68,7 +68,9 @@ def test_overflow_can_lose_the_oldest_posts():
     outcome = replayed([1, 2, 3, 1001], replace(fixed("timer", 1000), window=2), overflow="lose")
     feed = score(outcome).feeds.row(0, named=True)
 
-    assert outcome.delay_seconds.tolist() == [UNSCORED, LOST, 998, 997, 999]
+    assert outcome.delay_seconds.tolist() == [UNSCORED, 999, 998, 997, 999]
+    assert outcome.lost.tolist() == [False, True, False, False, False]
+    assert feed["total_delay_seconds"] == DAY + 999 + 998 + 997 + 999
     assert (feed["posts"], feed["lost_posts"], feed["requests"]) == (3, 1, 2)
 
 
