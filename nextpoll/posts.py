@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class FeedState(StrEnum):
@@ -13,6 +13,36 @@ class FeedState(StrEnum):
     GONE = "gone"
     SUSPENDED = "suspended"
     PROTECTED = "protected"
+
+
+class Change(StrEnum):
+    """What can happen to a post that is stored."""
+
+    EDITED = "edited"
+    WITHDRAWN = "withdrawn"
+    RESTORED = "restored"  # It was marked as withdrawn, and its source lists it again.
+    COMPLETED = "completed"  # It got its article's text, or a title or text that it lacked.
+
+
+@dataclass(frozen=True, slots=True)
+class Enclosure:
+    """A file that comes with a post: its address, its media type and its length in bytes."""
+
+    url: str
+    type: str | None = None
+    length: int | None = None
+
+
+class Carried(NamedTuple):
+    """What a post carries besides its text. ``links`` are those in its text."""
+
+    language: str | None = None
+    categories: tuple[str, ...] = ()
+    enclosures: tuple[Enclosure, ...] = ()
+    links: tuple[str, ...] = ()
+
+
+NOTHING_CARRIED = Carried()
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +58,7 @@ class Post:
     reply_to: str | None = None
     repost_of: str | None = None
     reactions: Mapping[str, int] = field(default_factory=dict)
+    carried: Carried = NOTHING_CARRIED
 
 
 def is_credible(published_at: Any, first_seen_at: Any) -> Any:

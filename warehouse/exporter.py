@@ -5,7 +5,7 @@ import gzip
 import hmac
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -21,6 +21,7 @@ from warehouse.database import Connection
 from warehouse.exports import Export
 from warehouse.formula_escaping import defused
 from warehouse.pieces import row_pieces
+from warehouse.posts import with_lists
 from warehouse.scratch import PARTIAL, remove_abandoned, whole_file
 
 _ROWS_AT_A_TIME = 2000
@@ -28,9 +29,16 @@ _ISO = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def export_batches(
-    connection: Connection, export: Export, name: str, pseudonym_key: bytes | None = None
+    connection: Connection,
+    export: Export,
+    name: str,
+    pseudonym_key: bytes | None = None,
+    feed_ids: Collection[str] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Read a table as frames. There is at least one, so that an empty table has its columns."""
+    """Read a table as frames. There is at least one, so that an empty table has its columns.
+
+    With ``feed_ids``, only the rows about those feeds are read.
+    """
     known = sorted(export.names(connection))
     # A new workspace has nothing under the default name yet, and that is no typing mistake.
     if name not in known and (known or name != DEFAULT_NAME):
@@ -39,6 +47,9 @@ def export_batches(
     rows = export.rows(connection, name) if name in known else ()
     if isinstance(rows, sa.Executable):
         rows = connection.execute(rows, execution_options={"yield_per": _ROWS_AT_A_TIME})
+    if feed_ids is not None:
+        place = export.columns.index("feed_id")
+        rows = (row for row in rows if row[place] in feed_ids)
     return _frames(rows, export, pseudonym_key)
 
 
@@ -54,12 +65,15 @@ def _frames(
         frame = pl.DataFrame(batch, schema=schema, orient="row").with_columns(
             (pl.col(name) * 1000).cast(pl.Datetime("ms", "UTC")) for name in times
         )
+        frame = with_lists(frame, export.lists)
         if key is not None:
             frame = frame.with_columns(_pseudonyms(frame[name], key) for name in export.personal)
         yield frame
 
 
 def _pseudonyms(values: pl.Series, key: bytes) -> pl.Series:
+    if values.dtype.is_nested():
+        return values.clear(len(values))
     # The letter keeps a spreadsheet from reading a pseudonym as a number.
     hashed = {
         value: f"p{hmac.digest(key, value.encode(), 'sha256').hex()[:24]}"
@@ -82,8 +96,16 @@ def pseudonym_key(home: Path) -> bytes:
 
 def _write_csv(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     for number, frame in enumerate(frames):
-        safe = frame.with_columns(defused(pl.col(pl.String)))
+        lists = [name for name, kind in frame.schema.items() if kind.is_nested()]
+        safe = frame.with_columns(defused(pl.col(pl.String)), *map(_as_json, lists))
         file.write(safe.write_csv(include_header=number == 0, datetime_format=_ISO).encode())
+
+
+def _as_json(name: str) -> pl.Expr:
+    """Write a list as JSON, and an empty one as an empty cell."""
+    wrapped = pl.struct(x=name).struct.json_encode()
+    text = wrapped.str.strip_prefix('{"x":').str.strip_suffix("}")
+    return pl.when(pl.col(name).list.len() > 0).then(text).alias(name)
 
 
 def _write_jsonl(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:

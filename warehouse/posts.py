@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+import orjson
 import polars as pl
 import sqlalchemy as sa
 
-from nextpoll.posts import Post
+from nextpoll.posts import Carried, Post
 from warehouse.arrivals import insert_posts
 from warehouse.database import Connection, chunks, storable, upsert
 from warehouse.datasets import lock_dataset, mark_changed
@@ -16,8 +17,23 @@ from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds, posts, reaction_counts
 
 TEXT_COLUMNS = ("title", "text", "url", "author", "reply_to", "repost_of")
+CARRIED_COLUMNS = Carried._fields
+# The types of the columns that are stored as JSON.
+LIST_TYPES: dict[str, pl.DataType] = {
+    "categories": pl.List(pl.String),
+    "enclosures": pl.List(pl.Struct({"url": pl.String, "type": pl.String, "length": pl.Int64})),
+    "links": pl.List(pl.String),
+}
 
 _texts = attrgetter(*TEXT_COLUMNS)
+_INSERTED = (
+    "feed_key",
+    "post_id",
+    "published_at",
+    "first_seen_at",
+    *TEXT_COLUMNS,
+    *CARRIED_COLUMNS,
+)
 _LARGEST_COUNT = 2**63 - 1
 _STREAM_SCHEMA = {
     "key": pl.Int64,
@@ -25,7 +41,8 @@ _STREAM_SCHEMA = {
     "post_id": pl.String,
     "published_at": pl.Int64,
     "first_seen_at": pl.Int64,
-    **dict.fromkeys(TEXT_COLUMNS, pl.String),
+    **dict.fromkeys((*TEXT_COLUMNS, *CARRIED_COLUMNS, "full_text"), pl.String),
+    "withdrawn_at": pl.Int64,
 }
 _HEADS = sa.select(
     posts.c.post_id, posts.c.key, posts.c.url, posts.c.title, posts.c.published_at
@@ -73,8 +90,7 @@ def store_posts(
     """
     lock_dataset(connection, dataset)
     rows = [_row(feed_key, post, now) for feed_key, found in by_feed.items() for post in found]
-    columns = ("feed_key", "post_id", "published_at", "first_seen_at", *TEXT_COLUMNS)
-    if count := insert_posts(connection, columns, rows):
+    if count := insert_posts(connection, _INSERTED, rows):
         mark_changed(connection, dataset)
         forget_post_counts(connection, dataset, by_feed)
     for feed_key, found in by_feed.items():
@@ -106,12 +122,25 @@ def posts_after(connection: Connection, dataset: str, cursor: int, limit: int) -
         .limit(limit)
     )
     rows = [tuple(row) for row in connection.execute(query)]
-    return pl.DataFrame(rows, schema=_STREAM_SCHEMA, orient="row")
+    return with_lists(pl.DataFrame(rows, schema=_STREAM_SCHEMA, orient="row"), LIST_TYPES)
+
+
+def with_lists(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Turn columns that are stored as JSON into lists."""
+    return frame.with_columns(
+        pl.col(name).fill_null("[]").str.json_decode(kind) for name, kind in types.items()
+    )
+
+
+def carried_values(carried: Carried) -> list[str | None]:
+    """Return the values of ``CARRIED_COLUMNS``."""
+    return [carried.language, *[orjson.dumps(c).decode() if c else None for c in carried[1:]]]
 
 
 def _row(feed_key: int, post: Post, now: int) -> tuple[int | str | None, ...]:
     texts = [text and storable(text) for text in _texts(post)]
-    return (feed_key, storable(post.post_id), post.published_at, now, *texts)
+    carried = carried_values(post.carried)
+    return (feed_key, storable(post.post_id), post.published_at, now, *texts, *carried)
 
 
 def _store_reactions(connection: Connection, feed_key: int, found: list[Post], now: int) -> None:

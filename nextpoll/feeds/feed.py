@@ -27,6 +27,8 @@ class Feed:
     hub_url: str | None = None
     generator: str = ""
     finished: bool = False
+    # The ids of entries that the publisher says are deleted (RFC 6721).
+    deleted_ids: Sequence[str] = ()
     # How long the publisher asks readers to stay away, and in which hours of the week (UTC,
     # from Monday), as bits.
     ttl_seconds: int = 0

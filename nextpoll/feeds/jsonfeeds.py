@@ -3,10 +3,12 @@
 import json
 from typing import Any
 
+from nextpoll.feeds.carried import categories_of, enclosures_of, language_of, links_in
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
 from nextpoll.feeds.markup import MAX_TAGS, UnreadableError, WrongKindError
 from nextpoll.post_text import html_text
+from nextpoll.posts import Carried
 
 
 def parse_json_feed(text: str, url: str) -> Feed:
@@ -25,7 +27,7 @@ def parse_json_feed(text: str, url: str) -> Feed:
         raise UnreadableError(f"it has more than {MAX_ENTRIES:,} entries")
     hubs = [hub for hub in _objects(document.get("hubs")) if _text(hub, "type").lower() == "websub"]
     return Feed(
-        entries=[_entry(item, url) for item in items if item],
+        entries=[_entry(item, url, _text(document, "language")) for item in items if item],
         title=_text(document, "title") or None,
         next_url=web_url(_text(document, "next_url"), url),
         self_url=web_url(_text(document, "feed_url"), url),
@@ -34,7 +36,7 @@ def parse_json_feed(text: str, url: str) -> Feed:
     )
 
 
-def _entry(item: dict[str, Any], base: str) -> FeedEntry:
+def _entry(item: dict[str, Any], base: str, language: str) -> FeedEntry:
     dates = (parse_date(_text(item, name)) for name in ("date_published", "date_modified"))
     text = _text(item, "content_text") or html_text(_text(item, "content_html"))
     authors = _objects(item.get("authors")) or _objects([item.get("author")])
@@ -45,6 +47,21 @@ def _entry(item: dict[str, Any], base: str) -> FeedEntry:
         text=text or _text(item, "summary") or None,
         url=web_url(_text(item, "url") or _text(item, "external_url"), base),
         author=(_text(authors[0], "name") or None) if authors else None,
+        carried=_carried(item, text, base, language),
+    )
+
+
+def _carried(item: dict[str, Any], text: str, base: str, language: str) -> Carried:
+    tags = item["tags"] if isinstance(item.get("tags"), list) else []
+    attachments = (
+        (_text(each, "url"), _text(each, "mime_type"), _text(each, "size_in_bytes"))
+        for each in _objects(item.get("attachments"))
+    )
+    return Carried(
+        language_of(_text(item, "language") or language),
+        categories_of(map(_storable, tags)),
+        enclosures_of(attachments, base),
+        links_in(_text(item, "content_html"), text, base),
     )
 
 
@@ -53,8 +70,11 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _text(item: dict[str, Any], name: str) -> str:
+    return _storable(item.get(name))
+
+
+def _storable(value: Any) -> str:
     """Read text as it will be stored: without the NUL and lone surrogates that JSON can spell."""
-    value = item.get(name)
     if not isinstance(value, str):
         return ""
     return value.replace("\0", "").encode("utf-8", "replace").decode().strip()

@@ -2,32 +2,65 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from lxml import etree
 
-from nextpoll.feeds.markup import parse_xml, without_forbidden
+from nextpoll.feeds.markup import Element, parse_xml, without_forbidden
+from nextpoll.feeds.tags import tidy_tag
+
+
+class Outline(NamedTuple):
+    """A feed in an OPML file. Its tags are the folders that it is in, and its categories."""
+
+    url: str
+    title: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 def is_opml(text: str) -> bool:
     return text.lstrip().startswith("<") and bool(re.search(r"<opml[\s>]", text[:65536]))
 
 
-def read_opml(text: str) -> dict[str, str | None]:
-    """Read the feeds' titles by URL, from all folders, or raise ``UnreadableError``."""
-    feeds: dict[str, str | None] = {}
+def read_opml(text: str) -> list[Outline]:
+    """Read each feed once, with the tags of all its places, or raise ``UnreadableError``."""
+    feeds: dict[str, Outline] = {}
     for outline in parse_xml(text, "opml").iter("{*}outline"):
-        values = {str(name).lower(): str(value).strip() for name, value in outline.items()}
-        is_feed = values.get("type", "").lower() in ("rss", "atom")
-        if url := values.get("xmlurl") or (values.get("url") if is_feed else None):
-            feeds.setdefault(url, values.get("title") or values.get("text") or None)
-    return feeds
+        values = _values(outline)
+        if url := _feed_url(values):
+            around = map(_values, outline.iterancestors("{*}outline"))
+            folders = [_name(each) for each in around if not _feed_url(each)][::-1]
+            tags = map(tidy_tag, (*folders, *re.split("[,/]", values.get("category", ""))))
+            title = _name(values)
+            first = feeds.get(url) or Outline(url, title if title not in ("", url) else None)
+            feeds[url] = first._replace(tags=(*dict.fromkeys((*first.tags, *filter(None, tags))),))
+    return list(feeds.values())
 
 
-def write_opml(title: str, feeds: Iterable[tuple[str, str | None]]) -> bytes:
+def _values(outline: Element) -> dict[str, str]:
+    return {str(name).lower(): str(value).strip() for name, value in outline.items()}
+
+
+def _feed_url(values: dict[str, str]) -> str | None:
+    is_feed = values.get("type", "").lower() in ("rss", "atom")
+    return values.get("xmlurl") or (values.get("url") if is_feed else None)
+
+
+def _name(values: dict[str, str]) -> str:
+    return values.get("title") or values.get("text") or ""
+
+
+def write_opml(title: str, feeds: Iterable[Outline]) -> bytes:
+    """Write a folder for each tag. A feed with several tags stands in each of their folders."""
     root = etree.Element("opml", version="2.0")
     etree.SubElement(etree.SubElement(root, "head"), "title").text = title
     body = etree.SubElement(root, "body")
-    for url, name in feeds:
-        text, url = without_forbidden(name or url), without_forbidden(url)
-        etree.SubElement(body, "outline", type="rss", text=text, title=text, xmlUrl=url)
+    folders: dict[str, Element] = {}
+    for feed in feeds:
+        text, url = without_forbidden(feed.title or feed.url), without_forbidden(feed.url)
+        for tag in feed.tags:
+            if tag not in folders:
+                folders[tag] = etree.SubElement(body, "outline", text=tag, title=tag)
+        for parent in [folders[tag] for tag in feed.tags] or [body]:
+            etree.SubElement(parent, "outline", type="rss", text=text, title=text, xmlUrl=url)
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)

@@ -5,16 +5,19 @@ from functools import lru_cache
 
 from lxml import etree
 
+from nextpoll.feeds.carried import categories_of, enclosures_of, language_of, links_in
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
 from nextpoll.feeds.markup import Element, UnreadableError, parse_xml
 from nextpoll.post_text import html_text, title_text
+from nextpoll.posts import Carried, Enclosure
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 
 Children = dict[str, list[Element]]
 
 # By a part of the namespace's URL, since publishers vary the rest.
 _PREFIXES = {
+    "atompub/tombstones": "at:",
     "/atom": "",
     "rss/1.0/modules/content": "content:",
     "rss/1.0/modules/slash": "slash:",
@@ -27,6 +30,7 @@ _PREFIXES = {
 }
 _RSS_NAMESPACE = re.compile(r"purl.org/rss/1.0/?$|netscape.com|userland.com|harvard.edu|rssboard")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _RDF_ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
 _DATES = (
     *("pubdate", "published", "issued", "dc:date", "dc:issued", "dc:created", "created", "date"),
@@ -49,8 +53,11 @@ def parse_xml_feed(text: str, url: str) -> Feed:
         raise UnreadableError(f"it has more than {MAX_ENTRIES:,} entries")
     links = _links(head, base)
     generator = head.get("generator", [])
+    language = _text(head, "language", "dc:language") or channel.get(_XML_LANG)
+    deleted = (each.get("ref", "").strip() for each in head.get("at:deleted-entry", ()))
     return Feed(
-        entries=[_entry(item, base) for item in items if len(item)],
+        deleted_ids=list(filter(None, deleted)),
+        entries=[_entry(item, base, language) for item in items if len(item)],
         title=_title(head),
         next_url=links.get("next") or links.get("prev-archive"),
         self_url=links.get("self"),
@@ -61,7 +68,7 @@ def parse_xml_feed(text: str, url: str) -> Feed:
     )
 
 
-def _entry(item: Element, base: str) -> FeedEntry:
+def _entry(item: Element, base: str, language: str | None) -> FeedEntry:
     fields = _children(item)
     for group in fields.get("media:group", ()):
         fields = _children(group) | fields
@@ -73,15 +80,20 @@ def _entry(item: Element, base: str) -> FeedEntry:
     dates = (parse_date(fields[name][0].text or "") for name in _DATES if name in fields)
     comments = _number(_text(fields, "slash:comments", "thr:total"))
     parents = fields.get("thr:in-reply-to")
+    text, text_links, text_language = _body(fields, base)
+    language = text_language or item.get(_XML_LANG) or _text(fields, "dc:language") or language
     return FeedEntry(
         post_id=guid,
         published_at=next(filter(None, dates), None),
         title=_title(fields),
-        text=_body(fields),
+        text=text,
         url=url or links.get("enclosure"),
         author=_author(fields),
         reply_to=parents[0].get("ref") if parents else None,
         reactions={} if comments is None else {"comments": comments},
+        carried=Carried(
+            language_of(language), _categories(fields), _enclosures(fields, base), text_links
+        ),
         comments_url=web_url(_text(fields, "wfw:commentrss"), base) or links.get("replies"),
     )
 
@@ -138,13 +150,36 @@ def _title(fields: Children) -> str | None:
     return None
 
 
-def _body(fields: Children) -> str | None:
+def _body(fields: Children, base: str) -> tuple[str | None, tuple[str, ...], str | None]:
+    """Return an entry's text, the links in it, and its language if it states one."""
     for name in _TEXTS:
         for element in fields.get(name, ()):
             markup = _markup(element)
             if text := markup.strip() if _is_plain(element) else html_text(markup):
-                return text
-    return _text(fields, "media:description", "itunes:summary")
+                return text, links_in(markup, text, _base(element, base)), element.get(_XML_LANG)
+    plain = _text(fields, "media:description", "itunes:summary")
+    return plain, links_in("", plain or "", base), None
+
+
+def _categories(fields: Children) -> tuple[str, ...]:
+    stated = fields.get("category", []) + fields.get("dc:subject", [])
+    if not stated:
+        return ()
+    return categories_of(each.get("label") or each.get("term") or each.text for each in stated)
+
+
+def _enclosures(fields: Children, base: str) -> tuple[Enclosure, ...]:
+    stated = fields.get("enclosure", []) + fields.get("media:content", [])
+    for link in fields.get("link", ()):
+        if link.get("rel") == "enclosure":
+            stated.append(link)
+    if not stated:
+        return ()
+    written = (
+        (e.get("url") or e.get("href"), e.get("type"), e.get("length") or e.get("fileSize"))
+        for e in stated
+    )
+    return enclosures_of(written, base)
 
 
 def _author(fields: Children) -> str | None:

@@ -10,6 +10,7 @@ from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.tags import checked_tags
 from nextpoll.names import checked_name
 from scrapers.feeds.options import AddOptions
 from scrapers.feeds.sources import AddArguments, read_sources
@@ -37,10 +38,17 @@ def add_sources(
 ) -> dg.Output[dict[str, Any]]:
     if not config.sources:
         raise NextpollError("There is nothing to add. List addresses or handles under sources.")
+    tags = checked_tags(config.tags)
+    sources = read_sources(config.sources, users_folder(), partial(warn, context))
+    if config.title and len(sources) > 1:
+        raise NextpollError("A title is for one source. Add the others without --title.")
+    for source in sources:
+        source.tags, source.title = source.tags + tags, config.title or source.title
     arguments = AddArguments(
         dataset=checked_name(config.dataset),
-        sources=read_sources(config.sources, users_folder(), partial(warn, context)),
+        sources=sources,
         check=config.check,
+        full_text=config.full_text,
         delay=config.delay,
         allow_private=config.allow_private,
     )

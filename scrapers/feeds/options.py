@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.options import LAUNCHPAD_ONLY, FetchOptions
+from nextpoll.options import LAUNCHPAD_ONLY, FetchOptions, Flag
 
 
 class AddOptions(FetchOptions):
@@ -20,4 +20,13 @@ class AddOptions(FetchOptions):
     )
     check: bool = Field(
         default=True, description="Fetch each address, to see that it is a feed or to find one."
+    )
+    tags: Annotated[list[str], Flag("--tag", "T")] = Field(
+        default=[], description="Tags for all these sources, besides the folders of an OPML file."
+    )
+    title: str | None = Field(
+        default=None, description="Your own title for the one source, in place of its publisher's."
+    )
+    full_text: bool = Field(
+        default=False, description="Fetch the page of each new post, and keep its main text."
     )

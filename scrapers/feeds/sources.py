@@ -27,7 +27,9 @@ _BARE_ADDRESS = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?([/?]\S*)?")
 
 class Source(BaseModel):
     text: str
+    # The user's own title, and tags.
     title: str | None = None
+    tags: list[str] = []
     # Where in a file it was listed; None if it was named directly.
     place: str | None = None
     # OPML says that its addresses are feeds, so they need not be fetched to find out.
@@ -38,6 +40,7 @@ class AddArguments(FetchArguments):
     dataset: str
     sources: list[Source]
     check: bool = True
+    full_text: bool = False
 
 
 def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]:
@@ -47,7 +50,8 @@ def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]
         path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
         is_file = "://" not in text and (_FILE_NAME.fullmatch(text) or path.exists())
         for source in _listed(path, warn) if text and is_file else [Source(text=text)]:
-            sources.setdefault(source.text, source)
+            first = sources.setdefault(source.text, source)
+            first.tags = list(dict.fromkeys([*first.tags, *source.tags]))
     return list(sources.values())
 
 
@@ -79,11 +83,11 @@ def _listed(path: Path, warn: Warn) -> Iterator[Source]:
         if len(content) > MAX_OPML_BYTES:
             raise NextpollError(f"{path} is over {MAX_OPML_BYTES // MEGABYTE} MB. Split it.")
         try:
-            titles = read_opml(text)
+            outlines = read_opml(text)
         except UnreadableError as error:
             raise NextpollError(f"{path} was refused: {error}. Export it again.") from None
-        for url, title in titles.items():
-            yield Source(text=url, title=title, place=path.name, is_feed=True)
+        for url, title, tags in outlines:
+            yield Source(text=url, title=title, tags=list(tags), place=path.name, is_feed=True)
     elif re.match(r"\s*<(?!http)", text):
         raise NextpollError(f"{path} is neither OPML nor a list. For a feed, name its address.")
     else:

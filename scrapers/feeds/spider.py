@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from nextpoll.errors import NextpollError
@@ -23,8 +24,9 @@ from scrapers.platforms.registry import Adapters, Handle, recognise
 from scrapers.platforms.web import NotAFeedError, WebAdapter
 from warehouse.database import Connection
 from warehouse.errors import UnavailableError, UnstorableError
+from warehouse.feeds.choices import Choices, apply_choices
 from warehouse.feeds.profiles import watch_profile
-from warehouse.feeds.web import feed_count, watch_urls, watched_urls
+from warehouse.feeds.web import feed_count, keys_by_url, watch_urls, watched_urls
 from warehouse.hosts import allow_hosts, hosts_allowed
 
 _HOSTS_AT_ONCE = 64
@@ -44,6 +46,7 @@ class AddSpider(Spider[AddArguments]):
         self._caller = Caller(self, Manners(patience_seconds=_PATIENCE_SECONDS))
         self._web = WebAdapter()
         self._found: dict[str, str | None] = {}
+        self._chosen: dict[str, Choices] = {}
         self._moves: dict[str, str] = {}
         self._hosts = set(map(allowance, self.arguments.allow_private))
         self._problems: list[str] = []
@@ -86,7 +89,7 @@ class AddSpider(Spider[AddArguments]):
     async def _add(self, source: Source) -> None:
         if not source.is_feed and (handle := recognise(source.text)):
             try:
-                await self._add_account(handle)
+                await self._add_account(handle, self._choices(source))
                 return
             except _SOURCE_ERRORS:
                 # Other sites have addresses like Mastodon's.
@@ -99,8 +102,13 @@ class AddSpider(Spider[AddArguments]):
             url, title = await self._checked(url, source)
         self._hosts.add(host)
         self._found[url] = title
+        chosen, before = self._choices(source), self._chosen.get(url, Choices())
+        self._chosen[url] = replace(chosen, tags=[*before.tags, *chosen.tags])
 
-    async def _add_account(self, handle: Handle) -> None:
+    def _choices(self, source: Source) -> Choices:
+        return Choices(source.tags, source.title, self.arguments.full_text or None)
+
+    async def _add_account(self, handle: Handle, chosen: Choices) -> None:
         adapter = self._adapters.api(handle.platform, handle.base_url)
         self.guard.allow([adapter.base_url])
         call = Call(Kind.LOOKUP, handle.name)
@@ -113,7 +121,13 @@ class AddSpider(Spider[AddArguments]):
             raise NextpollError(f"{adapter.label} shows no such account. Check the handle")
         self._hosts.add(allowance(adapter.base_url))
         account = (adapter.platform, adapter.base_url, page.profiles[0])
-        await self.writer.write(watch_profile, self.arguments.dataset, *account, int(time.time()))
+        dataset = self.arguments.dataset
+
+        def save(connection: Connection) -> None:
+            key = watch_profile(connection, dataset, *account, int(time.time()))
+            apply_choices(connection, dataset, {key: chosen})
+
+        await self.writer.write(save)
 
     async def _checked(self, url: str, source: Source) -> tuple[str, str | None]:
         """Returns the address and title of the feed at the URL, or of one that its page names."""
@@ -162,19 +176,26 @@ class AddSpider(Spider[AddArguments]):
 
     async def _save(self) -> None:
         dataset, hosts, found = self.arguments.dataset, self._hosts, self._found
-        moves = dict(self._moves)
+        moves, chosen = dict(self._moves), self._chosen
 
         def save(connection: Connection, urls: Sequence[str | None]) -> None:
             allow_hosts(connection, dataset, hosts)
             titles = {url: found[url] for url in urls if url}
             watch_urls(connection, dataset, titles, int(time.time()), moves)
+            keys = keys_by_url(connection, dataset, {moves.get(url, url) for url in titles})
+            by_feed: dict[int, Choices] = {}
+            for url in titles:
+                if key := keys.get(moves.get(url, url)):
+                    tags = [*by_feed.get(key, Choices()).tags, *chosen[url].tags]
+                    by_feed[key] = replace(by_feed.get(key, chosen[url]), tags=tags)
+            apply_choices(connection, dataset, by_feed)
 
         def set_aside(url: str | None, error: UnstorableError) -> None:
             self._counts.update(accepted=-1, skipped=1)
             self.warn(f"Skipped {url}, which cannot be stored: {error.cause}.")
 
         if found or self._counts["accepted"]:
-            self._hosts, self._found = set(), {}
+            self._hosts, self._found, self._chosen = set(), {}, {}
             urls: list[str | None] = list(found)
             await self.writer.write_each(save, urls, set_aside)
 

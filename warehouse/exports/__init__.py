@@ -19,6 +19,7 @@ class Export:
 
     ``rows`` gives an ordered SELECT, or any iterable of tuples, with ``columns`` in order. Those
     named ``*_at`` are seconds since the epoch, and the others are text unless ``types`` has them.
+    ``lists`` has the Polars types of those that ``rows`` gives as JSON lists.
     ``personal`` are the text columns that lead to an author. ``names`` lists the datasets, crawls
     or whatever else ``subject`` says that ``--name`` picks.
     """
@@ -30,13 +31,19 @@ class Export:
     personal: Sequence[str] = ()
     subject: str = "dataset"
     names: Callable[[Connection], Collection[str]] = dataset_names
+    lists: Mapping[str, Any] = field(default_factory=dict)
 
 
 # Stands for the name that ``--name`` gives, in the query of ``dataset_export``.
 DATASET = sa.bindparam("chosen_dataset", type_=sa.Text)
 
 
-def dataset_export(description: str, query: sa.Select[Any], personal: Sequence[str]) -> Export:
+def dataset_export(
+    description: str,
+    query: sa.Select[Any],
+    personal: Sequence[str],
+    lists: Mapping[str, Any] | None = None,
+) -> Export:
     """Export an ordered query about ``DATASET``, under its own columns' names and types."""
     types = {column.name: column.type.python_type for column in query.subquery().c}
     return Export(
@@ -45,6 +52,7 @@ def dataset_export(description: str, query: sa.Select[Any], personal: Sequence[s
         lambda _connection, name: query.params({DATASET.key: name}),
         types,
         personal,
+        lists=lists or {},
     )
 
 

@@ -17,11 +17,11 @@ _NEW = {
     for name in ("source", "title", "state")
 }
 _IS_PAUSED = feeds.c.state == FeedState.PAUSED.value
-_UPDATE_FEED = (
-    feeds.update()
-    .where(feeds.c.key == sa.bindparam("feed_key"))
-    .values(_NEW | {"state": sa.case((_IS_PAUSED, feeds.c.state), else_=_NEW["state"])})
-)
+_KEPT = {
+    "state": sa.case((_IS_PAUSED, feeds.c.state), else_=_NEW["state"]),
+    "title": sa.case((feeds.c.has_own_title, feeds.c.title), else_=_NEW["title"]),
+}
+_UPDATE_FEED = feeds.update().where(feeds.c.key == sa.bindparam("feed_key")).values(_NEW | _KEPT)
 
 
 def store_profile(connection: Connection, platform: str, profile: Profile, now: int) -> int:
@@ -76,7 +76,7 @@ def update_feed(
     source: str | None,
     title: str | None,
 ) -> None:
-    """Change the values of a feed that are given. One that the user paused stays paused."""
+    """Change the values of a feed that are given. The user's pause and own title stay."""
     if state or source or title:
         texts = {"new_source": storable(source) or None, "new_title": storable(title) or None}
         values = {"feed_key": feed_key, "new_state": state.value if state else None, **texts}

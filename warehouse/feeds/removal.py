@@ -17,7 +17,7 @@ from warehouse.database import Connection, Database, chunks
 from warehouse.datasets import dataset_names, lock_dataset, mark_changed
 from warehouse.feeds.revisions import posts_alike
 from warehouse.feeds.tombstones import leave_tombstones
-from warehouse.polling.overrides import find_feed
+from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
 from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
@@ -38,7 +38,7 @@ def delete_feeds(
 ) -> dict[str, int]:
     """Delete the feeds, or only these posts of them, and count the posts. All go or none."""
     with workspace.database.write() as connection:
-        by_key = {find_feed(connection, dataset, name): name for name in names}
+        by_key = feeds_as_named(connection, dataset, names)
         lock_dataset(connection, dataset)
         deleted = {
             name: _delete_posts(connection, key, set(post_ids))

@@ -1,14 +1,16 @@
 """Adds web feeds to a dataset, and lists them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sa
 
+from nextpoll.feeds.opml import Outline
 from nextpoll.ids import bounded_id
 from nextpoll.posts import FeedState
 from nextpoll.webpages.urls import address_key
 from warehouse.database import Connection, insert_rows, storable
 from warehouse.datasets import HIDDEN_DATASET, add_feed, drop_sample, lock_dataset
+from warehouse.feeds.tags import tags_by_feed
 from warehouse.tables.posts import feeds
 
 WEB = "web"
@@ -65,6 +67,33 @@ def watched_urls(connection: Connection, dataset: str) -> dict[str, str | None]:
         .order_by(feeds.c.key)
     )
     return {row.source: row.title for row in connection.execute(query)}
+
+
+def keys_by_url(connection: Connection, dataset: str, urls: Iterable[str]) -> dict[str, int]:
+    """Return the keys of the web feeds that were added under these addresses, or moved there."""
+    query = sa.select(*feeds.c["key", "feed_id", "source"]).filter_by(dataset=dataset, platform=WEB)
+    rows = connection.execute(query.where(feeds.c.source.is_not(None))).all()
+    exact = {url: key for key, *addresses in rows for url in addresses}
+    found = {url: exact.get(url, 0) for url in urls}
+    if not all(found.values()):
+        alike = {address_key(url): key for url, key in exact.items()}
+        found = {url: key or alike.get(address_key(url), 0) for url, key in found.items()}
+    return {url: key for url, key in found.items() if key}
+
+
+def outlines(connection: Connection, dataset: str) -> dict[int, Outline]:
+    """Return, by key, the web feeds that are not gone and that a feed reader can read."""
+    query = (
+        sa.select(feeds.c.key, feeds.c.source, feeds.c.title)
+        .where(feeds.c.dataset == dataset, feeds.c.platform == WEB, feeds.c.source.is_not(None))
+        .where(feeds.c.state != FeedState.GONE.value, feeds.c.reading.is_(None))
+        .order_by(feeds.c.key)
+    )
+    tags = tags_by_feed(connection, dataset)
+    return {
+        key: Outline(url, title, tuple(tags.get(key, ())))
+        for key, url, title in connection.execute(query)
+    }
 
 
 def feed_count(connection: Connection, dataset: str) -> int:

@@ -1,15 +1,45 @@
 """What users change about single feeds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.tags import tag_named
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, storable
+from warehouse.feeds.tags import tagged_feeds
 from warehouse.polling.subscriptions import poll_by
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds, profiles
+
+
+def find_feeds(connection: Connection, dataset: str, names: Iterable[str]) -> dict[int, str]:
+    """Return, by key, the ids of the feeds that are named as for ``find_feed``, or as ``tag:T``."""
+    found: dict[int, str] = {}
+    for name in names:
+        if (tag := tag_in(connection, dataset, name)) is not None:
+            found |= tagged_feeds(connection, dataset, [tag])
+        else:
+            key = find_feed(connection, dataset, name)
+            found[key] = connection.scalars(sa.select(feeds.c.feed_id).filter_by(key=key)).one()
+    return found
+
+
+def feeds_as_named(connection: Connection, dataset: str, names: Iterable[str]) -> dict[int, str]:
+    """Work like ``find_feeds``, but give a feed that was named by itself under that name."""
+    return {
+        key: feed_id if tag_named(name) else name
+        for name in names
+        for key, feed_id in find_feeds(connection, dataset, [name]).items()
+    }
+
+
+def tag_in(connection: Connection, dataset: str, name: str) -> str | None:
+    """Return the tag that a name stands for. An imported feed's id may be a ``tag:`` URI."""
+    query = sa.select(feeds.c.key).filter_by(dataset=dataset, feed_id=storable(name.strip()))
+    tag = tag_named(name)
+    return None if tag is None or connection.scalar(query) else tag
 
 
 def find_feed(connection: Connection, dataset: str, name: str) -> int:
@@ -31,17 +61,21 @@ def find_feed(connection: Connection, dataset: str, name: str) -> int:
     )
 
 
-def set_state(connection: Connection, feed_key: int, state: FeedState) -> None:
+def set_state(connection: Connection, feed_key: int, state: FeedState, insist: bool = True) -> None:
     changeable = feeds.update().where(feeds.c.key == feed_key, feeds.c.source.is_not(None))
-    if not connection.execute(changeable.values(state=state.value)).rowcount:
+    if not connection.execute(changeable.values(state=state.value)).rowcount and insist:
         raise NextpollError("That feed is known only from a file. To poll it, add its address.")
 
 
 def override(
-    connection: Connection, feed_key: int, changes: Mapping[str, object], now: int
+    connection: Connection,
+    feed_key: int,
+    changes: Mapping[str, object],
+    now: int,
+    insist: bool = True,
 ) -> None:
     """Set ``fixed_seconds``, ``fixed_policy`` or ``weight``. The feed is polled at once."""
     statement = schedules.update().filter_by(feed_key=feed_key).values(dict(changes))
-    if not connection.execute(statement).rowcount:
+    if not connection.execute(statement).rowcount and insist:
         raise NextpollError("That feed is not being polled. Resume it, or add its address, first.")
     poll_by(connection, feed_key, now, "you changed its settings")

@@ -21,7 +21,7 @@ def lines_after(connection: Connection, dataset: str, cursor: int, limit: int) -
     if dataset not in dataset_names(connection):
         raise NextpollError(f"There is no dataset {dataset}. Add feeds with 'nextpoll add'.")
     posts = posts_after(connection, dataset, cursor, limit)
-    times = pl.col("published_at", "first_seen_at").map_elements(iso, pl.String)
+    times = pl.col("published_at", "first_seen_at", "withdrawn_at").map_elements(iso, pl.String)
     shown = posts.with_columns(times, pl.col("key").cast(pl.String)).rename({"key": "cursor"})
     return shown.write_ndjson().translate(_ESCAPES), posts["key"][-1] if len(posts) else cursor
 

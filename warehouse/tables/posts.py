@@ -10,6 +10,8 @@ datasets = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     # Rises whenever the dataset's posts change.
     sa.Column("revision", sa.BigInteger, nullable=False, server_default="0"),
+    # Text was erased from the warehouse, and the files derived from it are yet to be removed.
+    sa.Column("has_stale_copies", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 profiles = sa.Table(
@@ -44,6 +46,15 @@ feeds = sa.Table(
     sa.Column("title", sa.Text),
     sa.Column("profile_key", sa.ForeignKey(profiles.c.key, ondelete="SET NULL")),
     sa.Column("added_at", sa.BigInteger, nullable=False),
+    # The title is the user's, and the source's does not replace it.
+    sa.Column("has_own_title", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The pages of its new posts are fetched for their text.
+    sa.Column("full_text", sa.Boolean, nullable=False, server_default=sa.false()),
+    # For a site without a feed: "sitemap" or "links", and the CSS selector of those links.
+    sa.Column("reading", sa.Text),
+    sa.Column("selector", sa.Text),
+    # JSON that names environment variables, and never holds their values.
+    sa.Column("secrets", sa.Text),
     sa.UniqueConstraint("dataset", "feed_id"),
     sqlite_autoincrement=True,
 )
@@ -66,6 +77,14 @@ posts = sa.Table(
     sa.Column("repost_of", sa.Text),
     # When it could first be fetched, if an imported file said so.
     sa.Column("visible_at", sa.BigInteger),
+    sa.Column("language", sa.Text),
+    # Lists, as JSON. An empty one is absent.
+    sa.Column("categories", sa.Text),
+    sa.Column("enclosures", sa.Text),
+    sa.Column("links", sa.Text),
+    sa.Column("withdrawn_at", sa.BigInteger),
+    # The main text of the page at ``url``, as it was when it was fetched.
+    sa.Column("full_text", sa.Text),
     sa.UniqueConstraint("feed_key", "post_id"),
     sqlite_autoincrement=True,
 )

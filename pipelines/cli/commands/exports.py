@@ -25,7 +25,14 @@ def export(
     table: Annotated[
         str | None, typer.Argument(metavar="TABLE", help="Leave it out to list the tables.")
     ] = None,
+    feeds: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FEED...]", help="Only the rows of these feeds, or of tag:T."),
+    ] = None,
     name: Name = DEFAULT_NAME,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="T", help="The same as tag:T. Repeatable.")
+    ] = None,
     file_format: Annotated[
         Format | None,
         typer.Option("--format", case_sensitive=False, help="Default: by FILE's name, else csv."),
@@ -43,6 +50,7 @@ def export(
     """Write a table, such as posts, feeds or pages."""
     from warehouse.exporter import WRITERS, export_batches, format_of, output_file, pseudonym_key
     from warehouse.exports import find_export, table_names
+    from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
 
     if table is None:
@@ -50,11 +58,15 @@ def export(
             print(f"{known:<12} {find_export(known).description}")
         return
     wanted = find_export(table)
+    named = [*(feeds or ()), *(f"tag:{each}" for each in tag or ())]
+    if named and "feed_id" not in wanted.columns:
+        raise NextpollError(f"The table {table} is not about feeds. Leave out {named[0]!r}.")
     chosen = file_format or format_of(output)
     workspace = Workspace.from_environment()
     key = pseudonym_key(workspace.home) if pseudonymise else None
     with workspace.database.read() as connection:
-        frames = export_batches(connection, wanted, name, key)
+        feed_ids = set(find_feeds(connection, name, named).values()) if named else None
+        frames = export_batches(connection, wanted, name, key, feed_ids)
         if output is not None and str(output) not in ("-", "/dev/stdout"):
             with output_file(output) as file:
                 WRITERS[chosen](frames, file)

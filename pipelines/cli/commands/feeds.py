@@ -56,23 +56,43 @@ def add(
 
 
 @app.command()
+def tags(name: Name = DEFAULT_NAME) -> None:
+    """List the dataset's tags, with the number of feeds that have each."""
+    from warehouse.feeds.tags import tag_sizes
+    from warehouse.workspace import Workspace
+
+    with Workspace.from_environment().database.read() as connection:
+        sizes = tag_sizes(connection, name)
+    if not sizes:
+        say(f"No feed of {name} has a tag. Tag some with 'nextpoll override FEED --tag T'.")
+    for tag, size in sizes.items():
+        print(f"{size:>7,}  {tag}")
+
+
+@app.command()
 def opml(
+    feeds: Annotated[
+        list[str] | None, typer.Argument(metavar="[FEED...]", help="Only these feeds, or tag:T.")
+    ] = None,
     name: Name = DEFAULT_NAME,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: print it.")
     ] = None,
 ) -> None:
-    """Write the dataset's web feeds as OPML, for a feed reader."""
+    """Write the dataset's web feeds as OPML, with a folder for each tag."""
     from nextpoll.feeds.opml import write_opml
     from warehouse.exporter import output_file
-    from warehouse.feeds.web import watched_urls
+    from warehouse.feeds.web import outlines
+    from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
 
     with Workspace.from_environment().database.read() as connection:
-        titles = watched_urls(connection, name)
-    if not titles:
+        listed = outlines(connection, name)
+        if feeds:
+            listed = {k: listed[k] for k in find_feeds(connection, name, feeds) if k in listed}
+    if not listed:
         raise NextpollError(f"The dataset {name} has no web feeds. Add some with 'nextpoll add'.")
-    document = write_opml(name, titles.items())
+    document = write_opml(name, listed.values())
     if output is None:
         sys.stdout.buffer.write(document)
         sys.stdout.buffer.flush()

@@ -1,21 +1,26 @@
 """The commands ``pause``, ``resume`` and ``override`` change how single feeds are polled."""
 
 import time
-from collections.abc import Mapping
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.tags import checked_tags
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, MINUTE, duration_seconds
 from pipelines.cli.options import Name
 
+if TYPE_CHECKING:
+    from warehouse.feeds.choices import Choices
+
 app = typer.Typer()
 
 Feeds = Annotated[
-    list[str], typer.Argument(metavar="FEED...", help="A feed's id, address, handle or title.")
+    list[str],
+    typer.Argument(metavar="FEED...", help="A feed's id, address, handle or title; or tag:T."),
 ]
 
 
@@ -42,10 +47,26 @@ def override(
     weight: Annotated[
         float | None, typer.Option(metavar="W", help="How much its delay counts. Others have 1.")
     ] = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Drop earlier overrides.")] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Drop the interval, policy and weight that you set.")
+    ] = False,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="T", help="Give them a tag. Repeatable.")
+    ] = None,
+    untag: Annotated[
+        list[str] | None, typer.Option(metavar="T", help="Take a tag away. Repeatable.")
+    ] = None,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Your own. '' goes back to the publisher's.")
+    ] = None,
+    full_text: Annotated[
+        bool | None,
+        typer.Option("--full-text/--no-full-text", help="Keep the main text of new posts' pages."),
+    ] = None,
 ) -> None:
-    """Set the interval, policy or weight of feeds."""
+    """Set the interval, policy, weight, tags, title or article text of feeds."""
     from nextpoll.scheduling.registry import policy_named
+    from warehouse.feeds.choices import Choices
 
     changes: dict[str, object] = {}
     if reset:
@@ -58,9 +79,10 @@ def override(
         if not 0.001 <= weight <= 1000:
             raise NextpollError(f"{weight:g} cannot be a weight. Choose from 0.001 to 1000.")
         changes["weight"] = weight
-    if not changes:
-        raise NextpollError("Nothing to change. Give --interval, --policy, --weight or --reset.")
-    _change(name, feeds, "Changed", changes=changes)
+    chosen = Choices(tuple(checked_tags(tag or ())), title, full_text)
+    if not (changes or untag) and chosen == Choices():
+        raise NextpollError("Nothing to change. Give an option, such as --interval or --tag.")
+    _change(name, feeds, "Changed", None, changes, chosen, checked_tags(untag or ()))
 
 
 def _seconds(interval: str) -> int:
@@ -76,9 +98,13 @@ def _change(
     done: str,
     state: FeedState | None = None,
     changes: Mapping[str, object] | None = None,
+    chosen: "Choices | None" = None,
+    untag: Sequence[str] = (),
 ) -> None:
     from scrapers.fetching.guard import server_of
     from warehouse.datasets import lock_dataset
+    from warehouse.feeds.choices import apply_choices
+    from warehouse.feeds.tags import remove_tags, set_tag_full_text
     from warehouse.polling import overrides
     from warehouse.polling.schedules import enrol
     from warehouse.workspace import Workspace
@@ -86,12 +112,22 @@ def _change(
     now = int(time.time())
     with Workspace.from_environment().database.write() as connection:
         lock_dataset(connection, dataset)
-        keys = [overrides.find_feed(connection, dataset, name) for name in names]
+        named = overrides.feeds_as_named(connection, dataset, names)
+        tags = {name: overrides.tag_in(connection, dataset, name) for name in names}
+        # Of a tag's feeds, those that a change does not apply to are passed over.
+        alone = overrides.find_feeds(connection, dataset, (n for n in names if not tags[n]))
+        if chosen:
+            if chosen.title and len(named) > 1:
+                raise NextpollError("A title is for one feed. Name only that one.")
+            for tag in filter(None, tags.values() if chosen.full_text is not None else ()):
+                set_tag_full_text(connection, dataset, tag, bool(chosen.full_text))
+            apply_choices(connection, dataset, dict.fromkeys(named, chosen))
+            remove_tags(connection, dataset, named, untag)
         if state:
-            for key in keys:
-                overrides.set_state(connection, key, state)
+            for key in named:
+                overrides.set_state(connection, key, state, insist=key in alone)
         enrol(connection, dataset, now, server_of)
         if changes:
-            for key in keys:
-                overrides.override(connection, key, changes, now)
-    print("\n".join(f"{done} {name}" for name in names))
+            for key in named:
+                overrides.override(connection, key, changes, now, insist=key in alone)
+    print("\n".join(f"{done} {name}" for name in named.values()))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.markup import UnreadableError, WrongKindError
-from nextpoll.feeds.opml import read_opml, write_opml
+from nextpoll.feeds.opml import Outline, read_opml, write_opml
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.times import iso
 
@@ -178,9 +178,9 @@ def test_any_damage_gives_a_feed_or_a_refusal(noise, position):
 
 
 def test_opml_survives_a_round_trip_and_sloppy_exports():
-    feeds = {"https://a.example/?x=1&y=2": 'Q&A <"é">', "https://b.example/": "B"}
-    assert read_opml(write_opml("mine", feeds.items()).decode()) == feeds
+    feeds = [Outline("https://a.example/?x=1&y=2", 'Q&A <"é">', ("a/b", "c")), Outline("http://b/")]
+    assert read_opml(write_opml("mine", feeds).decode()) == feeds
 
     sloppy = """<opml><body><outline text="Folder"><outline text="R&D" xmlurl=" http://a/?x&y "/>
     </outline><outline type="link" url="http://page/"/></body></opml>"""
-    assert read_opml(sloppy) == {"http://a/?x&y": "R&D"}
+    assert read_opml(sloppy) == [Outline("http://a/?x&y", "R&D", ("Folder",))]
