@@ -100,6 +100,21 @@ def offer(
     return True
 
 
+def respell(entry: FrontierEntry, address: str | None) -> bool:
+    """Note how a link spells an entry, before it is offered. Say whether the entry changed.
+
+    The first spelling of a pass stays, until the canonical one comes or robots.txt forbids it.
+    """
+    if address == entry.address or entry.state == UrlState.FETCHED:
+        return False
+    if entry.reason == Reason.ROBOTS:
+        _settle(entry, (Reason.NOT_REACHED, None))
+    elif address and entry.reason != Reason.NOT_REACHED:
+        return False
+    entry.address = address
+    return True
+
+
 def on_one_level(best: list[FrontierEntry], out: Collection[FrontierEntry]) -> list[FrontierEntry]:
     """Keep the entries at the depth that is being fetched, so that each depth is the true one."""
     first = next(iter(out or best), None)

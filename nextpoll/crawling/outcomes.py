@@ -37,6 +37,7 @@ class Reason(StrEnum):
     NETWORK = "network"
     HOST_FAILING = "host_failing"
     UNSTORABLE = "unstorable"
+    IMPOSTOR = "impostor"  # A bot check or the like came in the page's place.
 
 
 # A pass that resumes tries again the URLs that failed for these.
@@ -46,6 +47,7 @@ PASSING_REASONS = (
     Reason.TIMEOUT,
     Reason.NETWORK,
     Reason.HOST_FAILING,
+    Reason.IMPOSTOR,
 )
 
 

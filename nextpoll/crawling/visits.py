@@ -28,6 +28,8 @@ class FrontierEntry:
     priority: float = 0.0
     parent_number: int | None = None
     redirects: int = 0
+    # How the link to it was spelled, if not as ``url``. That is what robots.txt is asked about.
+    address: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ class Visit:
     detail: str | None = None
     document: Document | None = None
     redirect_url: str | None = None
+    redirect_address: str | None = None
     etag: str | None = None
     last_modified: str | None = None
     links: list[Link] = field(default_factory=list)

@@ -12,7 +12,13 @@ from w3lib.encoding import html_to_unicode
 
 from nextpoll.webpages.nesting import nesting_hazard
 from nextpoll.webpages.robots import robots_directives
-from nextpoll.webpages.urls import canonical_url, origin_of, without_noise
+from nextpoll.webpages.urls import (
+    canonical_url,
+    linked_url,
+    origin_of,
+    other_spelling,
+    without_noise,
+)
 from nextpoll.webpages.visible_text import visible_text
 
 MAX_LINKS = 50_000
@@ -42,9 +48,12 @@ class TooDeeplyNestedError(ValueError):
 
 
 class Link(NamedTuple):
+    """A link. ``address`` is how the page spells it, if that is not the canonical ``url``."""
+
     url: str
     anchor: str = ""
     nofollow: bool = False
+    address: str | None = None
 
 
 class AdvertisedFeed(NamedTuple):
@@ -106,7 +115,10 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
             reader.add_link(found[1].replace("&amp;", "&"))
     directives = robots_directives(reader.metadata)
     followed = () if "nofollow" in directives else reader.followed
-    links = [Link(to, anchor, to not in followed) for to, anchor in reader.anchors.items()]
+    links = [
+        Link(to, anchor, to not in followed, reader.addresses[to])
+        for to, anchor in reader.anchors.items()
+    ]
     title_node = tree.css_first("title:not(svg title)")
     title = _tidy(title_node.text()) if title_node else None
     description = reader.first_of("description", "og:description", "dc.description")
@@ -136,6 +148,15 @@ def read_document(url: str, body: bytes, headers: Mapping[str, str] | None = Non
     )
 
 
+def refresh_target(document: Document, url: str) -> str | None:
+    """Return where a page at ``url`` sends its visitors by ``Refresh``, in a tag or a header."""
+    for key, values in document.metadata.items():
+        is_refresh = key.lower() in ("http-equiv:refresh", "header:refresh")
+        if is_refresh and (target := _REFRESH.match(values[0])):
+            return linked_url(target[1], url)
+    return None
+
+
 def parse_html(html: str) -> LexborHTMLParser:
     if hazard := nesting_hazard(html):
         raise TooDeeplyNestedError(hazard)
@@ -158,6 +179,7 @@ class _Reader:
         # Each link's URL with its texts, and the URLs that some link lets crawlers follow.
         self.anchors: dict[str, str] = {}
         self.followed: set[str] = set()
+        self.addresses: dict[str, str | None] = {}
         self.feeds: dict[str, AdvertisedFeed] = {}
         self.references: list[str] = []
         self.metadata: dict[str, list[str]] = {}
@@ -188,6 +210,8 @@ class _Reader:
             return
         if "nofollow" not in rel.lower():
             self.followed.add(url)
+        if self.addresses.get(url, url):  # Of several spellings, the canonical one is best.
+            self.addresses[url] = other_spelling(reference, self._base, self._encoding)
         known = self.anchors.setdefault(url, "")
         if node and len(known) < _MAX_ANCHOR_LENGTH and (anchor := _anchor_text(node)) not in known:
             self.anchors[url] = f"{known} {anchor}".lstrip()[:_MAX_ANCHOR_LENGTH]
@@ -198,6 +222,8 @@ class _Reader:
             # A jump within the page, whatever <base> says: authors never mean anything else.
             if (reference := attributes.get("href")) and reference[0] != "#":
                 self.add_link(reference, node, attributes.get("rel") or "")
+                if "type" in attributes:
+                    self._read_feed_link(attributes, _tidy(node.text()))
         elif tag in _HEADINGS:
             self.counts["headings"] += 1
         elif tag == "meta":
@@ -232,17 +258,25 @@ class _Reader:
     def _read_link(self, attributes: _Attributes) -> None:
         relations = (attributes.get("rel") or "").lower().split()
         reference = attributes.get("href") or ""
-        media_type = (attributes.get("type") or "").partition(";")[0].strip().lower()
         if "stylesheet" in relations:
             self.counts["stylesheets"] += 1
         elif "canonical" in relations:
             self.note("link:canonical", canonical_url(reference, self._base))
-        elif "feed" in relations or ("alternate" in relations and media_type in _FEED_TYPES):
-            if url := canonical_url(reference, self._base, self._encoding):
-                title = _tidy(attributes.get("title") or "") or None
-                self.feeds.setdefault(url, AdvertisedFeed(url, title))
+        elif "feed" in relations:
+            self._add_feed(attributes)
+        elif "alternate" in relations:
+            self._read_feed_link(attributes)
         elif not _PAGE_RELATIONS.isdisjoint(relations):
             self.add_link(reference)
+
+    def _read_feed_link(self, attributes: _Attributes, text: str = "") -> None:
+        if (attributes.get("type") or "").partition(";")[0].strip().lower() in _FEED_TYPES:
+            self._add_feed(attributes, text)
+
+    def _add_feed(self, attributes: _Attributes, text: str = "") -> None:
+        if url := canonical_url(attributes.get("href") or "", self._base, self._encoding):
+            title = _tidy(attributes.get("title") or "") or text or None
+            self.feeds.setdefault(url, AdvertisedFeed(url, title))
 
 
 def _anchor_text(node: LexborNode) -> str:

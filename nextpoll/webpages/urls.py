@@ -49,20 +49,38 @@ def canonical_url(reference: str, base: str | None = None, encoding: str = "utf-
     sorted by name. ``base`` must be canonical; ``encoding`` is the page's, which browsers
     use for the query.
     """
-    reference = reference.partition("#")[0].strip(_PADDING)
-    if len(reference) > _LONGEST_REFERENCE:
+    return _resolve(*_to_resolve(reference, base), encoding, False)
+
+
+def linked_url(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """Work like ``canonical_url``, but keep all parameters in their order, as a browser does.
+
+    This is the spelling that robots.txt speaks of.
+    """
+    return _resolve(*_to_resolve(reference, base), encoding, True)
+
+
+def other_spelling(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """Return the linked URL if it is not the canonical one."""
+    if "?" not in reference and ";" not in reference and "(" not in reference:
         return None
-    if base is not None and reference and reference[0] != "?" and not reference.endswith(":"):
-        # Only the folder matters now, so that a site's pages share their entries in the cache.
-        base = base[: base.partition("?")[0].rfind("/") + 1]
-    return _resolve(reference, base, encoding)
+    linked = linked_url(reference, base, encoding)
+    return None if linked == canonical_url(reference, base, encoding) else linked
 
 
-def seed_url(text: str) -> str:
-    """Return the canonical form of a URL that a user typed, perhaps without its scheme."""
+def without_visitor_marks(linked: str) -> str:
+    """Take session ids and tracking parameters out of a linked URL, and leave the rest as it is."""
+    address, mark, query = linked.partition("?")
+    parameters = query.split("&")
+    kept = [each for each in parameters if not _NOISE_PARAMETER.fullmatch(each)]
+    return f"{_NOISE_IN_PATH.sub('', address)}{mark if kept else ''}{'&'.join(kept)}"
+
+
+def seed_url(text: str, as_typed: bool = False) -> str:
+    """Return the canonical or linked form of a URL that a user typed, perhaps without a scheme."""
     typed = text.strip()
     bare = re.match(r"[^/:?#\s]+\.[^/:?#\s]+(:\d+)?([/?#]|$)|localhost\b", typed)
-    url = canonical_url(f"https://{typed}" if bare else typed)
+    url = (linked_url if as_typed else canonical_url)(f"https://{typed}" if bare else typed)
     if url is None:
         shown = re.sub(r"//[^/]*@", "//", typed)
         raise NextpollError(f"{shown!r} is not a web address. Write it as https://example.org/.")
@@ -161,8 +179,18 @@ def _one_spelling(text: str) -> str:
     return quote(unquote_to_bytes(text.encode(errors="backslashreplace")), safe="")
 
 
+def _to_resolve(reference: str, base: str | None) -> tuple[str, str | None]:
+    reference = reference.partition("#")[0].strip(_PADDING)[: _LONGEST_REFERENCE + 1]
+    if base is not None and reference and reference[0] != "?" and not reference.endswith(":"):
+        # Only the folder matters now, so that a site's pages share their entries in the cache.
+        base = base[: base.partition("?")[0].rfind("/") + 1]
+    return reference, base
+
+
 @lru_cache(maxsize=8192)
-def _resolve(reference: str, base: str | None, encoding: str) -> str | None:
+def _resolve(reference: str, base: str | None, encoding: str, as_linked: bool) -> str | None:
+    if len(reference) > _LONGEST_REFERENCE:
+        return None
     parts = _REFERENCE.fullmatch(_LINE_BREAKS.sub("", reference))
     assert parts is not None
     base_scheme = base.partition(":")[0] if base else ""
@@ -179,11 +207,13 @@ def _resolve(reference: str, base: str | None, encoding: str) -> str | None:
         origin = origin_of(base)
         base_path, base_query = path_and_query(base)
         if not path:
-            path, query = base_path, base_query if query is None else query
+            path, query = base_path, base_query or None if query is None else query
         elif path[0] != "/":
             path = base_path[: base_path.rfind("/") + 1] + path
-    query = _query(query, encoding) if query else ""
-    return f"{origin}{_path(path)}{'?' if query else ''}{query}"
+    query = query and _escaped(query, "utf-8" if encoding.startswith("utf") else encoding)
+    if not as_linked:
+        query = _in_order(query) if query else None
+    return f"{origin}{_path(path, as_linked)}{'' if query is None else f'?{query}'}"
 
 
 @lru_cache(maxsize=1024)
@@ -212,9 +242,10 @@ def _host(written: str) -> str | None:
     return host if len(host) < 254 and _HOST.fullmatch(host) else None
 
 
-def _path(path: str) -> str:
+def _path(path: str, as_linked: bool) -> str:
     if not _PLAIN.fullmatch(path):
-        path = _NOISE_IN_PATH.sub("", _escaped(path, "utf-8"))
+        path = _escaped(path, "utf-8")
+        path = path if as_linked else _NOISE_IN_PATH.sub("", path)
     if "/." not in path:
         return path
     written = path.split("/")[1:]
@@ -229,10 +260,9 @@ def _path(path: str) -> str:
     return "/" + "/".join(segments)
 
 
-def _query(query: str, encoding: str) -> str:
-    parameters = _escaped(query, "utf-8" if encoding.startswith("utf") else encoding).split("&")
-    kept = (each for each in parameters if each and not _NOISE_PARAMETER.fullmatch(each))
-    return "&".join(sorted(kept, key=lambda parameter: parameter.partition("=")[0]))
+def _in_order(query: str) -> str | None:
+    kept = (each for each in query.split("&") if each and not _NOISE_PARAMETER.fullmatch(each))
+    return "&".join(sorted(kept, key=lambda parameter: parameter.partition("=")[0])) or None
 
 
 def _escaped(text: str, encoding: str) -> str:

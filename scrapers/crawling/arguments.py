@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from nextpoll.crawling.scope import checked_scope
 from nextpoll.errors import NextpollError
@@ -74,14 +74,18 @@ class CrawlArguments(FetchArguments):
     max_pages: int | None = None
     max_depth: int | None = None
     seed: int = 0
+    # The seeds that were not given in their canonical spelling, by that spelling.
+    typed_seeds: dict[str, str] = Field(default={})
 
     _check_name = field_validator("name")(checked_name)
     _check_scope = field_validator("scope")(checked_scope)
 
-    @field_validator("seeds")
+    @model_validator(mode="before")
     @classmethod
-    def _canonical_seeds(cls, seeds: list[str]) -> list[str]:
-        return list(dict.fromkeys(map(seed_url, seeds)))
+    def _with_canonical_seeds(cls, values: dict[str, Any]) -> dict[str, Any]:
+        typed = {seed_url(seed): seed_url(seed, as_typed=True) for seed in values["seeds"]}
+        others = {url: address for url, address in typed.items() if address != url}
+        return values | {"seeds": [*typed], "typed_seeds": values.get("typed_seeds", {}) | others}
 
 
 class Strategy(StrEnum):

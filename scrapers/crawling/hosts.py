@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from scrapy import Request
 from scrapy.http import Response
@@ -16,8 +16,9 @@ from nextpoll.crawling.outcomes import Reason
 from nextpoll.crawling.visits import may_pass
 from nextpoll.errors import NextpollError
 from nextpoll.times import DAY, MINUTE
+from nextpoll.webpages.impostors import Impostor, impostor_in
 from nextpoll.webpages.robots import Robots
-from nextpoll.webpages.urls import origin_of
+from nextpoll.webpages.urls import origin_of, without_visitor_marks
 from scrapers.fetching.errors import Failure, FetchError, HeldError
 from scrapers.fetching.gate import UNDELAYED_REQUESTS_AT_ONCE
 from scrapers.fetching.guard import server_of
@@ -56,6 +57,14 @@ class OutageError(NextpollError):
     """No host answers any more. What was not fetched stays queued."""
 
 
+class ErrorPage(NamedTuple):
+    """The fingerprint of the text that a host sends for a page that cannot exist, if any."""
+
+    text: int | None = None
+    # Its home page says the same, so it may have only one answer for all addresses.
+    is_home: bool = False
+
+
 @dataclass(eq=False)
 class Host:
     """One origin, since robots.txt is per scheme, host and port. Its times are monotonic."""
@@ -70,7 +79,16 @@ class Host:
     answered_at: float = -math.inf
     failures: int = 0
     # How it answers for a page that cannot exist, once it has been asked.
-    error_page: "asyncio.Task[int | None] | None" = None
+    error_page: "asyncio.Task[ErrorPage] | None" = None
+
+    def check_allowed(self, url: str) -> None:
+        if not self.robots.allows(url):
+            raise NotFetchedError(Reason.ROBOTS, "robots.txt disallows it")
+
+    def address_to_ask(self, linked: str) -> str:
+        """Return an allowed address without its session id and tracking, if that is allowed too."""
+        plain = without_visitor_marks(linked)
+        return plain if plain == linked or self.robots.allows(plain) else linked
 
 
 def headers_of(response: Response) -> dict[str, str]:
@@ -112,10 +130,9 @@ class Hosts:
 
     @contextlib.asynccontextmanager
     async def turn(self, url: str) -> AsyncIterator[Host]:
-        """Wait in the host's queue, if robots.txt allows the URL."""
+        """Wait in the host's queue, if robots.txt allows the URL, spelled as it was linked."""
         host = await self.host_for(url)
-        if not host.robots.allows(url):
-            raise NotFetchedError(Reason.ROBOTS, "robots.txt disallows it")
+        host.check_allowed(url)
         assert host.queue
         async with host.queue:
             if host.failures >= FAILURES_IN_A_ROW and not host.refusal:
@@ -148,6 +165,10 @@ class Hosts:
         if isinstance(answer, FetchError):
             raise NotFetchedError(_REASONS.get(answer.failure, Reason.NETWORK), str(answer))
         return answer
+
+    async def impostor_in(self, response: Response) -> Impostor | None:
+        reply = (response.url, response.status, headers_of(response), response.body)
+        return await self._spider.parsed(len(response.body), impostor_in, *reply)
 
     def _host(self, url: str) -> Host:
         origin = origin_of(url)
@@ -217,6 +238,8 @@ class Hosts:
         else:
             if may_pass(response.status):
                 host.refusal = Reason.ROBOTS_UNREACHABLE, f"robots.txt answers {response.status}"
+            elif await self.impostor_in(response) is Impostor.BOT_CHECK:
+                host.refusal = Reason.IMPOSTOR, "robots.txt answers with a bot check"
             elif response.status < 300:
                 body = response.body
         host.robots = await spider.parsed(len(body), Robots, host.origin, body)

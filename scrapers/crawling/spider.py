@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from scrapy.http import Response
 
-from nextpoll.crawling.admission import Admission, offer
+from nextpoll.crawling.admission import Admission, offer, respell
 from nextpoll.crawling.outcomes import (
     LIVE_OUTCOMES,
     SEEN_CHANGES,
@@ -83,7 +83,8 @@ class CrawlSpider(Spider[Arguments]):
         """Fail unless a seed gives a page, so that nothing is cleared in vain."""
         seeds, problems = self.arguments.seeds, []
         for start in range(0, len(seeds), self.batch_size):
-            previews = map(self.visitor.preview, seeds[start : start + self.batch_size])
+            batch = seeds[start : start + self.batch_size]
+            previews = map(self.visitor.preview, batch, map(self.arguments.typed_seeds.get, batch))
             for visit in await asyncio.gather(*previews):
                 if visit.outcome in LIVE_OUTCOMES:
                     return
@@ -206,11 +207,16 @@ class CrawlSpider(Spider[Arguments]):
     def enqueue(
         self, urls: Iterable[str], depth: int = 0, priority: float = 0.0
     ) -> list[FrontierEntry]:
-        """Queue those of these canonical URLs that are in scope and new to this pass."""
+        """Queue those of these canonical URLs that are in scope and new to this pass.
+
+        A mapping gives each its address as it was listed, or None where that is the same.
+        """
+        addresses = urls if isinstance(urls, Mapping) else self.arguments.typed_seeds
         with self.writing() as connection:
             entries = self.frontier.load(connection, urls)
             for entry in entries:
-                if offer(entry, depth, priority, None, self.admission.of_listed):
+                is_respelled = entry.url in addresses and respell(entry, addresses[entry.url])
+                if offer(entry, depth, priority, None, self.admission.of_listed) or is_respelled:
                     self.frontier.changed(entry)
             return entries
 
@@ -394,7 +400,7 @@ class CrawlSpider(Spider[Arguments]):
             self.pages_fetched += not (visit.reason or visit.redirect_url)
         for visit in visits:
             if visit.redirect_url:
-                self._follow_redirect(connection, visit.entry, visit.redirect_url)
+                self._follow_redirect(connection, visit, visit.redirect_url)
             elif visit.links:
                 self._follow_links(connection, visit)
         self.frontier.save(connection)
@@ -404,18 +410,22 @@ class CrawlSpider(Spider[Arguments]):
     def _follow_links(self, connection: Connection, visit: Visit) -> None:
         following = self.following and not self.store.is_in_a_mirror(connection, visit)
         priorities = self.prioritise(visit) if following else [None] * len(visit.links)
+        depth = visit.entry.depth + 1
         for link, priority in zip(visit.links, priorities, strict=True):
             target, judge = self.frontier[link.url], self.admission.judge_of(link, priority)
-            if offer(target, visit.entry.depth + 1, priority or 0.0, visit.entry, judge):
+            is_respelled = respell(target, link.address)
+            if offer(target, depth, priority or 0.0, visit.entry, judge) or is_respelled:
                 self.frontier.changed(target)
 
-    def _follow_redirect(self, connection: Connection, entry: FrontierEntry, url: str) -> None:
+    def _follow_redirect(self, connection: Connection, visit: Visit, url: str) -> None:
+        entry = visit.entry
         # A seed that has moved takes the scope with it.
         if entry.url in self.admission.seeds and url not in self.checkpoint.get("moved_seeds", ()):
             self.admission.add_seed(url)
             self.checkpoint.setdefault("moved_seeds", []).append(url)
         target, judge = self.frontier[url], self.admission.of_redirect(entry)
-        if offer(target, entry.depth, entry.priority, entry, judge, entry.redirects + 1):
+        is_respelled, redirects = respell(target, visit.redirect_address), entry.redirects + 1
+        if offer(target, entry.depth, entry.priority, entry, judge, redirects) or is_respelled:
             self.frontier.changed(target)
         if self.frontier.was_redirected_from(connection, entry, target):
             entry.reason, entry.detail = Reason.TOO_MANY_REDIRECTS, "it redirects in a loop"

@@ -8,11 +8,9 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urljoin
 
 from scrapy import Request
 from scrapy.http import Response
-from w3lib.url import safe_url_string
 
 from nextpoll.crawling.outcomes import Outcome, Reason
 from nextpoll.crawling.traps import (
@@ -23,8 +21,9 @@ from nextpoll.crawling.traps import (
 )
 from nextpoll.crawling.visits import FrontierEntry, Visit
 from nextpoll.webpages.documents import Document, TooDeeplyNestedError, is_document, read_document
-from nextpoll.webpages.urls import canonical_url
-from scrapers.crawling.hosts import Host, Hosts, NotFetchedError, headers_of
+from nextpoll.webpages.impostors import Impostor, impostor
+from nextpoll.webpages.urls import canonical_url, linked_url, other_spelling
+from scrapers.crawling.hosts import ErrorPage, Host, Hosts, NotFetchedError, headers_of
 from scrapers.fetching.redirects import REDIRECT_STATUSES
 from scrapers.fetching.settings import MEGABYTE
 from scrapers.fetching.spider import Spider
@@ -32,6 +31,7 @@ from scrapers.fetching.spider import Spider
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.1"
 _REDIRECTS_IN_PLACE = 2
 _RECENT_PAGES = 256
+_FORBIDDING = (401, 403, 405, 406, 451)
 
 
 class Visitor:
@@ -51,13 +51,14 @@ class Visitor:
         """Return the visit, filled in. Nothing that one server does makes this raise."""
         if preview := self._previews.pop(visit.url, None):
             return replace(preview, entry=visit.entry)
+        address = visit.entry.address or visit.url
         try:
-            async with self.hosts.turn(visit.url) as host:
+            async with self.hosts.turn(address) as host:
                 # Judged only now: the pages ahead in the queue may have shown the trap.
                 is_linked = visit.entry.parent_number is not None
                 if is_linked and (why := self._traps.verdict(visit.url)):
                     raise NotFetchedError(Reason.TRAP, why)
-                await self._read(visit, host, await self._ask(visit, host))
+                await self._read(visit, host, await self._ask(visit, host, address))
         except NotFetchedError as error:
             visit.reason, visit.detail = error.reason, str(error)
         except TooDeeplyNestedError as error:
@@ -65,28 +66,33 @@ class Visitor:
         visit.at = int(time.time())
         return visit
 
-    async def preview(self, url: str) -> Visit:
+    async def preview(self, url: str, address: str | None = None) -> Visit:
         """Return the visit at which a URL's redirects end, for a crawl that is about to begin.
 
         Nothing is stored. The crawl's own first visits to these URLs send no second request.
         """
         for _ in range(self.max_redirects + 1):
-            visit = self._previews[url] = await self.make(Visit(FrontierEntry(-1, url), None))
+            entry = FrontierEntry(-1, url, address=address)
+            visit = self._previews[url] = await self.make(Visit(entry, None))
             if not visit.redirect_url:
                 break
-            url = visit.redirect_url
+            url, address = visit.redirect_url, visit.redirect_address
         return visit
 
     async def document(self, url: str, body: bytes, headers: Mapping[str, str]) -> Document:
         return await self._parsed(len(body), read_document, url, body, headers)
 
     async def download(self, url: str, max_bytes: int | None = None) -> Response:
-        """Fetch a file of any type. Each hop of a redirect is put to its host's robots.txt."""
+        """Fetch a file of any type. Each hop of a redirect is put to its host's robots.txt.
+
+        The URL must be spelled as it was linked.
+        """
         for _ in range(self.max_redirects + 1):
             async with self.hosts.turn(url) as host:
                 meta = {"dont_redirect": True, "download_maxsize": max_bytes or self.max_page_bytes}
                 response = await self.hosts.send(host, Request(url, meta=meta))
-            if not (target := canonical_url(_location(response) or "", url)) or target == url:
+            if not (target := linked_url(_location(response) or "", url)) or target == url:
+                _refuse(await self.hosts.impostor_in(response))
                 return response
             url = target
         raise NotFetchedError(Reason.TOO_MANY_REDIRECTS, "it redirects too many times")
@@ -100,7 +106,7 @@ class Visitor:
         }
         return Request(url, headers={"Accept": _ACCEPT, **headers}, meta=meta)
 
-    async def _ask(self, visit: Visit, host: Host) -> Response:
+    async def _ask(self, visit: Visit, host: Host, address: str) -> Response:
         validators = {}
         if visit.stored and visit.was_live:
             known = {
@@ -110,30 +116,40 @@ class Visitor:
             validators = {
                 name: value for name, value in known.items() if value and value.isprintable()
             }
-        url = visit.url
+        url = host.address_to_ask(address) if visit.entry.address else address
         for _ in range(_REDIRECTS_IN_PLACE + 1):
             response = await self.hosts.send(host, self._request(url, validators))
             location = _location(response)
             if location is None or canonical_url(location, visit.url) != visit.url:
                 return response
             # The server insists on its own spelling: a session id, or an order of parameters.
-            with contextlib.suppress(ValueError):
-                url = safe_url_string(urljoin(url, location))
+            url = linked_url(location, url) or url
+            host.check_allowed(url)
         raise NotFetchedError(Reason.TOO_MANY_REDIRECTS, "it redirects to itself")
 
     async def _read(self, visit: Visit, host: Host, response: Response) -> None:
         headers = headers_of(response)
         if location := _location(response):
             visit.redirect_url = canonical_url(location, visit.url)
+            visit.redirect_address = other_spelling(location, visit.url)
         if not 200 <= response.status < 300:
+            _refuse(None if location else await self.hosts.impostor_in(response))
+            if visit.was_live and response.status in _FORBIDDING:
+                await self._refuse_a_wall(visit, host, response)
             visit.outcome = Outcome.REDIRECT if visit.redirect_url else Outcome.ERROR
         elif not is_document(headers.get("content-type", ""), response.body):
+            _refuse(impostor(response.status, headers))
             visit.outcome = Outcome.NOT_HTML
         else:
-            document = visit.document = await self.document(visit.url, response.body, headers)
+            document = await self.document(visit.url, response.body, headers)
+            _refuse(impostor(response.status, headers, document))
+            is_soft_404 = await self._is_soft_404(visit, document, host)
+            if visit.was_live and (is_soft_404 or document.noindex):
+                await self._refuse_a_wall(visit, host, response)
+            visit.document = document
             visit.etag, visit.last_modified = headers.get("etag"), headers.get("last-modified")
             self._traps.observe(visit.url, document.text)
-            if await self._is_soft_404(visit, document, host):
+            if is_soft_404:
                 visit.outcome = Outcome.SOFT_404
             else:
                 visit.outcome = Outcome.NOINDEX if document.noindex else Outcome.OK
@@ -151,26 +167,52 @@ class Visitor:
             return True
         repeated = document.content_hash in self._recent_hashes
         self._recent_hashes.append(document.content_hash)
-        if host.error_page is None and (repeated or hints_not_found(document)):
-            host.error_page = asyncio.create_task(self._error_page(host))
-        error_page = await asyncio.shield(host.error_page) if host.error_page else None
-        return error_page is not None and error_page == text_without_address(visit.url, document)
-
-    async def _error_page(self, host: Host) -> int | None:
-        missing = await self._text_at(host, f"/{uuid.uuid4().hex}.html")
+        if host.error_page is None and not (repeated or hints_not_found(document)):
+            return False
+        error_page = await self._error_page(host)
         # A host that sends its home page for any address has no error page, only duplicates.
-        return None if missing is None or missing == await self._text_at(host, "/") else missing
+        return error_page == ErrorPage(text_without_address(visit.url, document), is_home=False)
+
+    async def _refuse_a_wall(self, visit: Visit, host: Host, response: Response) -> None:
+        """Keep a stored page from being removed by a host that has one answer for everything.
+
+        This catches the bot checks, bans and parked domains that no list of signs knows.
+        """
+        assert visit.stored
+        if visit.stored.outcome != Outcome.NOINDEX:
+            text = await self._text_of(visit.url, response)
+            if text is not None and await self._error_page(host) == ErrorPage(text, is_home=True):
+                raise NotFetchedError(Reason.IMPOSTOR, "its host answers every address alike")
+
+    async def _error_page(self, host: Host) -> ErrorPage:
+        async def ask() -> ErrorPage:
+            if (missing := await self._text_at(host, f"/{uuid.uuid4().hex}.html")) is None:
+                return ErrorPage()
+            return ErrorPage(missing, is_home=missing == await self._text_at(host, "/"))
+
+        host.error_page = host.error_page or asyncio.create_task(ask())
+        return await asyncio.shield(host.error_page)
 
     async def _text_at(self, host: Host, path: str) -> int | None:
         url = host.origin + path
-        with contextlib.suppress(NotFetchedError, TooDeeplyNestedError):
-            if host.robots.allows(url):
-                response = await self.hosts.send(host, self._request(url, {}))
-                if response.status == 200 and response.body:
-                    return text_without_address(
-                        url, await self.document(url, response.body, headers_of(response))
-                    )
+        with contextlib.suppress(NotFetchedError):
+            host.check_allowed(url)
+            return await self._text_of(url, await self.hosts.send(host, self._request(url, {})))
         return None
+
+    async def _text_of(self, url: str, response: Response) -> int | None:
+        if response.status in _FORBIDDING:  # Such pages often show a time or a number of their own.
+            return response.status
+        if response.status == 200 and response.body:
+            with contextlib.suppress(TooDeeplyNestedError):
+                document = await self.document(url, response.body, headers_of(response))
+                return text_without_address(url, document)
+        return None
+
+
+def _refuse(kind: Impostor | None) -> None:
+    if kind:
+        raise NotFetchedError(Reason.IMPOSTOR, f"it answers with {kind}")
 
 
 def _location(response: Response) -> str | None:

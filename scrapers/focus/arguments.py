@@ -103,9 +103,10 @@ def focus_arguments(
         )
     values = {key: value for key, value in stored.items() if key not in _FOR_ONE_ROUND}
     values |= {**given, "name": name}
+    seeds = [*values.get("relevant", ()), *values.get("irrelevant", ())]
     for kind in ("relevant", "irrelevant"):
         values[kind] = list(dict.fromkeys(map(seed_url, values.get(kind, ()))))
     for other in filter(None, map(values.get, ("model", "feeds_to"))):
         checked_name(other)
     check_lists(values["relevant"], values["irrelevant"], bool(values.get("model")))
-    return FocusArguments(**{**values, "seeds": values["relevant"] + values["irrelevant"]})
+    return FocusArguments(**{**values, "seeds": seeds})

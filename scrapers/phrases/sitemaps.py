@@ -14,7 +14,7 @@ from nextpoll.phrases.sitemaps import (
     SitemapError,
     read_sitemap,
 )
-from nextpoll.webpages.urls import canonical_url, host_of
+from nextpoll.webpages.urls import canonical_url, host_of, linked_url, other_spelling
 from scrapers.crawling.hosts import NotFetchedError
 from scrapers.crawling.spider import CrawlSpider
 from scrapers.phrases.arguments import SiteArguments
@@ -50,8 +50,7 @@ class SitemapWalk:
         if looks_like_a_sitemap(home):
             await self.read([home])
         if not self.listed:
-            named = (await self._spider.robots_for(home)).sitemaps
-            await self.read(filter(None, (canonical_url(url, home) for url in named)))
+            await self.read((await self._spider.robots_for(home)).sitemaps)
         for place in _USUAL_PLACES:
             if not self.listed:
                 await self.read([urljoin(home, place)], guessed=True)
@@ -101,7 +100,7 @@ class SitemapWalk:
                 try:
                     is_over = await asyncio.to_thread(self._sort, url, listings, pages, nested)
                 finally:  # What was read before a fault counts.
-                    await self._spider.write(self._queue, dict(pages))
+                    await self._spider.write(self._queue, url, dict(pages))
                     self.listed += len(pages)
         except NotFetchedError as error:
             if not guessed or error.reason not in self._no_news:
@@ -123,7 +122,7 @@ class SitemapWalk:
             if (target := canonical_url(listing.url, url)) is None:
                 continue
             if listing.is_sitemap:
-                nested.append(target)
+                nested.append(linked_url(listing.url, url) or target)
             elif target in self._spider.admission.scope:
                 pages[target] = listing
             else:
@@ -132,10 +131,10 @@ class SitemapWalk:
                 return False
         return True
 
-    def _queue(self, pages: dict[str, Listing]) -> None:
+    def _queue(self, sitemap: str, pages: dict[str, Listing]) -> None:
         with self._spider.writing() as connection:
             store_hints(connection, self._site_key, pages)
-            self._spider.enqueue(pages)
+            self._spider.enqueue({url: other_spelling(pages[url].url, sitemap) for url in pages})
 
     def _miss(self, url: str, why: str) -> None:
         self.complete = False

@@ -135,7 +135,7 @@ class SiteSpider(CrawlSpider[SiteArguments]):
             if walk.listed or not _SITEMAP_LABEL.fullmatch(link.anchor):
                 continue
             if looks_like_a_sitemap(link.url):
-                await walk.read([link.url])
+                await walk.read([link.address or link.url])
             elif (page := await self._page_at(link.url, depth=1)) is None:
                 walk.complete = False
             elif any(

@@ -45,6 +45,7 @@ class PageStore:
         )
         query = (
             sa.select(links.c.source_number, crawl_urls.c.url, links.c.anchor, links.c.nofollow)
+            .add_columns(crawl_urls.c.address)
             .join_from(links, crawl_urls, target)
             .where(links.c.crawl_key == self._crawl_key)
             .order_by(links.c.source_number, links.c.target_number)
@@ -52,8 +53,8 @@ class PageStore:
         found: dict[int, list[Link]] = {number: [] for number in numbers}
         for chunk in chunks(numbers):
             rows = connection.execute(query.where(links.c.source_number.in_(chunk))).all()
-            for number, url, anchor, nofollow in rows:
-                found[number].append(Link(url, anchor, bool(nofollow)))
+            for number, url, anchor, nofollow, address in rows:
+                found[number].append(Link(url, anchor, bool(nofollow), address))
         return found
 
     def store(self, connection: Connection, visits: Sequence[Visit], frontier: Frontier) -> None:

@@ -23,7 +23,8 @@ _LABELS = {
 
 
 def read_seeds(path: Path) -> list[str]:
-    return [_url(path, item.row, item.text) for item in read_list(path, [*_URL_NAMES, "domain"])]
+    items = read_list(path, [*_URL_NAMES, "domain"])
+    return [_url(path, item.row, item.text, as_typed=True) for item in items]
 
 
 def read_answers(path: Path) -> dict[str, bool]:
@@ -42,9 +43,9 @@ def read_answers(path: Path) -> dict[str, bool]:
     return answers
 
 
-def _url(path: Path, row: int, written: str) -> str:
+def _url(path: Path, row: int, written: str, as_typed: bool = False) -> str:
     try:
-        return seed_url(written)
+        return seed_url(written, as_typed)
     except NextpollError as error:
         raise NextpollError(f"{path}, row {row}: {error}") from None
 

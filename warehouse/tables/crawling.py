@@ -63,6 +63,8 @@ crawl_urls = sa.Table(
     # Redirects followed in a row to get here.
     sa.Column("redirects", sa.Integer, nullable=False),
     sa.Column("visits", sa.Integer, nullable=False),
+    # How the link to it was spelled, if not as its canonical URL.
+    sa.Column("address", sa.Text),
     sa.UniqueConstraint("url_hash", "crawl_key"),
     sqlite_with_rowid=False,
 )

@@ -55,6 +55,8 @@ feeds = sa.Table(
     sa.Column("selector", sa.Text),
     # JSON that names environment variables, and never holds their values.
     sa.Column("secrets", sa.Text),
+    # What its reader last skipped, repaired or assumed, a sentence a line.
+    sa.Column("notes", sa.Text),
     sa.UniqueConstraint("dataset", "feed_id"),
     sqlite_autoincrement=True,
 )

@@ -60,8 +60,8 @@ def crawl(
     listed = read_seeds(seeds) if seeds else []
     if seeds and not listed:
         raise NextpollError(f"{seeds} has no URLs. Write one a line.")
-    # Made canonical here, so that no password in a URL reaches the run's stored configuration.
-    starts = [*map(seed_url, urls or []), *listed]
+    # Resolved here, so that no password in a URL reaches the run's stored configuration.
+    starts = [*(seed_url(url, as_typed=True) for url in urls or []), *listed]
     analysis = AnalysisOptions(seed=options.seed or 0)
     workspace = Workspace.from_environment()
     with workspace.database.read() as connection:

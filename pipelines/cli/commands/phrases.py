@@ -44,8 +44,8 @@ def index(
     from warehouse.phrases.sites import site_named
     from warehouse.workspace import Workspace
 
-    # Made canonical here, so that no password reaches the run's stored configuration.
-    site = site.model_copy(update={"url": url and seed_url(url)})
+    # Resolved here, so that no password reaches the run's stored configuration.
+    site = site.model_copy(update={"url": url and seed_url(url, as_typed=True)})
     config = {"site_settings": site, "glossary": glossary, "site_pages": pages}
     workspace = Workspace.from_environment()
     result = launch(workspace, "index_site", name, config)

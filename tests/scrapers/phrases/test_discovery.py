@@ -17,7 +17,7 @@ def test_awkward_site_is_indexed(workspace, case):
     with serve_case(case) as (server, expected):
         result = index(workspace, server.url, discover=expected["mode"])
 
-    requested = [request.path for request in server.requests]
+    requested = [request.target for request in server.requests]
     assert result["paths"] == sorted(expected["pages"])
     assert not set(expected["never"]) & set(requested)
     assert all(requested.count(path) == 1 for path in expected["pages"])
