@@ -17,7 +17,7 @@ class StoriesConfig(dg.Config, StoryOptions):
 
 @dg.asset(
     partitions_def=DATASETS,
-    deps=["posts"],
+    deps=["imported_posts", "feed_histories", "polled_posts"],
     group_name="stories",
     kinds={"numba", "sql"},
     metadata={"optional_deps": True, "holds_text": False},

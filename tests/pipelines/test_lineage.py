@@ -15,7 +15,8 @@ PATHS = [
     ["category_tree", "search_keywords", "profile_hits", "feed_sample", "feed_histories", "posts"],
     ["posts", "feed_split", "replay", "optimum_labels", "classifiers", "strategy_comparison"],
     ["replay", "polling_plan", "report"],
-    ["polled_posts", "posts", "stories", "story_index"],
+    ["polled_posts", "posts"],
+    ["polled_posts", "stories", "story_index"],
 ]
 
 

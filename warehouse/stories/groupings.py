@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
 from nextpoll.posts import FeedState, is_credible
 from nextpoll.times import DAY
+from warehouse.bulk import among
 from warehouse.database import Connection, insert
 from warehouse.datasets import dataset_revision
 from warehouse.tables.imports import IS_STORED
@@ -70,6 +72,26 @@ def change(connection: Connection, grouping: Grouping, **values: Any) -> Groupin
     values["version"] = grouping.version + 1
     connection.execute(groupings.update().where(groupings.c.key == grouping.key).values(values))
     return grouping._replace(**values)
+
+
+def last_move(connection: Connection, grouping_key: int) -> int:
+    """Return the number of the latest change that the search index has to follow."""
+    moved = story_posts.c.moved
+    query = sa.select(moved).where(story_posts.c.grouping_key == grouping_key, moved.is_not(None))
+    return connection.scalar(query.order_by(moved.desc()).limit(1)) or 0
+
+
+def grouped_as(
+    connection: Connection, grouping: Grouping, post_keys: Collection[int]
+) -> sa.ColumnElement[bool]:
+    """Give the condition that finds these posts in ``story_posts``, by the index on their ids."""
+    keys, post = sorted(post_keys), story_posts.c
+    post_ids = sa.select(posts.c.post_id).where(among(connection, posts.c.key, keys))
+    return sa.and_(
+        post.post_id.in_(post_ids.correlate(None)),
+        post.grouping_key + 0 == grouping.key,
+        among(connection, post.post_key, keys),
+    )
 
 
 def grouped_datasets(connection: Connection) -> list[str]:

@@ -25,13 +25,14 @@ from warehouse.stories.groupings import (
     POST_TEXT,
     Grouping,
     index_folder,
+    last_move,
     require_grouping,
 )
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
 from warehouse.workspace import Workspace
 
-_FORMAT = 1
+_FORMAT = 2
 _PROGRESS = "progress.json"
 _POSTS_PER_COMMIT = 100_000
 _POSTS_PER_READ = 10_000
@@ -72,12 +73,13 @@ def current_index(
     """Bring the index up to date, and open it. Without ``wait``, a busy one is taken as it is."""
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
+        wanted = grouping.position, last_move(connection, grouping.key)
     folder = index_folder(workspace, dataset) / f"{_FORMAT}-{grouping.index_token}"
-    if _progress(folder) != (grouping.position, grouping.position):
+    if _progress(folder) != wanted:
         may_be_stale = not wait and _progress(folder) is not None
         try:
             with FileLock(f"{folder.parent}+lock", timeout=0 if may_be_stale else -1):
-                is_current = _catch_up(workspace, grouping, folder, say)
+                is_current = _catch_up(workspace, grouping, wanted[1], folder, say)
             if not is_current:
                 return current_index(workspace, dataset, wait=wait, say=say)
         except Timeout:
@@ -86,7 +88,7 @@ def current_index(
 
 
 def _progress(folder: Path) -> tuple[int, int] | None:
-    """Return the last post that is indexed, and where the stream was when it followed the stories.
+    """Return the last post that is indexed, and the last move that it has followed.
 
     An index that is missing or damaged has no progress, and so is built again.
     """
@@ -99,7 +101,7 @@ def _progress(folder: Path) -> tuple[int, int] | None:
 
 
 def _catch_up(
-    workspace: Workspace, wanted: Grouping, folder: Path, say: Callable[[str], None]
+    workspace: Workspace, wanted: Grouping, move: int, folder: Path, say: Callable[[str], None]
 ) -> bool:
     """Index what is missing, and return False if the stories were discarded meanwhile."""
     while True:
@@ -111,10 +113,11 @@ def _catch_up(
             if progress is None:
                 shutil.rmtree(folder.parent, ignore_errors=True)  # With any outdated index.
                 folder.mkdir(parents=True)
-            elif progress[0] >= wanted.position:
+            elif progress[0] >= wanted.position and progress[1] >= move:
                 return True
             indexed = _index_more(connection, grouping, folder, *progress or (0, 0))
-        progress_file = json.dumps([indexed, grouping.position]).encode()
+            followed = last_move(connection, grouping.key)
+        progress_file = json.dumps([indexed, followed]).encode()
         Artifacts(str(folder)).write_bytes(_PROGRESS, progress_file)
         say(f"Indexed {indexed:,} of {grouping.position:,} posts.")
 

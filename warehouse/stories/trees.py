@@ -10,7 +10,7 @@ from nextpoll.ids import bounded_id
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
 from warehouse.bulk import among
 from warehouse.database import Connection, insert_rows
-from warehouse.stories.groupings import GROUPED_POSTS
+from warehouse.stories.groupings import GROUPED_POSTS, last_move
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import stories, story_posts
 
@@ -82,7 +82,7 @@ def store_trees(
     post_keys: Sequence[int],
     placed: "Placed",
 ) -> None:
-    _change_earlier_posts(connection, grouping_key, placed, placed.first_position + len(batch) - 1)
+    _change_earlier_posts(connection, grouping_key, placed)
     forest, rows = placed.forest, []
     for index, post in enumerate(batch):
         position = placed.first_position + index
@@ -106,10 +106,8 @@ def store_trees(
     _replace_stories(connection, grouping_key, placed)
 
 
-def _change_earlier_posts(
-    connection: Connection, grouping_key: int, placed: "Placed", reached: int
-) -> None:
-    forest = placed.forest
+def _change_earlier_posts(connection: Connection, grouping_key: int, placed: "Placed") -> None:
+    forest, move = placed.forest, last_move(connection, grouping_key) + 1
 
     def update(column: sa.Column[int], changes: dict[int, dict[str, Any]]) -> None:
         rows = [{"_": key, **new} for key, new in changes.items() if key < placed.first_position]
@@ -118,7 +116,7 @@ def _change_earlier_posts(
             connection.execute(story_posts.update().where(*chosen), rows)
 
     def into(story_id: int) -> dict[str, Any]:
-        return {"story_id": forest.current_id(story_id), "moved": reached}
+        return {"story_id": forest.current_id(story_id), "moved": move}
 
     update(_post.story_id, {gone: into(gone) for gone in forest.merged})
     update(_post.position, {each: into(forest.nodes[each].story) for each in forest.moved})

@@ -83,7 +83,7 @@ story_posts = sa.Table(
     sa.Column("digest", sa.BigInteger, nullable=False),
     # The id of a stated parent that has not come yet.
     sa.Column("awaits", sa.Text),
-    # The position that the stream had reached when the post last changed stories.
+    # A number that rises whenever posts change their story or their text, for the index to follow.
     sa.Column("moved", sa.BigInteger),
     # The trailing zero bits of its position: a story's highest are an even sample of it.
     sa.Column("sample_rank", sa.SmallInteger, nullable=False),
