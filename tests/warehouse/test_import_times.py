@@ -81,9 +81,8 @@ def test_what_is_no_time_is_not_guessed():
     values += [
         "2024-03-16 25:00",
         "1.7106E+12",
-        "2024-03-16 오후 2:05",
+        "2024-03-16 2:05 shortly",
         "9" * 30,
-        "2:05 cet 16 Mar 2024",
         None,
     ]
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
+from nextpoll.dates.calendars import Calendar
+from nextpoll.dates.written import WrittenDate, read_date, read_time
+from nextpoll.dates.zones import Zone, find_zone, meanings_of
 from nextpoll.errors import NextpollError
 from nextpoll.times import DAY, HOUR, MINUTE
-from warehouse.imports.dates import Zone, date_readings, find_zone
 from warehouse.imports.options import ImportOptions
 from warehouse.reading.sources import Warn
 
@@ -21,17 +23,18 @@ _ISO_PATTERNS = [
 ]
 _RESPELLINGS = {
     r"\s+": " ",
-    r"(?i) uhr\b": "",
-    r"\(.*\)$|\[.*\]$": "",
     r"^(\d{8})[T_ ]?(\d\d)(\d\d)": "${1} ${2}:${3}:",
-    r"^(\S{6,},? \d\d?)\.(\d\d)\.?": "${1}:${2}:",
-    r"(?i) (\d\d?) ?([ap]m)\b": " ${1}:00 ${2}",
 }
+# The usual shapes, for which Polars is a hundred times quicker than ``read_time``.
 _CLOCK = (
-    r"^(?P<before>(?:.*?\D)??)(?P<hour>[0-2]?[0-9]):(?P<minute>[0-5][0-9])"
+    r"^(?P<before>.*?\D)(?P<hour>[0-2]?[0-9]):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9]|60)?(?:[.,][0-9]+)?)? ?(?i:(?P<half>[ap])\.? ?m\b\.?)? ?"
-    r"(?P<zone>(?:UTC|GMT)? ?[+-][0-9:]{1,5}|[A-Z]\w+/[\w/-]+|[Zz]\b|[A-Z]{2,5}\b)?(?P<after>.*)$"
+    r"(?P<zone>(?:UTC|GMT)? ?[+-][0-9:]{1,5}|[A-Z]\w+/[\w/-]+|[Zz]|[A-Z]{3,5})?(?P<after> \d{4})?$"
 )
+_PLAIN_DATE = r"^[ -~]*[0-9],?( at| -)?[ T:]$"
+# A later year is more likely one of the Buddhist calendar.
+_YEAR_2500 = 16_725_225_600
+_READINGS = {"day_first": pl.Int64, "month_first": pl.Int64, "remark": pl.String}
 
 _VALUE, _WALL, _ZONE = pl.col("value"), pl.col("wall"), pl.col("zone")
 _DAY_FIRST, _MONTH_FIRST = pl.col("day_first"), pl.col("month_first")
@@ -97,6 +100,8 @@ class TimeReader:
 
     def _by_parts(self, times: pl.DataFrame) -> pl.DataFrame:
         parts = _parts(times)
+        for remark in parts.filter(_DAY_FIRST.is_not_null())["remark"].drop_nulls().unique().sort():
+            self._warn(f"{self._path}: {remark}.")
         differing = parts.filter(_DAY_FIRST.ne_missing(_MONTH_FIRST))
         if differing.is_empty():
             return parts.with_columns(wall=_DAY_FIRST * DAY + pl.col("clock"))
@@ -147,12 +152,17 @@ class TimeReader:
                 self._warn(f"{self._path}: times without a zone were read as UTC; see --timezone.")
             return self._home or 0
         zone = find_zone(text, self._home)
+        if zone is None and self._home is not None:
+            self._warn(f"{self._path}: the zone {text!r} was taken for that of --timezone.")
+            return self._home
         if zone is None:
             raise self._error(
                 dated.filter(here),
                 f"is in the unknown or ambiguous zone {text!r}. "
                 "Name the zone that uses it with --timezone, such as Asia/Kolkata.",
             )
+        if self._home is None and isinstance(zone, int) and meanings_of(text):
+            self._warn(f"{self._path}: {text} was read as UTC{zone / HOUR:+g}; see --timezone.")
         return zone
 
     def _refuse(self, rows: pl.DataFrame, complaint: str) -> None:
@@ -210,7 +220,9 @@ def _by_pattern(times: pl.DataFrame, pattern: str) -> pl.DataFrame:
 def _by_iso_pattern(times: pl.DataFrame, pattern: str) -> pl.DataFrame:
     """Read by a pattern if it fits the first time. It is only a short cut past ``_by_parts``."""
     fits = _by_pattern(times.head(1), pattern)["wall"][0] is not None
-    return _by_pattern(times, pattern) if fits else times
+    if not fits:
+        return times
+    return _by_pattern(times, pattern).with_columns(wall=pl.when(_WALL < _YEAR_2500).then(_WALL))
 
 
 def _as_epoch(times: pl.DataFrame, least_digits: int) -> pl.DataFrame:
@@ -234,17 +246,36 @@ def _parts(times: pl.DataFrame) -> pl.DataFrame:
     half = pl.col("half").str.to_lowercase().replace_strict({"a": 0, "p": 12}, default=None)
     hours = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + half)
     clock = hours * HOUR + minute * MINUTE + second.fill_null(0)
-    parts = found.select(
-        date=pl.concat_str("before", "after", separator=" ").fill_null(times["value"]),
-        clock=pl.when(clock.fill_null(0) <= DAY).then(clock.fill_null(0)),
-        zone=_ZONE.str.strip_chars().fill_null(times["zone"]),
-    )
-    readings = pl.DataFrame(
-        [(date, *date_readings(date)) for date in parts["date"].drop_nulls().unique()],
-        schema={"date": pl.String, "day_first": pl.Int64, "month_first": pl.Int64},
+    is_usual = pl.col("before").str.contains(_PLAIN_DATE) & (clock <= DAY)
+    date = pl.when(is_usual).then(pl.concat_str("before", pl.col("after").fill_null("")))
+    parts = found.select(date=date, clock=clock, stated=_ZONE.str.strip_chars())
+    dates = pl.DataFrame(
+        [(date, *_readings(read_date(date))) for date in parts["date"].drop_nulls().unique()],
+        schema={"date": pl.String, **_READINGS},
         orient="row",
     )
-    return times.with_columns(parts).join(readings, "date", "left", maintain_order="left")
+    read = times.with_columns(parts).join(dates, "date", "left", maintain_order="left")
+    others = read.filter(pl.col("date").is_null())["value"].drop_nulls().unique()
+    written = zip(others, map(read_time, others), strict=True)
+    whole = pl.DataFrame(
+        [(value, *_readings(date), clock or 0, zone) for value, (date, clock, zone) in written],
+        schema={"value": pl.String, **_READINGS, "clock": pl.Int64, "stated": pl.String},
+        orient="row",
+    )
+    read = read.update(whole, on="value", include_nulls=True, maintain_order="left")
+    return read.with_columns(zone=pl.coalesce("stated", "zone"))
+
+
+def _readings(date: WrittenDate) -> tuple[int | None, int | None, str | None]:
+    """Return a date's two readings, and what was assumed. A word in doubt makes it no date."""
+    if date.unknown_words:
+        return None, None, None
+    remark = None
+    if date.calendar is not Calendar.GREGORIAN:
+        remark = f"dates were read in the {date.calendar} calendar"
+    elif date.doubtful_month:
+        remark = f"the month {date.doubtful_month!r} has several meanings; the likeliest was taken"
+    return date.day_first, date.month_first, remark
 
 
 def _localised(zone: str, which: str) -> pl.Expr:
