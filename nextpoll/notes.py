@@ -1,18 +1,20 @@
 """Counts what a reader skipped, repaired or assumed, so that none of it happens in silence."""
 
-_MOST_KINDS = 20
 _LONGEST_EXAMPLE = 60
 
 
 class Notes:
     """Keeps each kind of remark once, with its count and its first example."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_kinds: int = 20) -> None:
+        self._most_kinds = most_kinds
         self._kinds: dict[str, tuple[int, str]] = {}
 
     def add(self, remark: str, example: str = "", count: int = 1) -> None:
         """Count a remark, which is a sentence without its full stop."""
-        if count and (remark in self._kinds or len(self._kinds) < _MOST_KINDS):
+        if remark not in self._kinds and len(self._kinds) >= self._most_kinds:
+            remark, example = "There were further remarks", remark
+        if count:
             before, first = self._kinds.get(remark, (0, example[:_LONGEST_EXAMPLE]))
             self._kinds[remark] = before + count, first
 

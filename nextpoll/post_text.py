@@ -9,7 +9,11 @@ REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,31});")
 _UNSEEN = re.compile(r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)", re.I | re.DOTALL)
 _BREAK = re.compile(r"</?(?:p|br|div|li|h[1-6]|t[rdh]|blockquote|pre|hr|d[dt])\b[^<>]*>", re.I)
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
-_CERTAINLY_HTML = re.compile(r"</[A-Za-z]\w*>|<(?:br|img)\b[^<>]*>", re.IGNORECASE)
+_FORMATTING = "a|abbr|b|cite|code|del|div|em|font|h[1-6]|i|mark|p|q|s|small|span|strong|su[bp]|u"
+_FORMATTED = re.compile(rf"<({_FORMATTING})(?:\s[^<>]*)?>([^<]*\w[^<]*)</\1\s*>", re.IGNORECASE)
+# An image with its address, or a break that touches a word. With spaces around it, it is quoted.
+_DECORATION = re.compile(r"<img\s[^<>]*src=[^<>]*>|(?<=\w)<br\s*/?>|<br\s*/?>(?=\w)", re.I)
+_DEEPEST_FORMATTING = 8
 
 
 def html_text(markup: str) -> str:
@@ -24,9 +28,19 @@ def html_text(markup: str) -> str:
 
 
 def title_text(title: str) -> str:
-    """Give a title's text. RSS does not say whether it is HTML, so ``List<int>`` must survive."""
-    text = html_text(title) if _CERTAINLY_HTML.search(title) else REFERENCE.sub(character, title)
-    return " ".join(text.split())
+    """Give a title's text. RSS does not say whether it is HTML, so only formatting is taken out.
+
+    Markup that the title speaks of must survive, as in ``List<int>`` or ``Why </div> matters``.
+    """
+    if "<" in title:
+        title = _DECORATION.sub(" ", title)
+        for _ in range(_DEEPEST_FORMATTING):
+            title = _FORMATTED.sub(_inner_text, title)
+    return " ".join(REFERENCE.sub(character, title).split())
+
+
+def _inner_text(element: re.Match[str]) -> str:
+    return f" {element[2]} " if _BREAK.match(element[0]) else element[2]
 
 
 def character(reference: re.Match[str]) -> str:

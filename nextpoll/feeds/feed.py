@@ -27,6 +27,10 @@ class Feed:
     hub_url: str | None = None
     generator: str = ""
     finished: bool = False
+    # Where the publisher says that the feed goes on.
+    new_url: str | None = None
+    # What was skipped, repaired or assumed in reading it, in sentences.
+    notes: Sequence[str] = ()
     # The ids of entries that the publisher says are deleted (RFC 6721).
     deleted_ids: Sequence[str] = ()
     # How long the publisher asks readers to stay away, and in which hours of the week (UTC,

@@ -1,16 +1,19 @@
 """Decides which entries are the same post, though GUIDs may be absent, shared or regenerated."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from nextpoll.feeds.feed import FeedEntry
 from nextpoll.ids import digest
 from nextpoll.posts import Post
+from nextpoll.times import MINUTE
 from nextpoll.webpages.urls import permalink_key
 
 # Ids are indexed, and PostgreSQL's indexes take about 2,700 bytes a row.
 _LONGEST_ID = 600
+
+_Likeness = Callable[[Post], tuple[object, ...] | None]
 
 
 def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
@@ -42,7 +45,8 @@ def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
 def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
     """Give each post, in order, the id of the stored post that it is, or a free one.
 
-    ``stored`` must hold every post of the feed that shares an id, URL, title or time with one.
+    ``stored`` must hold every post of the feed that shares an id, URL, title or time with one,
+    or the text of one that has no title.
     """
     by_id = {post.post_id: post for post in stored}
     final = {
@@ -53,6 +57,8 @@ def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
     if not stored or len(final) == len(posts):
         return list(posts)
     final |= _renamed([post for post in posts if post.post_id not in final], posts, stored)
+    for likeness in (_on_any_host, *[_at_any_time] * _is_restamped(posts)):
+        final |= _same_words(posts, stored, final, likeness)
     taken = set(final.values())
     urls = Counter(known.url for known in stored)
     for post in posts:
@@ -90,6 +96,38 @@ def _renamed(
         if candidates:
             renamed[post.post_id] = candidates.pop()
     return renamed
+
+
+def _same_words(
+    posts: Sequence[Post], stored: Sequence[Post], final: dict[str, str], likeness: _Likeness
+) -> dict[str, str]:
+    """Find the stored ids of the remaining posts that say exactly what a vanished one said."""
+    present = {*final.values(), *(post.post_id for post in posts)}
+    vanished = {likeness(old): old.post_id for old in stored if old.post_id not in present}
+    known = {old.post_id for old in stored}
+    return {
+        post.post_id: vanished.pop(key)
+        for post in posts
+        if post.post_id not in final and post.post_id not in known
+        if (key := likeness(post)) and key in vanished
+    }
+
+
+def _on_any_host(post: Post) -> tuple[object, ...] | None:
+    """Describe a post of a site that builds its ids and links from any of its host names."""
+    path = permalink_key(post.url or "").partition("/")[2]
+    return (path, *_content(post)[1:]) if path and (post.title or post.text) else None
+
+
+def _at_any_time(post: Post) -> tuple[object, ...] | None:
+    return (*_likeness(post)[:2], post.text) if post.title or post.text else None
+
+
+def _is_restamped(posts: Sequence[Post]) -> bool:
+    """Tell whether all entries seem to bear the time of the fetch. Otherwise words may recur."""
+    times = [post.published_at for post in posts if post.published_at is not None]
+    is_alone = len(posts) == 1 and _has_guid(posts[0])
+    return bool(times and not is_alone and max(times) - min(times) <= MINUTE)
 
 
 def _is_edited(post: Post, old: Post, url_is_shared: bool) -> bool:

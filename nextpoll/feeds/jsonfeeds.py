@@ -7,11 +7,12 @@ from nextpoll.feeds.carried import categories_of, enclosures_of, language_of, li
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
 from nextpoll.feeds.markup import MAX_TAGS, UnreadableError, WrongKindError
+from nextpoll.notes import Notes
 from nextpoll.post_text import html_text
 from nextpoll.posts import Carried
 
 
-def parse_json_feed(text: str, url: str) -> Feed:
+def parse_json_feed(text: str, url: str, notes: Notes) -> Feed:
     if text.count("{") + text.count("[") > MAX_TAGS:
         raise UnreadableError(f"it has more than {MAX_TAGS:,} objects")
     try:
@@ -25,9 +26,10 @@ def parse_json_feed(text: str, url: str) -> Feed:
     items = _objects(document["items"])
     if len(items) > MAX_ENTRIES:
         raise UnreadableError(f"it has more than {MAX_ENTRIES:,} entries")
+    notes.add("An entry that is no object was left out", count=len(document["items"]) - len(items))
     hubs = [hub for hub in _objects(document.get("hubs")) if _text(hub, "type").lower() == "websub"]
     return Feed(
-        entries=[_entry(item, url, _text(document, "language")) for item in items if item],
+        entries=[_entry(item, url, _text(document, "language"), notes) for item in items],
         title=_text(document, "title") or None,
         next_url=web_url(_text(document, "next_url"), url),
         self_url=web_url(_text(document, "feed_url"), url),
@@ -36,8 +38,9 @@ def parse_json_feed(text: str, url: str) -> Feed:
     )
 
 
-def _entry(item: dict[str, Any], base: str, language: str) -> FeedEntry:
-    dates = (parse_date(_text(item, name)) for name in ("date_published", "date_modified"))
+def _entry(item: dict[str, Any], base: str, language: str, notes: Notes) -> FeedEntry:
+    written = (_text(item, name) for name in ("date_published", "date_modified"))
+    dates = (parse_date(text, notes, language) for text in written)
     text = _text(item, "content_text") or html_text(_text(item, "content_html"))
     authors = _objects(item.get("authors")) or _objects([item.get("author")])
     return FeedEntry(

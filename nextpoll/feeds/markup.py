@@ -3,10 +3,12 @@
 import codecs
 import contextlib
 import re
+from collections.abc import Callable
 from xml.sax.saxutils import escape
 
 from lxml import etree
 
+from nextpoll.notes import Notes
 from nextpoll.post_text import REFERENCE, character
 
 Element = etree._Element
@@ -50,7 +52,7 @@ class WrongKindError(UnreadableError):
     """The document is something else, such as a web page."""
 
 
-def decoded(body: bytes, content_type: str = "") -> str:
+def decoded(body: bytes, content_type: str = "", notes: Notes | None = None) -> str:
     """Decode a document. Labels lie, and valid UTF-8 is hardly an accident, so it comes first."""
     for mark, encoding in _MARKS.items():
         if body.startswith(mark):
@@ -64,12 +66,18 @@ def decoded(body: bytes, content_type: str = "") -> str:
             name = codecs.lookup(label).name
             if not name.startswith(("utf", "ascii", "punycode", "idna")):
                 return body.decode(_SUPERSETS.get(name, name), "replace")
-    text = body.decode("utf-8-sig", "replace")
-    outside_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return text if outside_ascii > 2 * text.count("\ufffd") else body.decode("cp1252", "replace")
+    text, notes = body.decode("utf-8-sig", "replace"), notes or Notes()
+    outside_ascii, broken = len(text) - len(text.encode("ascii", "ignore")), text.count("\ufffd")
+    if outside_ascii > 2 * broken or not broken:
+        notes.add("A byte that is not UTF-8 was replaced", count=broken)
+        return text
+    notes.add("It is not UTF-8 and names no other encoding, so it was read as Windows-1252")
+    return body.decode("cp1252", "replace")
 
 
-def parse_xml(text: str, roots: str) -> Element:
+def parse_xml(
+    text: str, roots: str, notes: Notes, repair: Callable[[str], str] | None = None
+) -> Element:
     """Parse the first element whose name matches the pattern ``roots``, repaired if need be."""
     start = re.search(rf"<((?:\w{{1,20}}:)?(?:{roots}))[\s>]", text)
     if not start or re.search("<html|<!doctype html", text[: start.start()], re.IGNORECASE):
@@ -82,7 +90,9 @@ def parse_xml(text: str, roots: str) -> Element:
         return _tree(document, recover=False)
     except (etree.XMLSyntaxError, ValueError):
         try:
-            return _tree(_repaired(document, start[1]), recover=True)
+            notes.add("Its XML is broken, and was repaired")
+            mended = repair(document) if repair else _repaired(document, start[1], notes)
+            return _tree(mended, recover=True)
         except etree.XMLSyntaxError:
             raise UnreadableError("its XML is broken beyond repair") from None
 
@@ -122,13 +132,14 @@ def _with_entities(document: str, prolog: str) -> str:
     return _NAMED_REFERENCE.sub(lambda found: values.get(found[1], found[0]), document)
 
 
-def _repaired(document: str, root: str) -> str:
+def _repaired(document: str, root: str, notes: Notes) -> str:
     end = document.rfind(f"</{root}")
     if end < 0:
         # Cut short. Half an entry would be stored for good, so only whole ones are kept.
         end = max(document.rfind(f"</{tag}>") for tag in ("item", "entry"))
         if end < 0:
             raise UnreadableError("it is cut short")
+        notes.add("It is cut short, and only its whole entries were read")
     document = without_forbidden(document[: document.find(">", end) + 1 or None])
     document = _DAMAGE.sub(_mended, document)
     return _RAW_HTML.sub(lambda found: found[1] + found[3].replace("<", "&lt;"), document)

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from lxml import etree
 
 from nextpoll.feeds.markup import Element, parse_xml, without_forbidden
+from nextpoll.feeds.opml_repair import is_cut, repaired_opml
 from nextpoll.feeds.tags import tidy_tag
+from nextpoll.notes import Notes
 
 
 class Outline(NamedTuple):
@@ -19,15 +21,21 @@ class Outline(NamedTuple):
 
 
 def is_opml(text: str) -> bool:
-    return text.lstrip().startswith("<") and bool(re.search(r"<opml[\s>]", text[:65536]))
+    return bool(re.search(r"<opml[\s>]", text[:65536]))
 
 
-def read_opml(text: str) -> list[Outline]:
+def read_opml(text: str, notes: Notes | None = None) -> list[Outline]:
     """Read each feed once, with the tags of all its places, or raise ``UnreadableError``."""
     feeds: dict[str, Outline] = {}
-    for outline in parse_xml(text, "opml").iter("{*}outline"):
+    notes = notes or Notes()
+    for outline in parse_xml(text, "opml", notes, repaired_opml).iter("{*}outline"):
         values = _values(outline)
-        if url := _feed_url(values):
+        if is_cut(values):
+            notes.add("It is cut short, and its last outline was left out", _name(values))
+        elif not (url := _feed_url(values)):
+            if values.keys() & {"type", "xmlurl", "htmlurl", "url"} and not len(outline):
+                notes.add(f"The outline {_name(values)[:80]!r} names no feed, and was left out")
+        else:
             around = map(_values, outline.iterancestors("{*}outline"))
             folders = [_name(each) for each in around if not _feed_url(each)][::-1]
             tags = map(tidy_tag, (*folders, *re.split("[,/]", values.get("category", ""))))

@@ -1,5 +1,7 @@
 """Reads RSS 0.9 to 2.0 and Atom. Feeds mix their elements freely, so one reader takes both."""
 
+import base64
+import contextlib
 import re
 from functools import lru_cache
 
@@ -8,7 +10,8 @@ from lxml import etree
 from nextpoll.feeds.carried import categories_of, enclosures_of, language_of, links_in
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
-from nextpoll.feeds.markup import Element, UnreadableError, parse_xml
+from nextpoll.feeds.markup import Element, UnreadableError, parse_xml, without_forbidden
+from nextpoll.notes import Notes
 from nextpoll.post_text import html_text, title_text
 from nextpoll.posts import Carried, Enclosure
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
@@ -27,6 +30,7 @@ _PREFIXES = {
     "wellformedweb.org/commentapi": "wfw:",
     "syndication/thread": "thr:",
     "itunes.com": "itunes:",
+    "1999/xhtml": "xhtml:",
 }
 _RSS_NAMESPACE = re.compile(r"purl.org/rss/1.0/?$|netscape.com|userland.com|harvard.edu|rssboard")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
@@ -36,13 +40,24 @@ _DATES = (
     *("pubdate", "published", "issued", "dc:date", "dc:issued", "dc:created", "created", "date"),
     *("updated", "modified", "dc:modified"),
 )
-_TEXTS = ("content:encoded", "content", "description", "summary", "dc:description")
+_TEXTS = (
+    "content:encoded",
+    "content",
+    "xhtml:body",
+    "xhtml:div",
+    "description",
+    "summary",
+    "dc:description",
+)
+# Atom encodes content of such a type in Base64.
+_BINARY = re.compile(r"(?!text/)\w+/[\w.+-]+(?<![/+]xml)")
+_AUTHORS = ("dc:creator", "dc:author", "author", "itunes:author")
 _PERIODS = {"hourly": HOUR, "daily": DAY, "weekly": WEEK, "monthly": 30 * DAY, "yearly": 365 * DAY}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
-def parse_xml_feed(text: str, url: str) -> Feed:
-    root = parse_xml(text, "rss|feed|RDF")
+def parse_xml_feed(text: str, url: str, notes: Notes) -> Feed:
+    root = parse_xml(text, "rss|feed|RDF", notes)
     top = _children(root)
     channel = top.get("channel", [root])[0]
     head = _children(channel)
@@ -57,18 +72,19 @@ def parse_xml_feed(text: str, url: str) -> Feed:
     deleted = (each.get("ref", "").strip() for each in head.get("at:deleted-entry", ()))
     return Feed(
         deleted_ids=list(filter(None, deleted)),
-        entries=[_entry(item, base, language) for item in items if len(item)],
+        entries=[_entry(item, base, language, notes) for item in items],
         title=_title(head),
         next_url=links.get("next") or links.get("prev-archive"),
         self_url=links.get("self"),
         hub_url=links.get("hub"),
+        new_url=web_url(_text(head, "itunes:new-feed-url"), base),
         generator=" ".join(f"{found.text} {found.get('uri')}" for found in generator).lower(),
         ttl_seconds=_ttl_seconds(head),
         skipped_hours=_skipped_hours(head),
     )
 
 
-def _entry(item: Element, base: str, language: str | None) -> FeedEntry:
+def _entry(item: Element, base: str, language: str | None, notes: Notes) -> FeedEntry:
     fields = _children(item)
     for group in fields.get("media:group", ()):
         fields = _children(group) | fields
@@ -77,7 +93,8 @@ def _entry(item: Element, base: str, language: str | None) -> FeedEntry:
     guid = _text(fields, "guid", "id") or item.get(_RDF_ABOUT) or ""
     is_permalink = "guid" in fields and fields["guid"][0].get("isPermaLink") != "false"
     url = links.get("alternate") or (web_url(guid, "") if is_permalink else None)
-    dates = (parse_date(fields[name][0].text or "") for name in _DATES if name in fields)
+    written = (fields[name][0].text or "" for name in _DATES if name in fields)
+    dates = (parse_date(date, notes, language) for date in written)
     comments = _number(_text(fields, "slash:comments", "thr:total"))
     parents = fields.get("thr:in-reply-to")
     text, text_links, text_language = _body(fields, base)
@@ -132,9 +149,15 @@ def _number(text: str | None) -> int | None:
 
 
 def _markup(element: Element) -> str:
-    if not len(element):
-        return element.text or ""
-    return re.sub(r"(</?)\w+:", r"\1", etree.tostring(element, encoding="unicode", with_tail=False))
+    if len(element):
+        written = etree.tostring(element, encoding="unicode", with_tail=False)
+        return re.sub(r"(</?)\w+:", r"\1", written)
+    if element.get("mode") == "base64" or _BINARY.fullmatch(element.get("type", "")):
+        with contextlib.suppress(ValueError):  # It was not encoded after all.
+            content = base64.b64decode("".join((element.text or "").split()), validate=True)
+            text = content.decode(errors="replace")
+            return "" if "\0" in text or "\ufffd" in text else without_forbidden(text)
+    return element.text or ""
 
 
 def _is_plain(element: Element) -> bool:
@@ -146,7 +169,8 @@ def _title(fields: Children) -> str | None:
         markup = _markup(element)
         if _is_plain(element):
             return " ".join(markup.split()) or None
-        return title_text(markup) or None
+        is_html = len(element) or "html" in element.get("type", "")
+        return (" ".join(html_text(markup).split()) if is_html else title_text(markup)) or None
     return None
 
 
@@ -184,7 +208,7 @@ def _enclosures(fields: Children, base: str) -> tuple[Enclosure, ...]:
 
 def _author(fields: Children) -> str | None:
     people = (_text(_children(person), "name") for person in fields.get("author", ()))
-    return next(filter(None, people), None) or _text(fields, "dc:creator", "author")
+    return next(filter(None, people), None) or _text(fields, *_AUTHORS)
 
 
 def _links(fields: Children, base: str) -> dict[str, str]:

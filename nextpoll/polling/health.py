@@ -31,6 +31,14 @@ class Failing:
 
 
 @dataclass(frozen=True, slots=True)
+class Noted:
+    """What was skipped, repaired or assumed when a feed was last read."""
+
+    feed_id: str
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Gap:
     """A span in which a feed's posts may have been missed."""
 
@@ -81,6 +89,8 @@ class Health:
     gap_count: int
     gaps: Sequence[Gap]
     plan_problem: str | None = None
+    noted_count: int = 0
+    noted: Sequence[Noted] = ()
 
     @property
     def measured_delay_seconds(self) -> float | None:
@@ -124,3 +134,4 @@ class FeedStatus:
     error: str | None = None
     push: str | None = None
     gaps: Sequence[Gap] = ()
+    notes: Sequence[str] = ()

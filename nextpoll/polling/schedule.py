@@ -95,6 +95,12 @@ class Schedule:
         reason = f"it failed {times}, and is tried less often meanwhile"
         self.plan(now + self._backoff(self.failures), reason)
 
+    def plan_after_absence(self, now: int, state: str, absences_before: int) -> None:
+        """Ask for an account again after an hour, and then ever less often, down to once a week."""
+        self.failures, self.error = absences_before + 1, f"the account is {state}"
+        seconds = min(HOUR << 2 * min(absences_before, 4), WEEK)
+        self.plan(now + seconds, f"{self.error}, and is asked again after {duration(seconds)}")
+
     def plan_after_refusal(self, now: int, error: str, until: int) -> None:
         """Wait as long as the server said, and longer if it keeps refusing."""
         self.polled_at, self.error, self.held_until = now, error, until

@@ -30,6 +30,7 @@ def health_text(health: Health, stoppage: str | None) -> str:
         ("Predicted delay", "no plan yet" if predicted is None else duration(predicted)),
         *([("Plan", health.plan_problem)] if health.plan_problem else []),
         ("Failing feeds", f"{health.failing_count:,}"),
+        ("Feeds with notes", f"{health.noted_count:,}"),
         ("Gaps", f"{health.gap_count:,} (7 days)"),
     ]
     return "\n\n".join(_table(rows) for rows in (facts, *_health_tables(health)) if len(rows) > 1)
@@ -70,6 +71,7 @@ def _health_tables(health: Health) -> Iterator[list[Sequence[object]]]:
         *((f.feed_id, f.failures, iso(f.next_poll_at), f.error) for f in health.failing),
     ]
     yield _gap_rows(health.gaps)
+    yield [("Feed", "note"), *((f.feed_id, note) for f in health.noted for note in f.notes)]
 
 
 def feed_text(feed: FeedStatus, now: int) -> str:
@@ -88,6 +90,7 @@ def feed_text(feed: FeedStatus, now: int) -> str:
         ("Posts a day", feed.posts_per_day and f"about {feed.posts_per_day:,.2f}"),
         ("Push", feed.push),
         ("Error", feed.error),
+        *(("Note", note) for note in feed.notes),
     ]
     tables = ([fact for fact in facts if fact[1]], _gap_rows(feed.gaps))
     return "\n\n".join(_table(rows) for rows in tables if len(rows) > 1)

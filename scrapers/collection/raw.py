@@ -83,6 +83,6 @@ def _store_again(
             store_profile(connection, raw.platform, profile, raw.received_at)
         return
     # What an old response said of the feed itself may no longer hold.
-    page = replace(page, state=None, source=None, title=None)
+    page = replace(page, state=None, source=None, title=None, notes=None)
     with Ingest(connection, dataset, raw.received_at) as ingest:
         ingest.store_page(raw.feed_key, adapter, page, call, revise_above=0, redate=True)

@@ -50,6 +50,8 @@ class TaskProgress:
     is_page: bool = False
     is_finished: bool = False
     failure: str | None = None
+    # What a search has to say of itself. A feed's notes are in its status.
+    remark: str | None = None
 
 
 def record_answer(connection: Connection, holder: str, answer: Answer) -> TaskProgress:
@@ -77,7 +79,8 @@ def _advance(connection: Connection, holder: str, answer: Answer, page: Page) ->
         tasks.hand_back(connection, replace(task, state=State.DONE.value), holder)
     else:
         tasks.remove_tasks(connection, [task.key])
-    return TaskProgress(is_page=True, is_finished=not goes_on)
+    remark = page.notes if answer.walk.call.kind is Kind.SEARCH else None
+    return TaskProgress(is_page=True, is_finished=not goes_on, remark=remark)
 
 
 def _retry(

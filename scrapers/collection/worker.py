@@ -216,5 +216,5 @@ class QueueSpider(Spider[QueueArguments]):
         self._totals.update(
             pages=recorded.is_page, finished=recorded.is_finished, failed=bool(recorded.failure)
         )
-        if recorded.failure:
-            self.warn_once(recorded.failure)
+        if warning := recorded.failure or recorded.remark:
+            self.warn_once(warning)

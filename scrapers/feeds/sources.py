@@ -11,6 +11,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.feeds.feed import MAX_URL_LENGTH
 from nextpoll.feeds.markup import UnreadableError, decoded
 from nextpoll.feeds.opml import is_opml, read_opml
+from nextpoll.notes import Notes
 from scrapers.fetching.guard import allowance
 from scrapers.fetching.settings import MEGABYTE, FetchArguments
 from warehouse.reading import read_list
@@ -18,9 +19,13 @@ from warehouse.reading.sources import Warn, open_unpacked
 
 MAX_OPML_BYTES = 64 * MEGABYTE
 
+_MOST_REMARKS = 1000
 _COLUMNS = ("source", "url", "feed", "feed_url", "xml_url", "rss", "link", "handle", "feed_id")
 _FILE_NAME = re.compile(
     r"([./~].*|[^@:]*\.(opml|txt|csv|tsv|xlsx|jsonl|list|gz)|[^/@:]*\.(xml|json))"
+)
+_READERS_SCHEME = re.compile(
+    r"^(?:(?:web\+)?(?:feed|itpc|pcast|podcast|rss)(s?):(?://)?|//)(?:(https?):?//)?", re.IGNORECASE
 )
 _BARE_ADDRESS = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?([/?]\S*)?")
 
@@ -57,8 +62,7 @@ def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]
 
 def address_of(text: str) -> str:
     """Return the URL meant by an address as people copy it."""
-    url = re.sub(r"^(feed|itpc|pcast):(?=http)", "", text.strip("<>"), flags=re.IGNORECASE)
-    url = re.sub(r"^(feed|itpc|pcast)://", "http://", url, flags=re.IGNORECASE).partition("#")[0]
+    url = _READERS_SCHEME.sub(_web_scheme, text.strip("<>")).partition("#")[0]
     if _BARE_ADDRESS.fullmatch(url):
         url = f"{'http' if re.match(r'(localhost|[0-9.]+)([:/]|$)', url) else 'https'}://{url}"
     try:
@@ -76,16 +80,23 @@ def address_of(text: str) -> str:
     return url.replace(" ", "%20")
 
 
+def _web_scheme(written: re.Match[str]) -> str:
+    usual = "http" if written[1] == "" else "https"
+    return f"{(written[2] or usual).lower()}://"
+
+
 def _listed(path: Path, warn: Warn) -> Iterator[Source]:
     with open_unpacked(path) as file:
         content = file.read(MAX_OPML_BYTES + 1)
-    if is_opml(text := decoded(content)):
+    if is_opml(text := decoded(content, notes=(notes := Notes(_MOST_REMARKS)))):
         if len(content) > MAX_OPML_BYTES:
             raise NextpollError(f"{path} is over {MAX_OPML_BYTES // MEGABYTE} MB. Split it.")
         try:
-            outlines = read_opml(text)
+            outlines = read_opml(text, notes)
         except UnreadableError as error:
             raise NextpollError(f"{path} was refused: {error}. Export it again.") from None
+        for sentence in notes.sentences():
+            warn(f"{path.name}: {sentence}")
         for url, title, tags in outlines:
             yield Source(text=url, title=title, tags=list(tags), place=path.name, is_feed=True)
     elif re.match(r"\s*<(?!http)", text):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from nextpoll.collection.accounts import Profile
 from nextpoll.errors import NextpollError
 from nextpoll.feeds.discovery import feed_candidates
 from nextpoll.holds import Manners
@@ -18,10 +19,12 @@ from scrapers.fetching.errors import Failure, FetchError
 from scrapers.fetching.guard import allowance, host_of
 from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import Call, CallError, Kind, Response, TemporaryError
+from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.caller import Caller
 from scrapers.platforms.ledger import Ticket, Wait
 from scrapers.platforms.registry import Adapters, Handle, recognise
 from scrapers.platforms.web import NotAFeedError, WebAdapter
+from scrapers.platforms.webfinger import server_of_handle
 from warehouse.database import Connection
 from warehouse.errors import UnavailableError, UnstorableError
 from warehouse.feeds.choices import Choices, apply_choices
@@ -111,16 +114,20 @@ class AddSpider(Spider[AddArguments]):
     async def _add_account(self, handle: Handle, chosen: Choices) -> None:
         adapter = self._adapters.api(handle.platform, handle.base_url)
         self.guard.allow([adapter.base_url])
-        call = Call(Kind.LOOKUP, handle.name)
-        ticket = await self._caller.reserve(adapter, call)
-        if isinstance(ticket, Wait):
-            until = "" if ticket.capped else f". Try again after {iso(ticket.until)}"
-            raise NextpollError(f"{adapter.label} cannot be asked now: {ticket.reason}{until}")
-        page = await self._caller.parse(ticket, await self._caller.send(ticket))
-        if not page.profiles:
-            raise NextpollError(f"{adapter.label} shows no such account. Check the handle")
         self._hosts.add(allowance(adapter.base_url))
-        account = (adapter.platform, adapter.base_url, page.profiles[0])
+        try:
+            profile = await self._look_up(adapter, handle.name)
+        except (CallError, NextpollError):
+            # The server that a domain names is not the user's word, so the guard judges it.
+            is_federated = handle.base_url and "@" not in handle.name
+            server = is_federated and await server_of_handle(
+                self.client, handle.name, adapter.base_url
+            )
+            if not server or server == adapter.base_url:
+                raise
+            adapter = self._adapters.api(handle.platform, server)
+            profile = await self._look_up(adapter, handle.name)
+        account = (adapter.platform, adapter.base_url, profile)
         dataset = self.arguments.dataset
 
         def save(connection: Connection) -> None:
@@ -128,6 +135,16 @@ class AddSpider(Spider[AddArguments]):
             apply_choices(connection, dataset, {key: chosen})
 
         await self.writer.write(save)
+
+    async def _look_up(self, adapter: ApiAdapter, name: str) -> Profile:
+        ticket = await self._caller.reserve(adapter, Call(Kind.LOOKUP, name))
+        if isinstance(ticket, Wait):
+            until = "" if ticket.capped else f". Try again after {iso(ticket.until)}"
+            raise NextpollError(f"{adapter.label} cannot be asked now: {ticket.reason}{until}")
+        page = await self._caller.parse(ticket, await self._caller.send(ticket))
+        if not page.profiles:
+            raise NextpollError(f"{adapter.label} shows no such account. Check the handle")
+        return page.profiles[0]
 
     async def _checked(self, url: str, source: Source) -> tuple[str, str | None]:
         """Returns the address and title of the feed at the URL, or of one that its page names."""

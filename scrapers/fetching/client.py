@@ -3,6 +3,7 @@
 import errno
 import socket
 import ssl
+from dataclasses import replace
 from functools import lru_cache
 from typing import cast
 
@@ -17,6 +18,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from yarl import URL
 
+from scrapers.fetching.cookies import ChainCookies
 from scrapers.fetching.deadlines import Deadlines
 from scrapers.fetching.errors import Failure, FetchError, too_large
 from scrapers.fetching.gate import Gate
@@ -31,7 +33,10 @@ _REFUSAL = "refused by the address guard"
 
 
 class Client:
-    """The HTTP client of one spider. It keeps no cookies, sends no Referer and retries nothing."""
+    """The HTTP client of one spider. It sends no Referer and retries nothing.
+
+    It keeps cookies only within one chain of redirects.
+    """
 
     def __init__(self, crawler: Crawler, guard: Guard, gate: Gate) -> None:
         self._guard, self._gate = guard, gate
@@ -46,6 +51,7 @@ class Client:
     async def send(self, request: Outgoing) -> Reply:
         """Returns the reply, whatever its status, or raises a ``FetchError``."""
         redirects: list[tuple[str, int]] = []
+        cookies = None
         while len(redirects) <= self._max_redirects:
             try:
                 reply = await self._send_one(request)
@@ -56,7 +62,9 @@ class Client:
                 reply.redirects = redirects
                 return reply
             redirects.append((request.url, reply.status))
-            request = onward
+            cookies = cookies or ChainCookies()
+            cookies.take_from(reply)
+            request = replace(onward, headers={**onward.headers, **cookies.headers_for(onward.url)})
         message = f"it redirects more than {self._max_redirects} times"
         raise FetchError(Failure.TOO_MANY_REDIRECTS, message)
 

@@ -21,9 +21,13 @@ def cache_lifetime(headers: Mapping[str, str], now: float) -> int:
     if "no-cache" in control or "no-store" in control:
         return 0
     if max_age := _MAX_AGE.search(control):
-        age = _SECONDS.fullmatch(headers.get("age", "").strip())
-        return max(0, int(max_age[1]) - (int(float(age[0])) if age else 0))
-    return int(_seconds_until(headers["expires"], headers, now) or 0) if "expires" in headers else 0
+        lifetime = float(max_age[1])
+    elif "expires" in headers:
+        lifetime = _seconds_until(headers["expires"], headers, now) or 0
+    else:
+        return 0
+    age = _SECONDS.fullmatch(headers.get("age", "").strip())
+    return max(0, int(lifetime - (float(age[0]) if age else 0)))
 
 
 def _seconds_until(date: str, headers: Mapping[str, str], now: float) -> float | None:

@@ -16,6 +16,8 @@ class Outgoing:
     body: bytes = b""
     manners: Manners = field(default_factory=Manners)
     follows_redirects: bool = True
+    # Whether a POST stays one through any redirect. Browsers turn it into a GET.
+    keeps_method: bool = False
     timeout_seconds: float | None = None
     max_bytes: int | None = None
     # Forbids even the repeat on a kept-alive connection that turns out to be closed.

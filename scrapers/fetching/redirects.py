@@ -16,10 +16,10 @@ _HARMLESS_HEADERS = {
     "accept-encoding",
     "accept-language",
     "content-type",
-    "if-modified-since",
-    "if-none-match",
     "user-agent",
 }
+# They speak of one address. Another page might answer 304 to them (RFC 9110, section 15.4).
+_OF_ONE_ADDRESS = ("if-modified-since", "if-none-match", "cookie")
 
 
 def redirected(request: Outgoing, reply: Reply) -> Outgoing | None:
@@ -34,13 +34,15 @@ def redirected(request: Outgoing, reply: Reply) -> Outgoing | None:
         raise FetchError(Failure.INVALID_URL, "it redirects to an invalid URL") from None
     if target.scheme not in ("http", "https"):
         return None
-    headers = request.headers
+    headers = {
+        name: v for name, v in request.headers.items() if name.lower() not in _OF_ONE_ADDRESS
+    }
     if target[:2] != source[:2]:
         headers = {name: v for name, v in headers.items() if name.lower() in _HARMLESS_HEADERS}
         # Servers often copy the query into Location. Only an upgrade to HTTPS may keep it.
         if target[:2] != ("https", source.netloc):
             url = _without_credentials(url, source.query)
-    if request.method not in ("GET", "HEAD") and reply.status <= 303:
+    if request.method not in ("GET", "HEAD") and reply.status <= 303 and not request.keeps_method:
         headers = {name: v for name, v in headers.items() if name.lower() != "content-type"}
         request = replace(request, method="GET", body=b"")
     return replace(request, url=url, headers=headers)

@@ -81,7 +81,7 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         """Returns the response, whatever its status, or raises a ``FetchError``.
 
         It waits for the server's turn, keeps its holds as ``manners`` says, and follows
-        redirects. Nothing is retried. ``Request.meta`` takes ``dont_redirect``,
+        redirects. Nothing is retried. ``Request.meta`` takes ``dont_redirect``, ``keep_method``,
         ``download_timeout``, ``download_maxsize``; ``dont_retry``, which forbids even the repeat
         on a kept-alive connection that turns out to be closed; and ``wants_body``, a function of
         the content type that can leave the body unread.
@@ -108,6 +108,7 @@ class Spider(scrapy.Spider, Generic[Arguments]):
                 request.body,
                 self.manners,
                 follows_redirects=not meta.get("dont_redirect"),
+                keeps_method=bool(meta.get("keep_method")),
                 timeout_seconds=meta.get("download_timeout"),
                 max_bytes=meta.get("download_maxsize"),
                 only_once=bool(meta.get("dont_retry")),

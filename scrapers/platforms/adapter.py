@@ -102,6 +102,10 @@ class Page:
     state: FeedState | None = None
     source: str | None = None
     title: str | None = None
+    # What was skipped, repaired or assumed, a sentence a line. An empty text clears the last notes.
+    notes: str | None = None
+    # Where the source says that it goes on. That is believed once a feed has been read there.
+    successor: str | None = None
 
     # For a later walk's first call. Take them from the first page of this one.
     etag: str | None = None
@@ -113,6 +117,9 @@ class Page:
 
 class CallError(Exception):
     """The response holds no page. The message says why, and may be shown and stored."""
+
+    # As of a page.
+    successor: str | None = None
 
 
 class TemporaryError(CallError):
@@ -144,6 +151,8 @@ class Adapter(ABC):
     has_profiles: ClassVar[bool] = False
     # Whether ``identify`` must be shown stored posts.
     needs_stored_posts: ClassVar[bool] = False
+    # Whether a post with an old date shows that the newer ones have all been passed.
+    is_ordered_by_date: ClassVar[bool] = True
 
     @abstractmethod
     def request(self, call: Call) -> Request:

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from nextpoll.collection.accounts import Profile
 from nextpoll.errors import NextpollError
+from nextpoll.notes import Notes
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.settings import PlatformSettings
@@ -143,6 +144,15 @@ def following(call: Call, cursor: str | None) -> Call | None:
 def each(nodes: Iterable[JsonNode], read: Callable[[JsonNode], Item | None]) -> list[Item]:
     """Return the items that can be read, so that an odd one does not cost the page."""
     return [item for item in map(read, nodes) if item is not None]
+
+
+def left_out(call: Call, items: JsonNode, posts: Sequence[Post], *others: str | None) -> str | None:
+    """Return the notes on a page of a timeline. An older page speaks only if it has news."""
+    notes = Notes()
+    remark = "A post that is not public, or cannot be read, was left out"
+    notes.add(remark, count=len(list(items)) - len(posts))
+    said = "\n".join([*filter(None, others), *notes.sentences()])
+    return said if said or not call.cursor else None
 
 
 def interactions_of(posts: Iterable[Post], *kinds: Kind) -> list[Call]:

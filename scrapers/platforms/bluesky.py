@@ -22,6 +22,7 @@ from scrapers.platforms.api import (
     following,
     header_allowances,
     interactions_of,
+    left_out,
     page_limit,
     profile_page,
 )
@@ -105,7 +106,7 @@ class BlueskyAdapter(ApiAdapter):
                     return Page(state=FeedState.PROTECTED)
                 return profile_page(profile)
             case Kind.TIMELINE if body["feed"].is_list:
-                return _timeline(body["feed"], older)
+                return _timeline(call, body["feed"], older)
             case Kind.COMMENTS if body["thread"]:
                 return Page(comments=list(_comments(body["thread"])))
             case Kind.REPOSTS if body["repostedBy"].is_list:
@@ -140,12 +141,14 @@ def _profile(actor: JsonNode) -> Profile | None:
     )
 
 
-def _timeline(feed: JsonNode, older: Call | None) -> Page:
+def _timeline(call: Call, feed: JsonNode, older: Call | None) -> Page:
     if not all(_is_public(item["reason"]["by"] or item["post"]["author"]) for item in feed):
         return Page(state=FeedState.PROTECTED)
     posts = each(feed, lambda item: _repost(item) if _is_repost(item) else _post(item["post"]))
     interactions = interactions_of(posts, Kind.COMMENTS, Kind.REPOSTS, Kind.QUOTES)
-    return Page(posts=posts, interactions=interactions, next=older)
+    return Page(
+        posts=posts, interactions=interactions, next=older, notes=left_out(call, feed, posts)
+    )
 
 
 def _is_repost(item: JsonNode) -> bool:

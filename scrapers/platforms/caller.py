@@ -66,7 +66,29 @@ class Caller:
         return _response(request, reply, self._spider.gate.clock())
 
     async def parse(self, ticket: Ticket, response: Response) -> Page:
-        """Returns the page, or raises ``CallError`` or ``CredentialError``."""
+        """Returns the page, or raises ``CallError`` or ``CredentialError``.
+
+        If the response names a successor, and that can be read, the page is the successor's.
+        """
+        try:
+            page = await self._parsed(ticket, response)
+        except CallError as error:
+            if error.successor and (moved := await self._at(error.successor, ticket)):
+                return moved
+            raise
+        return (page.successor and await self._at(page.successor, ticket)) or page
+
+    async def _at(self, successor: str, old: Ticket) -> Page | None:
+        ticket = replace(old, call=Call(old.call.kind, successor, wanted=old.call.wanted))
+        try:
+            page = await self._parsed(ticket, await self.send(ticket))
+        except (CallError, FetchError):
+            return None
+        source = page.source or successor
+        leads_back = old.call.subject in (source, page.successor)
+        return None if leads_back or page.state else replace(page, source=source)
+
+    async def _parsed(self, ticket: Ticket, response: Response) -> Page:
         try:
             if ticket.has_quota:
                 return await self._spider.writer.call(self._ledger.parse, ticket, response)
@@ -94,7 +116,8 @@ def _response(request: Request, reply: Reply, now: float) -> Response:
     visited = (*(url for url, _ in reply.redirects), reply.url)
     hops = [_unsigned(url, request) for url in visited[1:]]
     permanent = len([*takewhile(lambda hop: hop[1] in (301, 308), reply.redirects)])
-    moved_to = hops[permanent - 1] if permanent else None
+    # A gate that sets a cookie sends us back to where we were.
+    moved_to = hops[permanent - 1] if permanent and hops[-1] != request.url else None
     return Response(hops[-1], reply.status, reply.headers, reply.body, now, moved_to)
 
 

@@ -26,6 +26,7 @@ from scrapers.platforms.api import (
     each,
     following,
     interactions_of,
+    left_out,
     page_limit,
     profile_page,
 )
@@ -34,7 +35,7 @@ from scrapers.platforms.json_node import JsonNode, counts
 _LEAST_CALLS_PER_HOUR = 200
 _PAGE_FIELDS = "id,name,username,about,link,followers_count"
 _POST_FIELDS = (
-    "id,created_time,message,story,permalink_url,parent_id,shares,"
+    "id,created_time,message,story,permalink_url,parent_id,shares,privacy,is_published,"
     "reactions.limit(0).summary(true),comments.limit(0).summary(true)"
 )
 # The edge that is read, and its parameters.
@@ -48,6 +49,7 @@ _EDGES: Mapping[Kind, tuple[str, Mapping[str, str]]] = {
 }
 # All that is taken from the link to the next page, which also holds the token.
 _PAGING_PARAMETERS = ("after", "until", "offset", "__paging_token")
+_TOO_MUCH_DATA = "reduce the amount of data"
 _THROTTLED = (4, 17, 32, 613, 80001)
 _BAD_TOKEN = (102, 104, 190)
 _NO_PERMISSION = (10, *range(200, 300))
@@ -125,6 +127,8 @@ class FacebookAdapter(ApiAdapter):
             return Page(state=None if call.post_id else state)
         if code == _BAD_PARAMETER and call.cursor:
             raise StaleCursorError(message)
+        if _TOO_MUCH_DATA in message.lower() and (smaller := _halved(call, self.page_size)):
+            return Page(next=smaller)
         if code in (1, 2) or error["is_transient"]:
             raise TemporaryError(message)
         raise self.failure(call, response, error["message"])
@@ -145,7 +149,7 @@ def _page(call: Call, body: JsonNode) -> Page | None:
     if call.kind in (Kind.LOOKUP, Kind.PROFILE):
         profile = _profile(body)
         return profile_page(profile) if profile else None
-    data, older = body["data"], following(call, _cursor(body["paging"]))
+    data, older = body["data"], following(call, _cursor(call, body["paging"]))
     if not data.is_list:
         return None
     match call.kind:
@@ -159,16 +163,27 @@ def _page(call: Call, body: JsonNode) -> Page | None:
             return Page(reposts=reposts, next=older)
     posts = each(data, lambda item: _post(item, call.subject))
     interactions = interactions_of(posts, Kind.COMMENTS, Kind.REPOSTS)
-    return Page(posts=posts, interactions=interactions, next=older)
+    return Page(
+        posts=posts, interactions=interactions, next=older, notes=left_out(call, data, posts)
+    )
 
 
-def _cursor(paging: JsonNode) -> str | None:
+def _halved(call: Call, page_size: int) -> Call | None:
+    """Ask for the same page with half as many items. The cursor keeps that size from then on."""
+    cursor = dict(parse_qsl(call.cursor))
+    size = int(cursor.get("limit") or page_limit(call, page_size)) // 2
+    is_listing = call.kind in _EDGES or call.kind is Kind.SEARCH
+    return following(call, urlencode(cursor | {"limit": size})) if size and is_listing else None
+
+
+def _cursor(call: Call, paging: JsonNode) -> str | None:
     """Find the next page. Only ``next`` tells of one: the last page has a cursor too."""
     if not (link := paging["next"].text):
         return None
     parameters = parse_qsl(link.partition("?")[2])
     kept = [(name, value) for name, value in parameters if name in _PAGING_PARAMETERS]
-    return urlencode(kept or {"after": paging["cursors"]["after"].text or ""})
+    size = [pair for pair in parse_qsl(call.cursor) if pair[0] == "limit"]
+    return urlencode([*(kept or [("after", paging["cursors"]["after"].text or "")]), *size])
 
 
 def _profile(page: JsonNode) -> Profile | None:
@@ -186,7 +201,9 @@ def _profile(page: JsonNode) -> Profile | None:
 
 
 def _post(item: JsonNode, author: str) -> Post | None:
-    if not (post_id := item["id"].text):
+    # A Page's own token also shows its drafts, and posts for a chosen audience.
+    is_public = item["privacy"]["value"].text in (None, "EVERYONE")
+    if not (post_id := item["id"].text) or not is_public or item["is_published"].value is False:
         return None
     reactions = {
         "likes": item["reactions"]["summary"]["total_count"],

@@ -72,7 +72,7 @@ class Ingest:
             page = _trimmed(page, call.wanted)
             self._store_interactions(feed_key, call, page)
         else:
-            update_feed(connection, feed_key, page.state, page.source, page.title)
+            update_feed(connection, feed_key, page.state, page.source, page.title, page.notes)
         if not (page.posts or page.reactions):
             return IngestedPage(page)
 

@@ -6,6 +6,7 @@ A poll reads the newest page and goes back with ``max_id``. ``since_id`` would l
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from urllib.parse import parse_qs
 
 from nextpoll.collection.accounts import Comment, Profile, Repost
@@ -20,6 +21,7 @@ from scrapers.platforms.api import (
     following,
     header_allowances,
     interactions_of,
+    left_out,
     page_limit,
     profile_page,
 )
@@ -27,8 +29,10 @@ from scrapers.platforms.json_node import JsonNode, counts
 
 _WINDOW_SECONDS = 5 * MINUTE
 _NEXT_LINK = re.compile(r'<[^<>?]*\?([^<>]*)>\s*;\s*rel="?next\b')
-# A token also shows what its owner may see as a follower, which is not ours to collect.
-_PRIVATE = ("private", "direct")
+# A token also shows what its owner may see as a follower or a member, which is not ours to collect.
+_PUBLIC = ("public", "unlisted")
+_SHORTEST_ANONYMOUS_SEARCH = 3
+_TOO_SHORT = "{} found nothing for {!r}: under three characters, a search needs a user's token."
 
 
 class MastodonAdapter(ApiAdapter):
@@ -37,6 +41,8 @@ class MastodonAdapter(ApiAdapter):
     default_base_url = "https://mastodon.social"
     api_path = "/api"
     page_size = 40
+    # A post from another server takes its place when it arrives, and keeps its own date.
+    is_ordered_by_date = False
     search_page_size = 40
     default_search_depth = 200
     default_limits = (Limit("requests", 300, _WINDOW_SECONDS), Limit("paging", 300, 15 * MINUTE))
@@ -94,6 +100,11 @@ class MastodonAdapter(ApiAdapter):
     def parse(self, call: Call, response: Response) -> Page:
         body = JsonNode.parse(response.body)
         reason = body["error"]
+        if response.status == 401 and call.kind is Kind.SEARCH and call.cursor:
+            variable = self.variable(call)  # The first page was answered, so the token is valid.
+            return Page(
+                notes=f"{self.host} gives one page of a search, as {variable} is no user's."
+            )
         if response.status == 401 or (response.status == 422 and "authent" in (reason.text or "")):
             raise self.rejected(call, response, reason)
         if response.status in (404, 410) and call.kind is not Kind.SEARCH:
@@ -114,20 +125,30 @@ class MastodonAdapter(ApiAdapter):
                 offset = str(int(call.cursor or 0) + found)
                 more = found and self.secret(self.variable(call))
                 profiles = each(body["accounts"], self._profile)
+                if not found and len(call.subject) < _SHORTEST_ANONYMOUS_SEARCH:
+                    return Page(notes=_TOO_SHORT.format(self.host, call.subject))
                 return Page(profiles=profiles, next=following(call, offset if more else None))
             case Kind.LOOKUP | Kind.PROFILE if profile := self._profile(body):
                 state = FeedState.SUSPENDED if body["suspended"] else FeedState.ACTIVE
-                return profile_page(profile, state)
+                return replace(profile_page(profile, state), notes=self._moved(body))
+            case Kind.TIMELINE if body.value == [] and not (call.cursor or older):
+                # A suspended account has an empty timeline, and only its profile says so.
+                return Page(next=Call(Kind.PROFILE, call.subject))
             case Kind.TIMELINE if body.is_list:
                 posts = each(body, self._post)
                 interactions = interactions_of(posts, Kind.COMMENTS, Kind.REPOSTS)
-                return Page(posts=posts, interactions=interactions, next=older)
+                notes = left_out(call, body, posts, self._moved(body.first["account"]))
+                return Page(posts=posts, interactions=interactions, next=older, notes=notes)
             case Kind.COMMENTS if body["descendants"].is_list:
                 return Page(comments=each(body["descendants"], lambda n: self._comment(call, n)))
             case Kind.REPOSTS if body.is_list:
                 profiles = each(body, self._profile)
                 return Page(reposts=[Repost(p.profile_id, p.handle) for p in profiles], next=older)
         return None
+
+    def _moved(self, account: JsonNode) -> str | None:
+        successor = self._handle(account["moved"])
+        return successor and f"The account has moved to @{successor}. Add that one to follow it."
 
     def _handle(self, account: JsonNode) -> str | None:
         acct = account["acct"].text
@@ -149,9 +170,9 @@ class MastodonAdapter(ApiAdapter):
         )
 
     def _post(self, status: JsonNode) -> Post | None:
-        if not (status_id := status["id"].text) or status["visibility"].text in _PRIVATE:
-            return None
         shown = status["reblog"] or status
+        if not (status_id := status["id"].text) or not (_is_public(status) and _is_public(shown)):
+            return None
         reactions = {
             "likes": status["favourites_count"],
             "comments": status["replies_count"],
@@ -175,6 +196,10 @@ class MastodonAdapter(ApiAdapter):
             return None
         parent_id = None if post.reply_to == call.subject else post.reply_to
         return Comment(post.post_id, parent_id, post.author, post.text, post.published_at)
+
+
+def _is_public(status: JsonNode) -> bool:
+    return status["visibility"].text in _PUBLIC and not status["local_only"]
 
 
 def _plain(html: JsonNode) -> str | None:

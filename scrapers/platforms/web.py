@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from nextpoll.collection.accounts import Comment
+from nextpoll.feeds.discovery import forwarding_address
 from nextpoll.feeds.feed import Feed, web_url
 from nextpoll.feeds.identity import identify
 from nextpoll.feeds.markup import UnreadableError, WrongKindError
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import FeedState, Post
+from nextpoll.webpages.impostors import impostor_in
 from scrapers.fetching.headers import cache_lifetime, retry_after
 from scrapers.platforms.adapter import (
     Adapter,
@@ -29,6 +31,7 @@ _ACCEPT = (
     "application/xml;q=0.9, */*;q=0.5"
 )
 _UNSTATED_PAUSE_SECONDS = 60
+_UNFOLLOWED = "It names {} as its new address, but no other feed could be read there."
 _LINK = re.compile(r'<([^<>]*)>[^<>]*?\brel="?([\w -]+)')
 _PAGED = re.compile(r"(?:^|&)paged=(\d{1,9})")
 _SENDABLE = re.compile(r"[ -~]{1,1000}")
@@ -61,11 +64,11 @@ class WebAdapter(Adapter):
     def parse(self, call: Call, response: Response) -> Page:
         is_newest = call.kind is Kind.TIMELINE and not call.cursor
         fresh_seconds = cache_lifetime(response.headers, response.received_at)
-        if response.status == 304:
-            return WebPage(source=response.moved_to, fresh_seconds=fresh_seconds)
+        if response.status == 304 and response.url == (call.cursor or call.subject):
+            return WebPage(fresh_seconds=fresh_seconds)
         if response.status in (404, 410) and not is_newest:
             return Page()  # How WordPress ends a history, and a post without comments.
-        if response.status == 410:
+        if response.status == 410 and response.url in (call.subject, response.moved_to):
             return Page(state=FeedState.GONE)
         feed = _feed(response)
         if call.kind is not Kind.TIMELINE:
@@ -83,10 +86,13 @@ class WebAdapter(Adapter):
         if not is_newest:
             return page
         links = _header_links(response)
+        successor = None if feed.new_url in (call.subject, response.url) else feed.new_url
         return replace(
             page,
             feed=feed,
             title=feed.title,
+            notes="\n".join([*feed.notes, *([_UNFOLLOWED.format(successor)] if successor else [])]),
+            successor=successor,
             source=response.moved_to,
             state=FeedState.GONE if feed.finished else None,
             etag=_validator(response, "etag"),
@@ -108,13 +114,21 @@ def _feed(response: Response) -> Feed:
     if response.status >= 500 or response.status == 408:
         raise TemporaryError(message)
     if response.status >= 300:
-        raise CallError(message)
+        raise CallError(f"{message}{_impostor(response, ' with')}")
     try:
         return parse_feed(response.body, response.url, response.headers.get("content-type", ""))
     except WrongKindError:
-        raise NotAFeedError("it is not an RSS, Atom or JSON feed") from None
+        refusal = NotAFeedError(f"it is not an RSS, Atom or JSON feed{_impostor(response, ' but')}")
+        refusal.successor = forwarding_address(response.url, response.body, response.headers)
+        raise refusal from None
     except UnreadableError as error:
         raise CallError(f"the feed was refused: {error}") from None
+
+
+def _impostor(response: Response, conjunction: str) -> str:
+    """Names what came in the feed's place, if that can be told, as the end of a clause."""
+    kind = impostor_in(response.url, response.status, response.headers, response.body)
+    return f"{conjunction} {kind}" if kind else ""
 
 
 def _comments(call: Call, feed: Feed) -> Page:

@@ -19,7 +19,7 @@ from scrapers.platforms.adapter import (
     StaleCursorError,
     ThrottledError,
 )
-from scrapers.platforms.api import ApiAdapter, each, following, page_limit, profile_page
+from scrapers.platforms.api import ApiAdapter, each, following, left_out, page_limit, profile_page
 from scrapers.platforms.json_node import JsonNode, counts
 
 _QUOTA_ZONE = "America/Los_Angeles"
@@ -118,7 +118,10 @@ def _page(call: Call, items: JsonNode, older: Call | None) -> Page:
         case Kind.TIMELINE if "/" in call.subject:
             posts = each(items, _post)
             ids = ",".join(post.post_id for post in posts)
-            return Page(posts=posts, details=[Call(Kind.COUNTS, ids)] if ids else [], next=older)
+            details = [Call(Kind.COUNTS, ids)] if ids else []
+            return Page(
+                posts=posts, details=details, next=older, notes=left_out(call, items, posts)
+            )
         case Kind.COUNTS:
             return _counts(items)
         case Kind.COMMENTS:

@@ -135,7 +135,7 @@ class PollRecorder:
             self._covered_seconds[schedule.platform] += extension
         if schedule.feed_key not in self._recorded.onward:
             schedule.release(attempt.at)
-        if feed.state not in schedules.POLLED_STATES:
+        if not feed.is_polled:
             schedule.next_poll_at = None
 
     def _take_page(self, feed: Watched, attempt: Attempt, walk: PollWalk, page: Page) -> None:
@@ -163,7 +163,9 @@ class PollRecorder:
             schedule.server = server_of(page.source)
 
         if walk.read(adapter, stored.page, stored.known(walk.known_key), self._settings.max_pages):
-            schedule.walk, schedule.failures = walk.to_json(), 0
+            schedule.walk = walk.to_json()
+            if feed.state == FeedState.ACTIVE:  # Or they are the account's absences in a row.
+                schedule.failures = 0
             self._recorded.onward[schedule.feed_key] = walk
         else:
             reason = "paging met no known post" if page.next else "the source keeps no older posts"
@@ -258,9 +260,10 @@ class PollRecorder:
         wished = max(walk.fresh_seconds, schedule.ttl_seconds)
         fresh = min(wished, self._settings.max_cache_hours * HOUR)
         safety_net = self._settings.safety_net_hours * HOUR
+        absences = schedule.failures
         schedule.plan_after_success(now, self._step(feed, new, now), int(fresh), int(safety_net))
         if feed.state != FeedState.ACTIVE:
-            schedule.plan(now + WEEK, f"the account is {feed.state}, and is asked once a week")
+            schedule.plan_after_absence(now, feed.state, absences)
         elif attempt.resumed:
             schedule.next_poll_at = was_due
         self._ended.append(feed)
@@ -294,8 +297,8 @@ class PollRecorder:
 def _changes_to(feed: Watched, page: Page) -> Page:
     """Returns the page without what it repeats of the feed, which spares most polls a write."""
     state = page.state or (FeedState.ACTIVE if page.posts else None)
-    if not (state or page.source or page.title):
+    if not (state or page.source or page.title or page.notes is not None):
         return page
     said = {"state": state, "source": page.source, "title": page.title}
     news: dict[str, Any] = {k: None if v == getattr(feed, k) else v for k, v in said.items()}
-    return replace(page, **news)
+    return replace(page, **news, notes=None if page.notes == (feed.notes or "") else page.notes)

@@ -52,7 +52,9 @@ async def _request(spider: Spider[Any], settings: PollSettings, wanted: Subscrip
     """Asks the hub, and returns what went wrong, if anything."""
     form = subscription_form(settings, wanted)
     try:
-        request = scrapy.Request(wanted.hub_url, method="POST", headers=_FORM, body=form)
+        request = scrapy.Request(
+            wanted.hub_url, method="POST", headers=_FORM, body=form, meta={"keep_method": True}
+        )
     except ValueError:
         return "the hub's address is not a valid URL"
     status = (await spider.fetch(request)).status

@@ -1,10 +1,9 @@
 """One poll's way back through a feed's pages, until it meets what is known."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from nextpoll.polling.schedule import Schedule
-from nextpoll.posts import Post
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
 from scrapers.platforms.paging import Walk
 from scrapers.platforms.web import WebAdapter
@@ -56,7 +55,7 @@ class PollWalk(Walk):
         if posts:
             self.oldest = times[0] if times else self.oldest
             self.last_post_id = posts[-1].post_id
-            self.connected = self.connected or self._meets_known(adapter, posts, known)
+            self.connected = self.connected or self._meets_known(adapter, page, known)
         if following is None or self.pages >= max_pages:
             # There was nothing known to meet, nothing at all, or only what lies beyond an id.
             is_whole = self.was_empty or not self.last_post_id or bool(self.call.since_id)
@@ -70,14 +69,17 @@ class PollWalk(Walk):
         self.call = following
         return True
 
-    def _meets_known(self, adapter: Adapter, posts: Sequence[Post], known: Collection[str]) -> bool:
+    def _meets_known(self, adapter: Adapter, page: Page, known: Collection[str]) -> bool:
         if (until := self.known_until) is None:
             return True  # A new feed's history is for "collect" to fetch.
+        # On the last page, dates must do, since the posts that we know may have been deleted.
+        goes_by_date = adapter.is_ordered_by_date or page.next is None
+        posts = page.posts
         old = [
             post
             for post in posts
             if post.post_id in known
-            or (post.published_at is not None and post.published_at < until)
+            or (goes_by_date and post.published_at is not None and post.published_at < until)
         ]
         if isinstance(adapter, WebAdapter) and len(old) == 1 and old[0] is not posts[-1]:
             return old[0].published_at in (None, until)  # Else it is pinned, and proves nothing.

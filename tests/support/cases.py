@@ -2,6 +2,7 @@
 
 import json
 
+from nextpoll.times import iso
 from tests.support import CASES
 from tests.support.http import Response
 
@@ -14,6 +15,15 @@ def cases(kind, served=None):
 
 def expected_of(case):
     return json.loads((case / "expected.json").read_text("utf-8"))
+
+
+def as_in(expected, posts):
+    """The posts, sorted, with just the fields that a case names, and with times as it has them."""
+
+    def written(value):
+        return iso(value) if isinstance(value, int) else value
+
+    return sorted(repr([written(post[name]) for name in expected[0]]) for post in posts)
 
 
 def routed(case, request, base, poll):

@@ -14,7 +14,7 @@ from warehouse.tables.posts import feeds, profiles
 
 _NEW = {
     name: sa.func.coalesce(sa.bindparam(f"new_{name}", type_=sa.Text), feeds.c[name])
-    for name in ("source", "title", "state")
+    for name in ("source", "title", "state", "notes")
 }
 _IS_PAUSED = feeds.c.state == FeedState.PAUSED.value
 _KEPT = {
@@ -75,9 +75,10 @@ def update_feed(
     state: FeedState | None,
     source: str | None,
     title: str | None,
+    notes: str | None = None,
 ) -> None:
     """Change the values of a feed that are given. The user's pause and own title stay."""
-    if state or source or title:
+    if state or source or title or notes is not None:
         texts = {"new_source": storable(source) or None, "new_title": storable(title) or None}
         values = {"feed_key": feed_key, "new_state": state.value if state else None, **texts}
-        connection.execute(_UPDATE_FEED, values)
+        connection.execute(_UPDATE_FEED, values | {"new_notes": storable(notes)})

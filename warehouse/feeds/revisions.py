@@ -23,7 +23,11 @@ def posts_alike(
     """Return the feed's posts that share a value of ``by`` with one of these, oldest first."""
     alike: dict[int, Post] = {}
     for chunk in chunks(found):
-        shared = [posts.c[name].in_({_value(p, name) for p in chunk} - {None}) for name in by]
+        shared: list[sa.ColumnElement[bool]] = [
+            posts.c[name].in_({_value(p, name) for p in chunk} - {None}) for name in by
+        ]
+        if "title" in by and (untitled := {_value(p, "text") for p in chunk if not p.title}):
+            shared.append(posts.c.title.is_(None) & posts.c.text.in_(untitled - {None}))
         query = sa.select(posts.c.key, *(posts.c[name] for name in _POST_COLUMNS)).where(
             posts.c.feed_key == feed_key, sa.or_(*shared), IS_STORED
         )

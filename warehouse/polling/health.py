@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
 from nextpoll.holds import CLOCK_SLACK_SECONDS
-from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, PlatformDay
+from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, Noted, PlatformDay
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
 from warehouse.artifacts import DamagedArtifactError
@@ -17,7 +17,7 @@ from warehouse.database import Connection, rows_by_name
 from warehouse.derived import read_derived
 from warehouse.polling.pollers import living_pollers
 from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
-from warehouse.polling.schedules import POLLED_STATES, holds_on_polling
+from warehouse.polling.schedules import IS_POLLED, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
 from warehouse.servers import holds_at
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
@@ -32,6 +32,7 @@ _GAPS = (
     .order_by(gaps.c.key.desc())
     .limit(_LISTED)
 )
+_NOT_YET = "it has not been polled yet"
 _WHY_NOT = {
     FeedState.IMPORTED: "it is known only from a file",
     FeedState.PAUSED: "you paused it",
@@ -39,9 +40,7 @@ _WHY_NOT = {
 }
 
 # A feed that no poller has seen yet has been due since it was added.
-NEXT_POLL_AT = sa.case(
-    (feeds.c.state.in_(POLLED_STATES), sa.func.coalesce(schedules.c.next_poll_at, feeds.c.added_at))
-)
+NEXT_POLL_AT = sa.case((IS_POLLED, sa.func.coalesce(schedules.c.next_poll_at, feeds.c.added_at)))
 
 
 def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
@@ -51,7 +50,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
     except DamagedArtifactError as error:
         plan_problem = str(error)
     ours = feeds.c.dataset == dataset
-    polled = ours & feeds.c.state.in_(POLLED_STATES)
+    polled = ours & IS_POLLED
     with workspace.database.read() as connection:
         if not (states := feeds_by_state(connection, dataset)):
             raise NextpollError(
@@ -77,6 +76,8 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             .order_by(schedules.c.failures.desc(), feeds.c.key)
             .limit(_LISTED)
         )
+        noted = sa.select(feeds.c.feed_id, feeds.c.notes).where(ours, feeds.c.notes != "")
+        listed = noted.order_by(feeds.c.key).limit(_LISTED)
         recent = ours & (gaps.c.recorded_at > now - WEEK)
         gap_count = sa.select(sa.func.count()).join_from(gaps, feeds).where(recent)
         servers = set(connection.scalars(sa.select(schedules.c.server).filter_by(dataset=dataset)))
@@ -98,6 +99,8 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
                 if server in servers
             ],
             failing=[Failing(**row._mapping) for row in connection.execute(failing)],
+            noted_count=connection.scalar(noted.with_only_columns(sa.func.count())) or 0,
+            noted=[Noted(name, notes.splitlines()) for name, notes in connection.execute(listed)],
             gap_count=connection.scalar(gap_count) or 0,
             gaps=[Gap(**row._mapping) for row in connection.execute(_GAPS.where(recent))],
             **connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict(),
@@ -122,7 +125,7 @@ def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[P
     logged = {row["platform"]: row for row in rows_by_name(connection.execute(query))}
     sizes = (
         sa.select(feeds.c.platform, sa.func.count())
-        .where(feeds.c.dataset == dataset, feeds.c.state.in_(POLLED_STATES))
+        .where(feeds.c.dataset == dataset, IS_POLLED)
         .group_by(feeds.c.platform)
         .order_by(feeds.c.platform)
     )
@@ -145,7 +148,8 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
         source=row.source,
         posts=post_counts(connection, [feed_key])[feed_key],
         next_poll_at=row.due_at,
-        reason=_WHY_NOT.get(row.state) or row.reason or "it has not been polled yet",
+        reason=_WHY_NOT[row.state] if row.due_at is None else row.reason or _NOT_YET,
+        notes=(row.notes or "").splitlines(),
         gaps=[
             Gap(**gap._mapping) for gap in connection.execute(_GAPS.where(feeds.c.key == feed_key))
         ],

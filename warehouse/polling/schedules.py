@@ -17,8 +17,12 @@ from warehouse.servers import holds_at, lift_own_holds
 from warehouse.tables.polling import policy_memories, schedules, subscriptions
 from warehouse.tables.posts import feeds
 
-# Suspended and protected accounts are still asked, rarely, since they may return.
-POLLED_STATES = (FeedState.ACTIVE.value, FeedState.SUSPENDED.value, FeedState.PROTECTED.value)
+# An account that is gone, suspended or protected may return, so it is still asked, rarely. Only a
+# web feed can say that it has ended for good.
+_ALWAYS_POLLED = (FeedState.ACTIVE.value, FeedState.SUSPENDED.value, FeedState.PROTECTED.value)
+IS_POLLED = feeds.c.state.in_(_ALWAYS_POLLED) | (
+    (feeds.c.state == FeedState.GONE.value) & (feeds.c.platform != WEB)
+)
 
 _FIELDS = tuple(field.name for field in fields(Schedule))
 _values = attrgetter(*_FIELDS)
@@ -33,7 +37,13 @@ class Watched:
     base_url: str | None
     title: str | None
     state: str
+    notes: str | None
     schedule: Schedule
+
+    @property
+    def is_polled(self) -> bool:
+        is_account = self.schedule.platform != WEB
+        return self.state in _ALWAYS_POLLED or (self.state == FeedState.GONE and is_account)
 
 
 _FEED_FIELDS = tuple(field.name for field in fields(Watched))[:-1]
@@ -49,7 +59,7 @@ _WATCHED = (
 
 def enrol(connection: Connection, dataset: str, now: int, server_of: Callable[[str], str]) -> None:
     """Make new and resumed feeds due, and take paused and gone ones off the schedule."""
-    polled = (feeds.c.dataset == dataset) & feeds.c.state.in_(POLLED_STATES)
+    polled = (feeds.c.dataset == dataset) & IS_POLLED
     query = (
         sa.select(feeds.c.key, feeds.c.platform, feeds.c.source, feeds.c.base_url)
         .outerjoin_from(feeds, schedules)
@@ -204,7 +214,7 @@ def has_due_feeds(connection: Connection, dataset: str, now: int) -> bool:
     query = (
         sa.select(feeds.c.key)
         .outerjoin_from(feeds, schedules)
-        .where(feeds.c.dataset == dataset, feeds.c.state.in_(POLLED_STATES))
+        .where(feeds.c.dataset == dataset, IS_POLLED)
         .where((due & is_free) | _polled_ahead(now))
     )
     return connection.scalar(query.limit(1)) is not None

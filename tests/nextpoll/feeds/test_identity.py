@@ -1,12 +1,12 @@
 import json
+from dataclasses import asdict
 
 import pytest
 
 from nextpoll.feeds.identity import identify
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import Post
-from nextpoll.times import iso
-from tests.support import CASES
+from tests.support.cases import as_in, cases, expected_of
 
 
 def stored_after(documents):
@@ -19,18 +19,12 @@ def stored_after(documents):
     return list(stored.values())
 
 
-@pytest.mark.parametrize("case", sorted((CASES / "feeds").iterdir()), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", cases("feeds", served=False), ids=lambda case: case.name)
 def test_case(case):
-    expected = json.loads((case / "expected.json").read_text())["posts"]
+    expected = expected_of(case)["posts"]
     documents = [path.read_bytes() for path in sorted(case.glob("feed*.xml"))]
-    found = [
-        {"published_at": post.published_at and iso(post.published_at), "title": post.title}
-        | ({"url": post.url} if "url" in expected[0] else {})
-        for post in stored_after([*documents, documents[-1]])
-    ]
-    assert sorted(found, key=lambda post: post["title"]) == sorted(
-        expected, key=lambda post: post["title"]
-    )
+    found = stored_after([*documents, documents[-1]])
+    assert as_in(expected, map(asdict, found)) == as_in(expected, expected)
 
 
 def document(poll):

@@ -184,3 +184,42 @@ def test_opml_survives_a_round_trip_and_sloppy_exports():
     sloppy = """<opml><body><outline text="Folder"><outline text="R&D" xmlurl=" http://a/?x&y "/>
     </outline><outline type="link" url="http://page/"/></body></opml>"""
     assert read_opml(sloppy) == [Outline("http://a/?x&y", "R&D", ("Folder",))]
+
+
+def only_entry(item):
+    namespaces = {"x": "www.w3.org/1999/xhtml", "i": "www.itunes.com/dtds/podcast-1.0.dtd"}
+    declared = " ".join(f'xmlns:{prefix}="http://{url}"' for prefix, url in namespaces.items())
+    document = (
+        f"<feed {declared} xmlns:d='http://purl.org/dc/elements/1.1/'><entry>{item}</entry></feed>"
+    )
+    return parse_feed(document.encode(), URL).entries[0]
+
+
+@pytest.mark.parametrize(
+    ("item", "field", "meant"),
+    [
+        ('<content type="text/html" mode="base64">PHA+VMOpZTwvcD4=</content>', "text", "Tée"),
+        ('<content type="application/octet-stream">VGVh</content>', "text", "Tea"),
+        ('<content type="image/png">iVBORw0KGgo=</content><summary>A</summary>', "text", "A"),
+        ('<content type="text/html">VGVh</content>', "text", "VGVh"),
+        ("<description>Short</description><x:body><x:p>Whole</x:p></x:body>", "text", "Whole"),
+        ("<id>1</id><i:author>Ana</i:author>", "author", "Ana"),
+        ("<id>1</id><d:author>Ana</d:author>", "author", "Ana"),
+    ],
+)
+def test_what_entries_say_in_rarer_ways(item, field, meant):
+    assert getattr(only_entry(item), field) == meant
+
+
+@pytest.mark.parametrize(
+    ("title", "meant"),
+    [
+        ("Why <br> and </div> matter", None),
+        ("<script>alert(1)</script> considered harmful", None),
+        ("The <b></b> and <img> tags", None),
+        ("A <em>very <b>good</b></em> day<br>indeed", "A very good day indeed"),
+        ('<a href="/x">Linked</a> <img src="new.gif">', "Linked"),
+    ],
+)
+def test_a_title_loses_its_formatting_and_keeps_markup_that_it_quotes(title, meant):
+    assert only_entry(f"<title>{escape(title)}</title>").title == (meant or title)

@@ -174,5 +174,6 @@ def test_times_in_headers_go_by_the_servers_own_clock():
     assert retry_after({"retry-after": "120"}, now=1000) == 1120
     assert retry_after({"retry-after": "soon"}, now=1000) is None
     assert cache_lifetime({"expires": later, "date": date}, now=1000) == 300
+    assert cache_lifetime({"expires": later, "date": date, "age": "280"}, now=1000) == 20
     assert cache_lifetime({"cache-control": "no-cache, max-age=60"}, now=1000) == 0
     assert cache_lifetime({"cache-control": "s-maxage=60", "expires": "0"}, now=1000) == 0

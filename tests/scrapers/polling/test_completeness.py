@@ -1,9 +1,6 @@
-import json
-
 import pytest
 
-from nextpoll.times import DAY, HOUR, iso
-from tests.support import CASES
+from nextpoll.times import DAY, HOUR
 from tests.support.blogs import Blog, Blogs
 from tests.support.collection import column, rows, served_ids, sign_in, stored_ids, watch
 from tests.support.http import Response
@@ -92,29 +89,6 @@ def test_a_post_that_turns_up_behind_the_first_page_is_found_by_a_reread(workspa
             clock.now += 100
 
     assert stored(workspace) == {"blog": list(range(12))}
-
-
-def test_every_shared_case_is_stored_rightly(workspace, clock):
-    cases = {case.name: sorted(case.glob("feed*.xml")) for case in (CASES / "feeds").iterdir()}
-    blogs = {name: Blog([]) for name in cases}
-    clock.now = 1_750_000_000
-    with Blogs(blogs, clock) as server:
-        server.watched_in(workspace)
-        for position in (0, -1, -1):
-            for name, paths in cases.items():
-                blogs[name].answer = Response(paths[position].read_bytes())
-            poll(workspace, clock, everything=True)
-            clock.now += HOUR
-
-    query = "SELECT feed_id, title, published_at FROM posts JOIN (SELECT key, feed_id FROM feeds) f"
-    found = rows(workspace, f"{query} ON f.key = feed_key")
-    expected = [
-        (server.address(name), post["title"], post["published_at"])
-        for name in cases
-        for post in json.loads((CASES / "feeds" / name / "expected.json").read_text())["posts"]
-    ]
-    assert sorted((feed, title, at and iso(at)) for feed, title, at in found) == sorted(expected)
-    assert rows(workspace, "SELECT * FROM gaps") == []
 
 
 @pytest.mark.parametrize("platform", DOUBLES)

@@ -140,3 +140,15 @@ def test_push_without_its_secret_is_the_users_mistake(workspace, clock):
     configure(workspace, "[polling]\ncallback_url = 'http://127.0.0.1:1'")
     with pytest.raises(NextpollError, match="Set NEXTPOLL_WEBSUB_SECRET"):
         poll(workspace, clock)
+
+
+@pytest.mark.parametrize("status", [301, 302])
+def test_a_hub_that_has_moved_still_gets_the_request(workspace, hub, clock, status):
+    with Server(lambda _: Response("", status, {"Location": hub.url})) as old:
+        blog = Blog([clock.now - 1], head=f"<atom:link rel='hub' href='{old.url}'/>")
+        with Blogs({"blog": blog}, clock) as server:
+            server.watched_in(workspace)
+            poll(workspace, clock)
+
+    assert [request.method for request in hub.requests] == ["POST"]
+    assert schedule_of(workspace, "blog").pushed_until > clock.now

@@ -33,6 +33,8 @@ class Entry:
     replies: list[Reply] = field(default_factory=list)
     reposters: list[int] = field(default_factory=list)
     repost_of: "Entry | None" = None
+    # Fields of the platform's own, such as its visibility.
+    extra: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Account:
     about: str = ""
     state: str = "active"
     posts: list[Entry] = field(default_factory=list)
+    moved_to: "Account | None" = None
 
     def publish(self, at, text=None, **details):
         number = self.number * 1_000_000 + len(self.posts) + 1

@@ -21,6 +21,7 @@ class FacebookDouble(Double):
     )
     everywhere = "access_token appsecret_proof fields"
     default_limits = {"requests": (200, 3600)}  # noqa: RUF012
+    most_items = 100  # Of a larger page, it says that the data are too much.
     proof = hmac.new(_APP_SECRET.encode(), _TOKEN.encode(), "sha256").hexdigest()
 
     def __init__(self, *arguments, **options):
@@ -90,10 +91,13 @@ class FacebookDouble(Double):
             "comments": {"data": [], "summary": {"total_count": len(entry.replies)}},
             **({"shares": {"count": len(entry.reposters)}} if entry.reposters else {}),
             **({"parent_id": self.post_id(entry.repost_of)} if entry.repost_of else {}),
+            **entry.extra,
         }
 
     def _listing(self, request, items, view):
         size = self.size(request, "limit", 25, 100)
+        if size > self.most_items:
+            return _error(1, "Please reduce the amount of data you're asking for, then retry", 500)
         try:
             shown, after = self.page(items, size, request.query.get("after"))
         except LookupError:

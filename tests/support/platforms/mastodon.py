@@ -28,9 +28,10 @@ class MastodonDouble(Double):
     )
     default_limits = {"requests": (300, 300), "paging": (300, 900)}  # noqa: RUF012
     token = None
+    has_user = False
 
-    def require_token(self, token="mastodon-secret-3f9a"):
-        self.token = token
+    def require_token(self, token="mastodon-secret-3f9a", of_user=True):
+        self.token, self.has_user = token, of_user
         self.environment = {f"NEXTPOLL_MASTODON_TOKEN_{re.sub('[.:]', '_', self.host)}": token}
 
     def buckets(self, route, request):
@@ -57,8 +58,11 @@ class MastodonDouble(Double):
     def search(self, request):
         if "offset" in request.query and not self.token:
             raise BadRequestError("offset needs a user token")
+        if "offset" in request.query and not self.has_user:
+            return answer({"error": "Search queries pagination is not supported"}, 401)
         start = int(request.query.get("offset", 0))
         found = self.matching(request.query["q"])[start:][: self.size(request, "limit", 20, 40)]
+        found = found if self.has_user or len(request.query["q"]) >= 3 else []
         return answer({"accounts": [*map(self._account, found)], "statuses": [], "hashtags": []})
 
     def lookup(self, request):
@@ -123,6 +127,7 @@ class MastodonDouble(Double):
             "followers_count": 7,
             "statuses_count": len(account.posts),
             **({"suspended": True} if account.state == "suspended" else {}),
+            **({"moved": self._account(account.moved_to)} if account.moved_to else {}),
         }
 
     def _status(self, account, entry):
@@ -141,4 +146,5 @@ class MastodonDouble(Double):
             "content": "" if original else f"<p>{html.escape(entry.text)}</p>",
             "reblog": original,
             "account": self._account(account),
+            **entry.extra,
         }
