@@ -57,8 +57,11 @@ def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
     if not stored or len(final) == len(posts):
         return list(posts)
     final |= _renamed([post for post in posts if post.post_id not in final], posts, stored)
-    for likeness in (_on_any_host, *[_at_any_time] * _is_restamped(posts)):
-        final |= _same_words(posts, stored, final, likeness)
+    final |= _same_words(posts, stored, final, _on_any_host)
+    if _is_restamped(posts):
+        stamps = {post.published_at for post in posts}
+        earlier = [old for old in stored if old.published_at not in stamps or old.post_id in final]
+        final |= _same_words(posts, earlier, final, _at_any_time)
     taken = set(final.values())
     urls = Counter(known.url for known in stored)
     for post in posts:
