@@ -18,7 +18,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from nextpoll.phrases.glossary import GlossaryEntry
 from nextpoll.phrases.matching import Matcher
-from nextpoll.phrases.sitemaps import SitemapError, read_sitemap
+from nextpoll.webpages.sitemaps import SitemapError, read_sitemap
 from nextpoll.webpages.visible_text import visible_text
 
 MANUALS = [

@@ -34,6 +34,11 @@ class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class HostSettings(SettingsSection):
+    delay_seconds: NonNegativeFloat | None = None
+    user_agent: str | None = Field(default=None, pattern=r"^[ -~]+$")
+
+
 class FetchSettings(SettingsSection):
     delay_seconds: NonNegativeFloat = 1
     timeout_seconds: PositiveFloat = 30
@@ -42,6 +47,8 @@ class FetchSettings(SettingsSection):
     allow_private: list[str] = []
     # A URL or mail address for the user agent, where site owners can reach the operator.
     contact: str = Field(default="", pattern=r"^[ -~]*$")
+    # By host, or by host and port.
+    hosts: dict[Annotated[str, Field(pattern=r"^[^\s/@*]+$")], HostSettings] = {}
 
     @property
     def user_agent(self) -> str:
@@ -189,7 +196,13 @@ def parse_settings(content: bytes, file_name: str) -> Settings:
         # A misspelt key comes first, as it also makes the right one missing.
         first = min(error.errors(), key=lambda each: each["type"] == "missing")
         path = tuple(str(part) for part in first["loc"] if part != "[key]")
-        if first["type"] == "extra_forbidden" or "[key]" in first["loc"]:
+        is_a_name = first["type"] == "extra_forbidden" or "[key]" in first["loc"]
+        if path[:2] == ("fetching", "hosts") and is_a_name:
+            raise NextpollError(
+                f"{file_name}: {'.'.join(path)!r} is not a known name. Start the section with a "
+                'line like [fetching.hosts."example.org"], and set delay_seconds or user_agent.'
+            ) from error
+        if is_a_name:
             raise NextpollError(f"{file_name}: {_unknown(path)}") from error
         cause = first["msg"].removeprefix("Value error, ")
         if first["type"] == "model_type":
@@ -217,7 +230,7 @@ def _unknown(path: tuple[str, ...]) -> str:
 
 def _names(kind: Any) -> Iterator[tuple[str, ...]]:
     """Yield the path of every section and key that a value of this type may hold."""
-    if get_origin(kind) is dict:
+    if get_origin(kind) is dict and get_origin(get_args(kind)[0]) is Literal:
         yield from ((key,) for key in get_args(get_args(kind)[0]))
     elif isinstance(kind, type) and issubclass(kind, SettingsSection):
         for name, field in kind.model_fields.items():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from pipelines.cli.main import main
-from tests.support import kill_group, require
+from tests.support import forget_proxies, kill_group, require
 from tests.support.processes import FORK_SERVER
 from tests.support.warehouses import (  # noqa: F401
     copy_on_first_use,
@@ -20,6 +20,7 @@ from tests.support.warehouses import (  # noqa: F401
 from tests.support.web import web  # noqa: F401
 from warehouse.workspace import Workspace
 
+forget_proxies()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 

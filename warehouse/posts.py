@@ -44,30 +44,32 @@ _STREAM_SCHEMA = {
     **dict.fromkeys((*TEXT_COLUMNS, *CARRIED_COLUMNS, "full_text"), pl.String),
     "withdrawn_at": pl.Int64,
 }
-_HEADS = sa.select(
-    posts.c.post_id, posts.c.key, posts.c.url, posts.c.title, posts.c.published_at
-).where(
-    posts.c.feed_key == sa.bindparam("feed_key"),
-    posts.c.post_id.in_(sa.bindparam("post_ids", expanding=True)),
-    IS_STORED,
-)
 _NEWEST_KEY = sa.select(posts.c.key).where(IS_STORED).order_by(posts.c.key.desc()).limit(1)
 
 
 class Head(NamedTuple):
-    """The parts of a stored post that it takes to recognise it."""
+    """The parts of a stored post that it takes to recognise it, and to see an edit."""
 
     post_id: str
     key: int
     url: str | None
     title: str | None
     published_at: int | None
+    text: str | None
+    withdrawn_at: int | None
+
+
+_HEADS = sa.select(*posts.c[Head._fields]).where(
+    posts.c.feed_key == sa.bindparam("feed_key"),
+    posts.c.post_id.in_(sa.bindparam("post_ids", expanding=True)),
+    IS_STORED,
+)
 
 
 def post_heads(connection: Connection, feed_key: int, post_ids: Iterable[str]) -> dict[str, Head]:
     """Return the heads of those of a feed's posts that are stored."""
     return {
-        row.post_id: Head(**row._mapping)
+        row[0]: Head._make(row)
         for chunk in chunks(post_ids)
         for row in connection.execute(_HEADS, {"feed_key": feed_key, "post_ids": chunk}).all()
     }

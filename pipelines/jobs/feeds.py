@@ -10,10 +10,11 @@ from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
 from nextpoll.errors import NextpollError
-from nextpoll.feeds.tags import checked_tags
+from nextpoll.feeds.listings import checked_selector
 from nextpoll.names import checked_name
 from scrapers.feeds.options import AddOptions
 from scrapers.feeds.sources import AddArguments, read_sources
+from scrapers.feeds.wishes import with_options
 from warehouse.paths import users_folder
 
 
@@ -38,17 +39,13 @@ def add_sources(
 ) -> dg.Output[dict[str, Any]]:
     if not config.sources:
         raise NextpollError("There is nothing to add. List addresses or handles under sources.")
-    tags = checked_tags(config.tags)
     sources = read_sources(config.sources, users_folder(), partial(warn, context))
-    if config.title and len(sources) > 1:
-        raise NextpollError("A title is for one source. Add the others without --title.")
-    for source in sources:
-        source.tags, source.title = source.tags + tags, config.title or source.title
     arguments = AddArguments(
         dataset=checked_name(config.dataset),
-        sources=sources,
+        sources=with_options(sources, config, partial(warn, context)),
         check=config.check,
         full_text=config.full_text,
+        selector=config.selector and checked_selector(config.selector),
         delay=config.delay,
         allow_private=config.allow_private,
     )

@@ -10,6 +10,7 @@ from assets.partitions import DATASETS
 from assets.polling import polled_posts, polling_health
 from assets.resources import WorkspaceParam
 from assets.sharing import run_shared_spider
+from assets.text import text_copies
 from nextpoll.errors import NextpollError
 from nextpoll.polling.options import PollOptions
 from nextpoll.scheduling.histories import MIN_SCORED_POSTS, WARM_UP_POSTS
@@ -17,6 +18,7 @@ from nextpoll.times import MINUTE
 from pipelines.runs import waiting_partitions
 from scrapers.polling.settings import PollArguments
 from warehouse.datasets import dataset_names, dataset_revision
+from warehouse.feeds.removal import remove_stale_copies
 from warehouse.feeds.web import feed_count
 from warehouse.polling import schedules
 from warehouse.polling.health import polled_datasets, read_health
@@ -50,6 +52,7 @@ def poll_due_feeds(
         allow_private=config.allow_private,
     )
     counts = run_shared_spider(context, workspace, "scrapers.polling.poller:PollSpider", arguments)
+    remove_stale_copies(workspace, dataset, copies=text_copies())
     with workspace.database.read() as connection:
         version = {"dagster/data_version": str(dataset_revision(connection, dataset))}
     context.log_event(

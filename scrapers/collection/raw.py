@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from urllib.parse import parse_qsl, quote, quote_plus
 
-from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, redact
+from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, SHORTEST_SECRET, redact
 from scrapers.platforms.adapter import Call, CallError, CredentialError, Request, Response
 from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.paging import call_from
@@ -22,8 +22,6 @@ from warehouse.workspace import Workspace
 _PRIVATE_HEADERS = ("authorization", "cookie", "set-cookie")
 # Facebook signs its links to further pages.
 _SIGNATURE = re.compile(rb"((?:access_token|appsecret_proof)=)[^&\"'<\\\s]+")
-# Removing anything shorter would damage the posts, and it can hardly be a credential.
-_MIN_SECRET_LENGTH = 6
 
 
 def without_secrets(
@@ -35,7 +33,7 @@ def without_secrets(
     secrets += [value.rpartition(" ")[2] for value in request.secret_headers.values()]
     body = _SIGNATURE.sub(rf"\1{REDACTED}".encode(), response.body)
     for secret in secrets:
-        if len(secret) >= _MIN_SECRET_LENGTH:
+        if len(secret) >= SHORTEST_SECRET:
             for form in (secret, quote(secret), quote_plus(secret), secret.replace("/", "\\/")):
                 body = body.replace(form.encode(), REDACTED.encode())
     headers = {k: redact(v) for k, v in response.headers.items() if k not in _PRIVATE_HEADERS}
@@ -85,4 +83,4 @@ def _store_again(
     # What an old response said of the feed itself may no longer hold.
     page = replace(page, state=None, source=None, title=None, notes=None)
     with Ingest(connection, dataset, raw.received_at) as ingest:
-        ingest.store_page(raw.feed_key, adapter, page, call, revise_above=0, redate=True)
+        ingest.store_page(raw.feed_key, adapter, page, call, revise_above=0, reread=True)

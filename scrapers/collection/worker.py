@@ -34,6 +34,7 @@ from warehouse.collection import tasks
 from warehouse.collection.tasks import Task, TaskLane
 from warehouse.database import Connection
 from warehouse.errors import UnstorableError
+from warehouse.feeds.choices import secrets_by_feed
 from warehouse.holders import this_process
 from warehouse.hosts import hosts_allowed
 
@@ -83,6 +84,7 @@ class QueueSpider(Spider[QueueArguments]):
         self._mistakes: dict[str, None] = {}
         adapters, arguments = Adapters(self.workspace), self.arguments
         self.guard.allow(await self.writer.read(hosts_allowed, arguments.dataset))
+        self._secrets = await self.writer.read(secrets_by_feed, arguments.dataset)
         lanes = await self.writer.read(tasks.open_lanes, arguments.dataset, arguments.job)
         async with asyncio.TaskGroup() as group:
             for lane in lanes:
@@ -166,7 +168,7 @@ class QueueSpider(Spider[QueueArguments]):
             if (ticket := await self._reserve(server, call)) is None:
                 return None
             is_sent = True
-            response = await self._caller.send(ticket)
+            response = await self._caller.send(ticket, self._secrets.get(task.feed_key or 0))
             # A wrong base URL answers too, and would be asked for every keyword.
             server.has_answered |= call.kind is not Kind.SEARCH or may_pass(response.status)
             if self._keeps_raw:

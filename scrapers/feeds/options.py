@@ -30,3 +30,16 @@ class AddOptions(FetchOptions):
     full_text: bool = Field(
         default=False, description="Fetch the page of each new post, and keep its main text."
     )
+    selector: Annotated[str | None, Flag(metavar="CSS")] = Field(
+        default=None,
+        description="Watch the page itself, and take as posts the new links that this selects.",
+    )
+    basic: Annotated[str | None, Flag(metavar="VARIABLE")] = Field(
+        default=None, description="The name of an environment variable that holds USER:PASSWORD."
+    )
+    bearer: Annotated[str | None, Flag(metavar="VARIABLE")] = Field(
+        default=None, description="The name of an environment variable that holds a bearer token."
+    )
+    header: Annotated[list[str], Flag(metavar="NAME:VARIABLE")] = Field(
+        default=[], description="A header, and the environment variable that holds its value."
+    )

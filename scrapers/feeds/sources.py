@@ -39,6 +39,7 @@ class Source(BaseModel):
     place: str | None = None
     # OPML says that its addresses are feeds, so they need not be fetched to find out.
     is_feed: bool = False
+    secrets: str | None = None
 
 
 class AddArguments(FetchArguments):
@@ -46,6 +47,7 @@ class AddArguments(FetchArguments):
     sources: list[Source]
     check: bool = True
     full_text: bool = False
+    selector: str | None = None
 
 
 def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]:

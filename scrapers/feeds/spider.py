@@ -1,6 +1,7 @@
 """Finds the feed behind each source, and adds it to the dataset."""
 
 import asyncio
+import contextlib
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,9 +11,12 @@ from typing import Any
 from nextpoll.collection.accounts import Profile
 from nextpoll.errors import NextpollError
 from nextpoll.feeds.discovery import feed_candidates
+from nextpoll.feeds.listings import Reading
 from nextpoll.holds import Manners
+from nextpoll.plurals import counted
 from nextpoll.times import iso
 from nextpoll.webpages.urls import address_key
+from scrapers.feeds.feedless import Feedless, FeedlessSearch
 from scrapers.feeds.sources import AddArguments, Source, address_of
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import Failure, FetchError
@@ -29,6 +33,7 @@ from warehouse.database import Connection
 from warehouse.errors import UnavailableError, UnstorableError
 from warehouse.feeds.choices import Choices, apply_choices
 from warehouse.feeds.profiles import watch_profile
+from warehouse.feeds.sightings import take_first_look
 from warehouse.feeds.web import feed_count, keys_by_url, watch_urls, watched_urls
 from warehouse.hosts import allow_hosts, hosts_allowed
 
@@ -50,6 +55,7 @@ class AddSpider(Spider[AddArguments]):
         self._web = WebAdapter()
         self._found: dict[str, str | None] = {}
         self._chosen: dict[str, Choices] = {}
+        self._feedless: dict[str, Feedless] = {}
         self._moves: dict[str, str] = {}
         self._hosts = set(map(allowance, self.arguments.allow_private))
         self._problems: list[str] = []
@@ -90,7 +96,9 @@ class AddSpider(Spider[AddArguments]):
                 await self._save()
 
     async def _add(self, source: Source) -> None:
-        if not source.is_feed and (handle := recognise(source.text)):
+        if not (source.is_feed or source.secrets or self.arguments.selector) and (
+            handle := recognise(source.text)
+        ):
             try:
                 await self._add_account(handle, self._choices(source))
                 return
@@ -101,15 +109,22 @@ class AddSpider(Spider[AddArguments]):
         url, title = address_of(source.text), source.title
         self.guard.allow([url])
         host = allowance(url)
-        if self.arguments.check and not source.is_feed and address_key(url) not in self._watched:
+        if selector := self.arguments.selector:
+            self._feedless[url] = Feedless(url, Reading.LINKS)
+        is_unknown = not source.is_feed and address_key(url) not in self._watched
+        if self.arguments.check and (is_unknown or selector):
             url, title = await self._checked(url, source)
         self._hosts.add(host)
         self._found[url] = title
-        chosen, before = self._choices(source), self._chosen.get(url, Choices())
-        self._chosen[url] = replace(chosen, tags=[*before.tags, *chosen.tags])
+        chosen = self._choices(source)
+        if found := self._feedless.get(url):
+            chosen = replace(chosen, reading=found.reading.value, selector=selector or "")
+        self._chosen[url] = chosen.after(self._chosen.get(url))
 
     def _choices(self, source: Source) -> Choices:
-        return Choices(source.tags, source.title, self.arguments.full_text or None)
+        return Choices(
+            source.tags, source.title, self.arguments.full_text or None, secrets=source.secrets
+        )
 
     async def _add_account(self, handle: Handle, chosen: Choices) -> None:
         adapter = self._adapters.api(handle.platform, handle.base_url)
@@ -147,13 +162,18 @@ class AddSpider(Spider[AddArguments]):
         return page.profiles[0]
 
     async def _checked(self, url: str, source: Source) -> tuple[str, str | None]:
-        """Returns the address and title of the feed at the URL, or of one that its page names."""
+        """Returns the address and title of the feed at the URL, or of what else will do for one."""
+        search = FeedlessSearch(self._caller, source.secrets)
         try:
-            response = await self._get(url)
-            try:
+            response = await self._get(url, source)
+            if selector := self.arguments.selector:
+                return self._without_feed(await search.as_page(url, response, selector))
+            with contextlib.suppress(NotAFeedError):
                 return url, await self._title(url, response)
-            except NotAFeedError:
-                return await self._discovered(response)
+            if sitemap := await search.as_sitemap(url, response):
+                return self._without_feed(sitemap)
+            discovered = await self._discovered(response, source)
+            return discovered or self._without_feed(await search.on_site(url, response))
         except (FetchError, CallError) as error:
             if not _may_pass(error, source):
                 hint = "Check the address, or add it unchecked with --no-check"
@@ -161,23 +181,32 @@ class AddSpider(Spider[AddArguments]):
             self.warn(f"{url} was added unchecked: {error}.")
             return url, None
 
-    async def _discovered(self, page: Response) -> tuple[str, str | None]:
+    def _without_feed(self, found: Feedless) -> tuple[str, str | None]:
+        self._feedless[found.url] = found
+        what = "the sitemap" if found.reading is Reading.SITEMAP else "the links of"
+        listed = counted(sum(len(document.entries) for document in found.documents), "page")
+        self.say(f"Watching {what} {found.url} for news beyond the {listed} there now.")
+        return found.url, found.title
+
+    async def _discovered(self, page: Response, source: Source) -> tuple[str, str | None] | None:
         refusal = None
         for url in await self.parsed(
             len(page.body), lambda: [*feed_candidates(page.url, page.body, page.headers)]
         ):
             try:
-                title = await self._title(url, await self._get(url))
+                title = await self._title(url, await self._get(url, source))
             except (FetchError, CallError) as error:
                 if isinstance(error, FetchError) and error.failure is Failure.PRIVATE_ADDRESS:
                     refusal = error
             else:
                 self.say(f"Found the feed {url} for {page.url}")
                 return url, title
-        raise refusal or NotAFeedError("it is no feed, and no feed was found on its site")
+        if refusal:
+            raise refusal
+        return None
 
-    async def _get(self, url: str) -> Response:
-        return await self._caller.send(self._ticket(url))
+    async def _get(self, url: str, source: Source) -> Response:
+        return await self._caller.send(self._ticket(url), source.secrets)
 
     def _ticket(self, url: str) -> Ticket:
         return Ticket(self._web, Call(Kind.TIMELINE, url), time.time())
@@ -194,6 +223,7 @@ class AddSpider(Spider[AddArguments]):
     async def _save(self) -> None:
         dataset, hosts, found = self.arguments.dataset, self._hosts, self._found
         moves, chosen = dict(self._moves), self._chosen
+        feedless = {url: self._feedless.pop(url) for url in found if url in self._feedless}
 
         def save(connection: Connection, urls: Sequence[str | None]) -> None:
             allow_hosts(connection, dataset, hosts)
@@ -203,8 +233,9 @@ class AddSpider(Spider[AddArguments]):
             by_feed: dict[int, Choices] = {}
             for url in titles:
                 if key := keys.get(moves.get(url, url)):
-                    tags = [*by_feed.get(key, Choices()).tags, *chosen[url].tags]
-                    by_feed[key] = replace(by_feed.get(key, chosen[url]), tags=tags)
+                    by_feed[key] = chosen[url].after(by_feed.get(key))
+                    if url in feedless:
+                        take_first_look(connection, key, feedless[url].documents, int(time.time()))
             apply_choices(connection, dataset, by_feed)
 
         def set_aside(url: str | None, error: UnstorableError) -> None:

@@ -3,6 +3,7 @@
 import errno
 import socket
 import ssl
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import cast
@@ -24,7 +25,9 @@ from scrapers.fetching.errors import Failure, FetchError, too_large
 from scrapers.fetching.gate import Gate
 from scrapers.fetching.guard import Guard, host_of, server_of
 from scrapers.fetching.messages import Outgoing, Reply
+from scrapers.fetching.proxies import PROXY_VARIABLE, Proxies
 from scrapers.fetching.redirects import redirected
+from scrapers.fetching.secrets import scrub, signed
 
 MAX_HEADER_BYTES = 64 * 1024
 
@@ -38,7 +41,15 @@ class Client:
     It keeps cookies only within one chain of redirects.
     """
 
-    def __init__(self, crawler: Crawler, guard: Guard, gate: Gate) -> None:
+    def __init__(
+        self,
+        crawler: Crawler,
+        guard: Guard,
+        gate: Gate,
+        proxies: Proxies,
+        agents: Mapping[str, str],
+    ) -> None:
+        self._proxies, self._agents = proxies, agents
         self._guard, self._gate = guard, gate
         self._user_agent = crawler.settings["USER_AGENT"]
         self._timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
@@ -73,21 +84,30 @@ class Client:
             await session.close()
 
     async def _send_one(self, request: Outgoing) -> Reply:
-        url = _parsed(request.url)
+        sent = signed(request) if request.secrets else request
+        url = _parsed(sent.url)
         host, server = _names(url.raw_authority)
+        if self._agents and (agent := self._agents.get(server) or self._agents.get(host)):
+            sent = replace(sent, headers={"User-Agent": agent, **sent.headers})
+        proxy = self._proxies.for_request(url, host)
+        if proxy and not (
+            self._guard.trusts(host) or await self._proxies.may_reach(host, self._guard)
+        ):
+            raise _private(host)
         seconds = request.timeout_seconds or self._timeout
         await self._gate.enter(server, request.url, request.manners)
         try:
             with self._deadlines.after(seconds):
-                reply = await self._exchange(request, url, host)
+                reply = await self._exchange(sent, url, host, proxy)
         except TimeoutError as error:
             await self._gate.note_timeout(server, request.manners)
             message = f"{host} did not answer within {seconds:g} seconds"
             unsent = isinstance(error, aiohttp.ConnectionTimeoutError)
             raise FetchError(Failure.TIMEOUT, message, unsent) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise _explained(error, host) from None
+            raise _explained(error, host, proxy) from None
         else:
+            reply.url = request.url
             await self._gate.note_answer(
                 server, request.url, reply.status, reply.headers, request.manners
             )
@@ -95,17 +115,27 @@ class Client:
             self._gate.leave(server)
         if reply.body and "content-encoding" in reply.headers:
             self._decompress(reply, request.max_bytes or self._max_bytes)
+        if request.secrets:
+            scrub(reply, request.secrets)
         return reply
 
-    async def _exchange(self, request: Outgoing, url: URL, host: str) -> Reply:
-        async with self._session(self._guard.trusts(host)).request(
+    async def _exchange(self, request: Outgoing, url: URL, host: str, proxy: URL | None) -> Reply:
+        # The user named the proxy, so it may have a private address.
+        async with self._session(bool(proxy) or self._guard.trusts(host)).request(
             request.method,
             url,
             data=request.body or None,
             headers=request.headers,
             allow_redirects=False,
+            proxy=proxy,
             middlewares=(_send_once,) if request.only_once else (),
         ) as answer:
+            # Some proxies answer a wrong password with 401, and name themselves in its challenge.
+            if proxy and (
+                answer.status == 407
+                or "proxy" in answer.headers.get("WWW-Authenticate", "").lower()
+            ):
+                raise _refused_by(proxy, 407, host)
             headers: dict[str, str] = {}
             for raw_name, raw_value in answer.raw_headers:
                 name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
@@ -197,13 +227,35 @@ async def _send_once(
     try:
         return await send(request)
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise _explained(error, request.url.host or "") from None
+        raise _explained(error, request.url.host or "", request.proxy) from None
 
 
-def _explained(error: Exception, host: str) -> FetchError:
+def _explained(error: Exception, host: str, proxy: URL | None) -> FetchError:
+    if proxy and isinstance(error, aiohttp.ClientHttpProxyError):
+        return _refused_by(proxy, error.status, host)
+    is_at_proxy = isinstance(
+        error, aiohttp.ClientProxyConnectionError | aiohttp.ClientConnectorDNSError
+    )
+    if proxy and is_at_proxy:
+        message = f"cannot connect to the proxy {proxy.host}:{proxy.port}"
+        return FetchError(Failure.CONNECTION, message, unsent=True)
     explained = _worded(error, host)
     explained.unsent = isinstance(error, aiohttp.ClientConnectorError)
     return explained
+
+
+def _private(host: str) -> FetchError:
+    message = f"{host} has a private address; to fetch it, pass --allow-private {host}"
+    return FetchError(Failure.PRIVATE_ADDRESS, message, unsent=True)
+
+
+def _refused_by(proxy: URL, status: int, host: str) -> FetchError:
+    if status in (401, 407):
+        why = "does not take the password" if proxy.user else "wants a password"
+        why += f"; set {PROXY_VARIABLE} to USER:PASSWORD@HOST:PORT"
+    else:
+        why = f"answered {status} when asked for {host}"
+    return FetchError(Failure.CONNECTION, f"the proxy {proxy.host}:{proxy.port} {why}", unsent=True)
 
 
 def _worded(error: Exception, host: str) -> FetchError:
@@ -214,8 +266,7 @@ def _worded(error: Exception, host: str) -> FetchError:
         return FetchError(Failure.DNS, f"the name {host} does not resolve")
     if isinstance(error, aiohttp.ClientConnectorError):
         if _REFUSAL in str(error.os_error):
-            message = f"{host} has a private address; to fetch it, pass --allow-private {host}"
-            return FetchError(Failure.PRIVATE_ADDRESS, message)
+            return _private(host)
         secure = " securely" if isinstance(error, aiohttp.ClientSSLError) else ""
         return FetchError(Failure.CONNECTION, f"cannot connect{secure} to {host}:{error.port}")
     if isinstance(error, ValueError):

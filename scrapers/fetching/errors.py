@@ -18,6 +18,7 @@ class Failure(StrEnum):
     TOO_MANY_REDIRECTS = "too_many_redirects"
     BAD_RESPONSE = "bad_response"
     HELD = "held"
+    SECRET = "secret"
 
 
 _TRANSIENT = {Failure.DNS, Failure.CONNECTION, Failure.TIMEOUT, Failure.BAD_RESPONSE, Failure.HELD}

@@ -47,9 +47,17 @@ class Gate:
     its own requests waiting.
     """
 
-    def __init__(self, writer: Writer, delay: float, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        delay: float,
+        clock: Callable[[], float],
+        own_delays: Mapping[str, float] | None = None,
+    ) -> None:
         self._writer, self._delay, self.clock = writer, delay, clock
         self.at_once = 1 if delay else UNDELAYED_REQUESTS_AT_ONCE
+        # Those that the user set for some hosts or servers, in place of the usual one.
+        self._own_delays = own_delays or {}
         # Longer delays that servers ask for, such as a Crawl-delay. A bare host covers its ports.
         self.delays: dict[str, float] = {}
         self._lines: dict[str, _Line] = {}
@@ -92,8 +100,9 @@ class Gate:
             del self._lines[server]
 
     def delay_at(self, server: str) -> float:
-        asked = self.delays.get(server) or self.delays.get(server.rpartition(":")[0], 0)
-        return max(self._delay, asked)
+        host = server.rpartition(":")[0]
+        asked = self.delays.get(server) or self.delays.get(host, 0)
+        return max(self._own_delays.get(server, self._own_delays.get(host, self._delay)), asked)
 
     async def count_turn(self, server: str) -> None:
         """Takes a turn without a request, for one that was sent before the delay was known."""

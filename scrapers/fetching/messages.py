@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from nextpoll.holds import Manners
+
+if TYPE_CHECKING:
+    from scrapers.fetching.secrets import Secret
 
 
 @dataclass(slots=True)
@@ -24,6 +28,7 @@ class Outgoing:
     only_once: bool = False
     # A function of the content type, which can leave the body unread.
     wants_body: Callable[[str], bool] | None = None
+    secrets: "Sequence[Secret]" = ()
 
 
 @dataclass(slots=True)

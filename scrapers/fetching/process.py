@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import Any
 
 from nextpoll.errors import NextpollError
 from scrapers.fetching.guard import Guard
+from scrapers.fetching.proxies import Proxies
 from scrapers.fetching.settings import FetchArguments
 from warehouse.workspace import Workspace
 
@@ -30,6 +32,7 @@ def run_spider(
     Progress goes to standard error. The child ends with this process, even after ``kill -9``.
     """
     Guard(arguments.allow_private)  # Reports a misspelt entry before anything starts.
+    Proxies(os.environ)  # And a misspelt proxy.
     job = json.dumps({"spider": spider, "arguments": arguments.model_dump(mode="json")})
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "scrapers.fetching.child"],

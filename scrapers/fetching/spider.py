@@ -1,6 +1,7 @@
 """The base of every spider."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,9 @@ from scrapers.fetching.client import Client
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import Failure, FetchError
 from scrapers.fetching.gate import Gate
-from scrapers.fetching.guard import Guard
+from scrapers.fetching.guard import Guard, server_of
 from scrapers.fetching.messages import Outgoing
+from scrapers.fetching.proxies import Proxies
 from scrapers.fetching.settings import FetchArguments
 from warehouse.workspace import Workspace
 from warehouse.writer import Writer
@@ -50,7 +52,11 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         self.guard = Guard([*settings.allow_private, *arguments.allow_private])
         self.delay = arguments.delay_under(settings)
         self.writer = Writer(workspace.database, self.progress)
-        self.gate = Gate(self.writer, self.delay, self.clock)
+        hosts = {server_of(f"//{name}"): own for name, own in settings.hosts.items()}
+        delays = {k: own.delay_seconds for k, own in hosts.items() if own.delay_seconds is not None}
+        self._agents = {name: own.user_agent for name, own in hosts.items() if own.user_agent}
+        self._proxies = Proxies(os.environ)
+        self.gate = Gate(self.writer, self.delay, self.clock, delays)
         self.host_delays = self.gate.delays
         self.task: asyncio.Task[Mapping[str, Any]] | None = None
         self._parser = ThreadPoolExecutor(1)
@@ -63,7 +69,7 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         raise NotImplementedError
 
     async def start(self) -> AsyncIterator[Any]:
-        self.client = Client(self.crawler, self.guard, self.gate)
+        self.client = Client(self.crawler, self.guard, self.gate, self._proxies, self._agents)
         # In a task of its own, because Scrapy would log its exception and report success.
         self.task = asyncio.create_task(self.run())
         await asyncio.wait([self.task])
@@ -83,8 +89,8 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         It waits for the server's turn, keeps its holds as ``manners`` says, and follows
         redirects. Nothing is retried. ``Request.meta`` takes ``dont_redirect``, ``keep_method``,
         ``download_timeout``, ``download_maxsize``; ``dont_retry``, which forbids even the repeat
-        on a kept-alive connection that turns out to be closed; and ``wants_body``, a function of
-        the content type that can leave the body unread.
+        on a kept-alive connection that turns out to be closed; ``wants_body``, a function of
+        the content type that can leave the body unread; and a feed's ``secrets``.
         """
         assert self.crawler.engine
         try:
@@ -113,6 +119,7 @@ class Spider(scrapy.Spider, Generic[Arguments]):
                 max_bytes=meta.get("download_maxsize"),
                 only_once=bool(meta.get("dont_retry")),
                 wants_body=meta.get("wants_body"),
+                secrets=meta.get("secrets", ()),
             )
         )
         if reply.redirects:

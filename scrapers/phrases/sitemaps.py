@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from nextpoll.crawling.outcomes import Reason
 from nextpoll.crawling.visits import may_pass
-from nextpoll.phrases.sitemaps import (
+from nextpoll.webpages.sitemaps import (
     MAX_BYTES,
     Listing,
     NotASitemapError,

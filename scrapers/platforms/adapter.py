@@ -91,6 +91,8 @@ class Page:
     reposts: Sequence[Repost] = ()
     # By post_id, where they do not come with the posts.
     reactions: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # The ids of posts that the source says are deleted.
+    withdrawn: Sequence[str] = ()
 
     next: Call | None = None
     # Calls that complete this page, such as its posts' counts. Polling may skip them.
@@ -153,6 +155,10 @@ class Adapter(ABC):
     needs_stored_posts: ClassVar[bool] = False
     # Whether a post with an old date shows that the newer ones have all been passed.
     is_ordered_by_date: ClassVar[bool] = True
+    # Whether a post that vanishes from the middle of the newest page has been withdrawn.
+    shows_withdrawals: ClassVar[bool] = True
+    # Whether a timeline lists all posts in order of time, so that one it leaves out is deleted.
+    lists_every_post: ClassVar[bool] = False
 
     @abstractmethod
     def request(self, call: Call) -> Request:

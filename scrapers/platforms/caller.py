@@ -12,6 +12,7 @@ from w3lib.url import safe_url_string
 from nextpoll.holds import Manners, Refusals
 from scrapers.fetching.errors import Failure, FetchError
 from scrapers.fetching.messages import Outgoing, Reply
+from scrapers.fetching.secrets import secrets_from_json
 from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import (
     Adapter,
@@ -48,8 +49,11 @@ class Caller:
                 lambda: self._ledger.reserve(adapter, call, self._spider.gate.clock())
             )
 
-    async def send(self, ticket: Ticket) -> Response:
-        """Returns the response, whatever its status, or raises a ``FetchError``."""
+    async def send(self, ticket: Ticket, secrets: str | None = None) -> Response:
+        """Returns the response, whatever its status, or raises a ``FetchError``.
+
+        ``secrets`` are the feed's, as the warehouse keeps them.
+        """
         request, has_quota = ticket.adapter.request(ticket.call), ticket.has_quota
         try:
             outgoing = Outgoing(
@@ -57,6 +61,7 @@ class Caller:
                 {**request.headers, **request.secret_headers},
                 manners=self._manners[has_quota],
                 only_once=True,
+                secrets=secrets_from_json(secrets) if secrets else (),
             )
             reply = await self._spider.client.send(outgoing)
         except FetchError as error:
@@ -65,7 +70,7 @@ class Caller:
             raise
         return _response(request, reply, self._spider.gate.clock())
 
-    async def parse(self, ticket: Ticket, response: Response) -> Page:
+    async def parse(self, ticket: Ticket, response: Response, secrets: str | None = None) -> Page:
         """Returns the page, or raises ``CallError`` or ``CredentialError``.
 
         If the response names a successor, and that can be read, the page is the successor's.
@@ -73,15 +78,15 @@ class Caller:
         try:
             page = await self._parsed(ticket, response)
         except CallError as error:
-            if error.successor and (moved := await self._at(error.successor, ticket)):
+            if error.successor and (moved := await self._at(error.successor, ticket, secrets)):
                 return moved
             raise
-        return (page.successor and await self._at(page.successor, ticket)) or page
+        return (page.successor and await self._at(page.successor, ticket, secrets)) or page
 
-    async def _at(self, successor: str, old: Ticket) -> Page | None:
+    async def _at(self, successor: str, old: Ticket, secrets: str | None) -> Page | None:
         ticket = replace(old, call=Call(old.call.kind, successor, wanted=old.call.wanted))
         try:
-            page = await self._parsed(ticket, await self.send(ticket))
+            page = await self._parsed(ticket, await self.send(ticket, secrets))
         except (CallError, FetchError):
             return None
         source = page.source or successor

@@ -58,6 +58,7 @@ _BAD_PARAMETER, _NO_SUCH_OBJECT, _NO_SUCH_NAME = 100, 33, 803
 
 class FacebookAdapter(ApiAdapter):
     platform = "facebook"
+    shows_withdrawals = False  # It lists a ranked selection.
     label = "Facebook"
     default_base_url = "https://graph.facebook.com"
     api_path = "/v27.0"

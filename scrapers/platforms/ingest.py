@@ -7,12 +7,17 @@ from types import TracebackType
 from nextpoll.ids import bounded_id
 from nextpoll.posts import Post
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
+from scrapers.platforms.listings import ListingPage
 from warehouse.collection.interactions import keep_two_levels, store_comments, store_reposts
 from warehouse.database import Connection, storable
 from warehouse.datasets import lock_dataset
+from warehouse.feeds import withdrawals
+from warehouse.feeds.articles import queue_new
 from warehouse.feeds.profiles import store_profile, update_feed
 from warehouse.feeds.revisions import posts_alike, revise_posts
+from warehouse.feeds.sightings import posts_in
 from warehouse.feeds.tombstones import deleted_ids
+from warehouse.feeds.versions import record_edits
 from warehouse.posts import Head, post_heads, post_keys, store_posts
 
 
@@ -33,21 +38,35 @@ class IngestedPage:
 class Ingest:
     """Stores pages of a dataset's feeds within one transaction, at most one page of each feed.
 
-    It decides which entries are the same post, bounds their ids, and keeps deleted posts and
-    expired text away. New posts are inserted together when the ``with`` block ends.
+    It decides which entries are the same post, bounds their ids, keeps deleted posts and expired
+    text away, and notes edits and withdrawals. New posts are inserted together when the ``with``
+    block ends.
     """
 
     def __init__(self, connection: Connection, dataset: str, now: int) -> None:
         self._connection, self._dataset, self._now = connection, dataset, now
         self._to_store: dict[int, list[Post]] = {}
+        self._new: dict[int, list[Post]] = {}
+        self._withdrawn: dict[int, Sequence[str]] = {}
+        self._newest_pages: dict[int, list[str]] = {}
+        self._were_empty: set[int] = set()
 
     def __enter__(self) -> "Ingest":
         lock_dataset(self._connection, self._dataset)
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        if self._to_store and not error:
-            store_posts(self._connection, self._dataset, self._to_store, self._now)
+        if error:
+            return
+        connection, dataset, now = self._connection, self._dataset, self._now
+        if self._to_store and store_posts(connection, dataset, self._to_store, now):
+            queue_new(connection, dataset, self._new, now)
+        for feed_key, ids in self._withdrawn.items():
+            keys = post_keys(connection, feed_key, ids).values()
+            withdrawals.withdraw(connection, dataset, keys, now)
+        withdrawals.follow_newest_pages(
+            connection, dataset, self._newest_pages, self._were_empty, now
+        )
 
     def store_page(
         self,
@@ -56,14 +75,17 @@ class Ingest:
         page: Page,
         call: Call | None = None,
         revise_above: int | None = None,
-        redate: bool = False,
+        reread: bool = False,
         is_empty: bool = False,
+        is_newest: bool = False,
     ) -> IngestedPage:
         """Stores a page, or as much of it as the ``call`` wanted.
 
-        Posts that are stored already have their counts refreshed. Those with a key above
-        ``revise_above`` also take the page's text and, with ``redate``, its times. A caller
-        that knows that the feed ``is_empty`` spares the search for them.
+        Posts that are stored already have their counts refreshed and their edits kept. Those
+        with a key above ``revise_above`` also take the rest of what the page says of them. An
+        old response that is ``reread`` shows no edits. A caller that knows that the feed
+        ``is_empty`` spares the search for stored posts. A page that ``is_newest`` is compared
+        with the last such page, for posts that have vanished.
         """
         connection = self._connection
         for profile in page.profiles:
@@ -73,6 +95,10 @@ class Ingest:
             self._store_interactions(feed_key, call, page)
         else:
             update_feed(connection, feed_key, page.state, page.source, page.title, page.notes)
+        if isinstance(page, ListingPage):
+            page = replace(page, posts=posts_in(connection, feed_key, page.listed, self._now))
+        if page.withdrawn and not reread:
+            self._withdrawn[feed_key] = [bounded_id(storable(i) or "") for i in page.withdrawn]
         if not (page.posts or page.reactions):
             return IngestedPage(page)
 
@@ -88,7 +114,16 @@ class Ingest:
                 for post in old
                 if heads[post.post_id].key > revise_above
             ]
-            revise_posts(connection, self._dataset, feed_key, revised, redate)
+            revise_posts(connection, self._dataset, feed_key, revised, reread)
+        if old and not reread:
+            self._note_changes(feed_key, [(heads[post.post_id], post) for post in old])
+        if old and call and adapter.lists_every_post and not reread:
+            missing = withdrawals.left_out(connection, feed_key, page.posts)
+            withdrawals.withdraw(connection, self._dataset, missing, self._now)
+        if is_newest:
+            self._newest_pages[feed_key] = [post.post_id for post in page.posts]
+        if is_empty:
+            self._were_empty.add(feed_key)
         counted = [post for post in old if post.reactions] + [
             Post(post_id, None, reactions=page.reactions[post_id])
             for post_id in post_keys(connection, feed_key, page.reactions)
@@ -96,8 +131,16 @@ class Ingest:
         if new or counted:
             # Oldest first, for those who read posts in the order of their arrival.
             self._to_store[feed_key] = sorted(new, key=lambda p: p.published_at or 0) + counted
+            self._new[feed_key] = new
         keys = {post.post_id: heads[post.post_id].key for post in old}
         return IngestedPage(page, new, keys | dict.fromkeys(deleted, 0))
+
+    def _note_changes(self, feed_key: int, known: Sequence[tuple[Head, Post]]) -> None:
+        said_to_be_gone = self._withdrawn.get(feed_key, ())
+        known = [(head, post) for head, post in known if post.post_id not in said_to_be_gone]
+        if back := [head.key for head, _ in known if head.withdrawn_at]:
+            withdrawals.restore(self._connection, self._dataset, back, self._now)
+        record_edits(self._connection, self._dataset, known, self._now)
 
     def _store_interactions(self, feed_key: int, call: Call, page: Page) -> None:
         for post_key in post_keys(self._connection, feed_key, [call.post_id or ""]).values():

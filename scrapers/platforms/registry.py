@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.listings import Reading
 from scrapers.platforms.adapter import Adapter
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.bluesky import BlueskyAdapter
 from scrapers.platforms.facebook import FacebookAdapter
+from scrapers.platforms.listings import ListingAdapter
 from scrapers.platforms.mastodon import MastodonAdapter
 from scrapers.platforms.web import WebAdapter
 from scrapers.platforms.x import XAdapter
 from scrapers.platforms.youtube import YouTubeAdapter
+from warehouse.polling.schedules import Watched
 from warehouse.workspace import Workspace
 
 # Mastodon comes last, as its addresses can be on any host.
@@ -33,6 +36,11 @@ class Adapters:
 
     def get(self, platform: str, base_url: str | None = None) -> Adapter:
         return self._web if platform == WebAdapter.platform else self.api(platform, base_url)
+
+    def of(self, feed: Watched) -> Adapter:
+        if feed.reading:
+            return ListingAdapter(Reading(feed.reading), feed.selector)
+        return self.get(feed.schedule.platform, feed.base_url)
 
     def api(self, platform: str, base_url: str | None = None) -> ApiAdapter:
         if platform not in APIS:

@@ -76,6 +76,7 @@ class WebAdapter(Adapter):
         older = feed.next_url or _wordpress_next(feed, response)
         page = WebPage(
             posts=feed.entries,
+            withdrawn=feed.deleted_ids,
             next=replace(call, cursor=older) if older and older != response.url else None,
             interactions=[
                 Call(Kind.COMMENTS, entry.comments_url, post_id=entry.post_id)
@@ -95,8 +96,8 @@ class WebAdapter(Adapter):
             successor=successor,
             source=response.moved_to,
             state=FeedState.GONE if feed.finished else None,
-            etag=_validator(response, "etag"),
-            last_modified=_validator(response, "last-modified"),
+            etag=validator(response, "etag"),
+            last_modified=validator(response, "last-modified"),
             fresh_seconds=fresh_seconds,
             hub_url=links.get("hub") or feed.hub_url,
             topic_url=links.get("self") or feed.self_url or response.url,
@@ -106,7 +107,7 @@ class WebAdapter(Adapter):
         return identify(posts, stored)
 
 
-def _feed(response: Response) -> Feed:
+def check_status(response: Response) -> None:
     message = f"the server answered {response.status}"
     until = retry_after(response.headers, response.received_at)
     if response.status == 429 or (response.status == 503 and until):
@@ -115,6 +116,10 @@ def _feed(response: Response) -> Feed:
         raise TemporaryError(message)
     if response.status >= 300:
         raise CallError(f"{message}{_impostor(response, ' with')}")
+
+
+def _feed(response: Response) -> Feed:
+    check_status(response)
     try:
         return parse_feed(response.body, response.url, response.headers.get("content-type", ""))
     except WrongKindError:
@@ -164,6 +169,6 @@ def _header_links(response: Response) -> dict[str, str | None]:
     return {name: web_url(url, response.url) for url, names in found for name in names.split()}
 
 
-def _validator(response: Response, name: str) -> str | None:
+def validator(response: Response, name: str) -> str | None:
     value = response.headers.get(name, "")
     return value if _SENDABLE.fullmatch(value) else None

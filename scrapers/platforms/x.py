@@ -50,6 +50,7 @@ _MAX_QUERY_LENGTH = 50
 
 class XAdapter(ApiAdapter):
     platform = "x"
+    lists_every_post = True
     label = "X"
     default_base_url = "https://api.x.com"
     api_path = "/2"

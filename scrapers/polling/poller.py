@@ -200,11 +200,12 @@ class Poller:
         server = feed.schedule.server
         if self._stopping or server in self._hindered:
             return None
-        adapter = self._adapters.get(feed.schedule.platform, feed.base_url)
+        adapter = self._adapters.of(feed)
         try:
             ticket = await self._caller.reserve(adapter, call)
             if not isinstance(ticket, Wait):
-                return await self._caller.parse(ticket, await self._caller.send(ticket))
+                response = await self._caller.send(ticket, feed.secrets)
+                return await self._caller.parse(ticket, response, feed.secrets)
             await self._hinder(server, ticket.until, ticket.reason)
         except CredentialError as error:
             self.credential_error = error

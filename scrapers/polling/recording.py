@@ -140,7 +140,7 @@ class PollRecorder:
 
     def _take_page(self, feed: Watched, attempt: Attempt, walk: PollWalk, page: Page) -> None:
         schedule = feed.schedule
-        adapter = self._adapters.get(schedule.platform, feed.base_url)
+        adapter = self._adapters.of(feed)
         if not walk.pages:
             self._begin(feed, attempt.at, walk)
         # A push since the last poll may have held less of a post than its source does.
@@ -150,6 +150,7 @@ class PollRecorder:
             _changes_to(feed, page),
             revise_above=walk.known_key,
             is_empty=not schedule.post_count,
+            is_newest=adapter.shows_withdrawals and not (walk.pages or walk.call.since_id),
         )
         if not walk.pages:
             self._take_first_page(feed, attempt.at, walk, page, bool(stored.new))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nextpoll.polling.schedule import Schedule
 from scrapers.platforms.adapter import Adapter, Call, Kind, Page
+from scrapers.platforms.listings import ListingPage
 from scrapers.platforms.paging import Walk
 from scrapers.platforms.web import WebAdapter
 
@@ -52,6 +53,12 @@ class PollWalk(Walk):
         """Takes in a page, whose old posts are ``known``, and says whether to send ``call``."""
         following, posts = self.turn(page), page.posts
         times = sorted(post.published_at for post in posts if post.published_at is not None)
+        if isinstance(page, ListingPage):
+            # Its sitemaps are not in order of time, so all that were chosen are read.
+            is_all_new = len(posts) == len(page.listed.entries) > 0 and not known
+            self.connected = self.connected or not is_all_new or self.was_empty
+            self.call = following or self.call
+            return following is not None
         if posts:
             self.oldest = times[0] if times else self.oldest
             self.last_post_id = posts[-1].post_id

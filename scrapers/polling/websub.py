@@ -8,6 +8,7 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from nextpoll.errors import NextpollError
+from nextpoll.feeds.feed import Feed
 from nextpoll.feeds.markup import UnreadableError
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import Post
@@ -34,7 +35,8 @@ _VIDEO = "yt:video:"
 
 
 def hub_and_topic(settings: PollSettings, feed: Watched, page: Page) -> tuple[str, str] | None:
-    if not settings.callback_url:
+    # A hub would need the feed's secret, and could repeat it where nothing takes it out.
+    if not settings.callback_url or feed.secrets:
         return None
     if isinstance(page, WebPage) and page.hub_url and page.topic_url:
         return page.hub_url, page.topic_url
@@ -102,34 +104,33 @@ def deliver(
     if not _is_signed(subscription, body, headers.get("x-hub-signature", "")):
         return True  # Answered like a good one, so that guessing teaches nothing.
     try:
-        posts: Sequence[Post] = parse_feed(
-            body, subscription.topic_url, headers.get("content-type", "")
-        ).entries
+        pushed = parse_feed(body, subscription.topic_url, headers.get("content-type", ""))
     except UnreadableError:
-        posts = []
+        pushed = Feed([])
     try:
-        _store(workspace, subscription, posts, now)
+        _store(workspace, subscription, pushed, now)
     except UnstorableError:  # The hub would repeat it for ever. As a ping, it brings on a poll.
-        _store(workspace, subscription, [], now)
+        _store(workspace, subscription, Feed([]), now)
     return True
 
 
-def _store(
-    workspace: Workspace, subscription: Subscription, posts: Sequence[Post], now: int
-) -> None:
+def _store(workspace: Workspace, subscription: Subscription, pushed: Feed, now: int) -> None:
     key, dataset = subscription.feed_key, subscription.dataset
+    posts: Sequence[Post] = pushed.entries
+    deleted = pushed.deleted_ids
     # This waits for no outage: a hub that gets an error delivers again.
     with workspace.database.write() as connection, Ingest(connection, dataset, now) as ingest:
         for feed in schedules.load(connection, [key]).values():
-            if not posts:  # Some hubs only ping.
+            if not (posts or deleted):  # Some hubs only ping.
                 subscriptions.poll_by(connection, key, now, "its hub said that it has changed")
             if feed.schedule.platform == "youtube":
                 videos = (post for post in posts if post.post_id.startswith(_VIDEO))
                 posts = [
                     replace(post, post_id=post.post_id.removeprefix(_VIDEO)) for post in videos
                 ]
+                deleted = [name.removeprefix(_VIDEO) for name in deleted]
             adapter = Adapters(workspace).get(feed.schedule.platform, feed.base_url)
-            new = ingest.store_page(key, adapter, Page(posts=posts)).new
+            new = ingest.store_page(key, adapter, Page(posts=posts, withdrawn=deleted)).new
             log_polls(connection, [LogEntry.of(feed.schedule, now, PollOutcome.PUSHED, new)])
 
 

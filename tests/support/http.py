@@ -1,10 +1,13 @@
 """A real HTTP server on loopback whose answers come from a function."""
 
 import contextlib
+import datetime
+import ssl
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -71,6 +74,28 @@ class Server(ThreadingHTTPServer):
         self.respond = respond
         self.requests = []
         self.url = f"http://{host}:{self.server_port}"
+
+    def with_tls(self, pem_file):
+        """Makes it speak HTTPS, with a new certificate that only ``pem_file`` vouches for."""
+        from cryptography import x509
+        from cryptography.hazmat.primitives import hashes, serialization
+        from cryptography.hazmat.primitives.asymmetric import ec
+
+        key, host = ec.generate_private_key(ec.SECP256R1()), self.server_address[0]
+        name = x509.Name.from_rfc4514_string(f"CN={host}")
+        now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+        builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        names = x509.SubjectAlternativeName([x509.IPAddress(ip_address(host))])
+        pem = serialization.Encoding.PEM
+        pem_file.write_bytes(
+            key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+            + builder.add_extension(names, False).sign(key, hashes.SHA256()).public_bytes(pem)
+        )
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(pem_file)
+        self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = self.url.replace("http", "https")
+        return self
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -28,6 +28,19 @@ def redis_server():
 
 
 @contextmanager
+def tinyproxy(folder, user, password):
+    """Yields its port. It wants the password, and logs each request in ``folder / "proxy.log"``."""
+    require(shutil.which("tinyproxy"), "a proxy (put tinyproxy on PATH)")
+    port = free_port()
+    (folder / "proxy.conf").write_text(
+        f"Listen 127.0.0.1\nPort {port}\nTimeout 60\nMaxClients 300\nLogLevel Connect\n"
+        f'LogFile "{folder}/proxy.log"\nBasicAuth {user} {password}\n'
+    )
+    with _serving(["tinyproxy", "-d", "-c", folder / "proxy.conf"], port):
+        yield port
+
+
+@contextmanager
 def s3_server(folder):
     """Yields the environment that puts artifacts in a bucket, which is ``folder / "bucket"``."""
     found = shutil.which("rclone") and subprocess.run(

@@ -26,6 +26,7 @@ def feed_sources(
             feeds.c.key.label("feed_key"), *feeds.c["platform", "source", "base_url", "state"]
         )
         .where(feeds.c.dataset == dataset, feeds.c.state.in_(states), feeds.c.source.is_not(None))
+        .where(feeds.c.reading.is_(None))  # A sitemap or a page has no history to collect.
         .order_by(feeds.c.key)
     )
     return [HistorySource(**row._mapping) for row in connection.execute(query)]

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
 
 from warehouse.database import Connection, storable, update_rows
 from warehouse.feeds.tags import add_tags
@@ -16,8 +18,13 @@ class Choices:
     tags: Sequence[str] = ()
     title: str | None = None
     full_text: bool | None = None
+    reading: str | None = None
     selector: str | None = None
     secrets: str | None = None
+
+    def after(self, first: "Choices | None") -> "Choices":
+        """Return what holds for a feed that was named twice: the first choices, with all tags."""
+        return replace(first, tags=[*first.tags, *self.tags]) if first else self
 
 
 def apply_choices(connection: Connection, dataset: str, by_feed: Mapping[int, Choices]) -> None:
@@ -31,8 +38,13 @@ def apply_choices(connection: Connection, dataset: str, by_feed: Mapping[int, Ch
             columns["has_own_title"].append((key, bool(chosen.title)))
         if chosen.full_text is not None:
             columns["full_text"].append((key, chosen.full_text))
-        for name, text in (("selector", chosen.selector), ("secrets", chosen.secrets)):
-            if text is not None:
+        for name in ("reading", "selector", "secrets"):
+            if (text := getattr(chosen, name)) is not None:
                 columns[name].append((key, text or None))
     for name, rows in columns.items():
         update_rows(connection, feeds, ("key", name), rows)
+
+
+def secrets_by_feed(connection: Connection, dataset: str) -> dict[int, str]:
+    query = sa.select(feeds.c.key, feeds.c.secrets).filter_by(dataset=dataset)
+    return dict(connection.execute(query.where(feeds.c.secrets.is_not(None))).all())

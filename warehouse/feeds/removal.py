@@ -15,14 +15,17 @@ from nextpoll.posts import Post
 from nextpoll.times import DAY
 from warehouse.database import Connection, Database, chunks
 from warehouse.datasets import dataset_names, lock_dataset, mark_changed
+from warehouse.feeds.articles import leave_expired
 from warehouse.feeds.revisions import posts_alike
 from warehouse.feeds.tombstones import leave_tombstones
+from warehouse.feeds.withdrawals import BLANKED
 from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
 from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
+from warehouse.tables.feeds import articles, post_versions
 from warehouse.tables.imports import IS_STORED
-from warehouse.tables.posts import comments, feeds, posts, profiles
+from warehouse.tables.posts import comments, datasets, feeds, posts, profiles
 from warehouse.workspace import Workspace
 
 _RESPONSES_PER_TRANSACTION = 2000
@@ -59,12 +62,26 @@ def apply_retention(workspace: Workspace, now: float, *, copies: Sequence[str]) 
     expired = Counter(posts=0, comments=0)
     expired["responses"] = _expire_responses(database, now - retention.raw_days * DAY)
     with database.read() as connection:
-        datasets = dataset_names(connection)
+        names = dataset_names(connection)
+    for dataset in names:
+        remove_stale_copies(workspace, dataset, copies=copies)
     for platform, days in retention.text_days.items():
-        for dataset in datasets:
+        for dataset in names:
             before = now - days * DAY
             expired.update(expire_text(workspace, dataset, before, platform, copies=copies))
     return expired
+
+
+def remove_stale_copies(workspace: Workspace, dataset: str, *, copies: Sequence[str]) -> None:
+    """Remove the files that may still hold the text of posts that were erased as withdrawn."""
+    is_stale = (datasets.c.name == dataset) & datasets.c.has_stale_copies
+    with workspace.database.read() as connection:
+        revision = connection.scalar(sa.select(datasets.c.revision).where(is_stale))
+    if revision is not None:
+        _remove_copies(workspace, dataset, copies)
+        with workspace.database.write() as connection:
+            unchanged = datasets.update().where(is_stale, datasets.c.revision == revision)
+            connection.execute(unchanged.values(has_stale_copies=False))
 
 
 def expire_text(
@@ -77,7 +94,8 @@ def expire_text(
 ) -> dict[str, int]:
     """Blank the text first seen before that time, and delete the responses that still hold it.
 
-    Ids, times and counts stay, so the study and polling work as before.
+    Versions and article text go with it. Ids, times and counts stay, so the study and polling work
+    as before.
     """
     chosen = sa.select(feeds.c.key).where(feeds.c.dataset == dataset)
     responses = [raw_responses.c.dataset == dataset]
@@ -88,8 +106,9 @@ def expire_text(
         posts.c.feed_key.in_(chosen),
         posts.c.first_seen_at < before,
         IS_STORED,
-        posts.c.title.is_not(None) | posts.c.text.is_not(None),
+        sa.or_(*(posts.c[name].is_not(None) for name in BLANKED)),
     )
+    is_old = sa.exists().where(posts.c.feed_key.in_(chosen), posts.c.first_seen_at < before)
     old_comments = comments.update().where(
         comments.c.post_key.in_(sa.select(posts.c.key).where(posts.c.feed_key.in_(chosen))),
         comments.c.first_seen_at < before,
@@ -98,7 +117,11 @@ def expire_text(
     expired = {"responses": _expire_responses(workspace.database, before, *responses)}
     with workspace.database.write() as connection:
         lock_dataset(connection, dataset)
-        expired["posts"] = connection.execute(old_posts.values(title=None, text=None)).rowcount
+        expired["posts"] = connection.execute(old_posts.values(BLANKED)).rowcount
+        connection.execute(
+            post_versions.delete().where(is_old.where(posts.c.key == post_versions.c.post_key))
+        )
+        leave_expired(connection, is_old.where(posts.c.key == articles.c.post_key))
         expired["comments"] = connection.execute(old_comments.values(text=None)).rowcount
         if expired["posts"]:
             mark_changed(connection, dataset)

@@ -7,7 +7,9 @@ import sqlalchemy as sa
 from nextpoll.posts import Post
 from warehouse.database import Connection, chunks, storable
 from warehouse.datasets import mark_changed
-from warehouse.posts import TEXT_COLUMNS
+from warehouse.feeds.versions import edited_posts
+from warehouse.posts import TEXT_COLUMNS, post_keys
+from warehouse.stories.edits import note_edits
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import posts
 
@@ -38,17 +40,20 @@ def posts_alike(
 
 
 def revise_posts(
-    connection: Connection, dataset: str, feed_key: int, found: Sequence[Post], redate: bool
+    connection: Connection, dataset: str, feed_key: int, found: Sequence[Post], reread: bool
 ) -> None:
-    """Bring stored posts up to date. Their times change only with ``redate``, or if missing.
+    """Bring up to date what stored posts say besides their wording. A missing time is filled in.
 
-    A post with neither title nor text never gets them, since they may have expired.
+    With ``reread``, the posts are a new reading of an old response. Their times and their wording
+    then change too, except for a wording that has expired, or that has versions.
     """
     latest = {storable(post.post_id): post for post in found}
-    revised = False
+    keys = post_keys(connection, feed_key, filter(None, latest)) if reread else {}
+    edited = edited_posts(connection, keys.values())
+    revised, reworded = False, []
     for stored in posts_alike(connection, feed_key, found, by=["post_id"]):
-        names = [*TEXT_COLUMNS, *["published_at"] * (redate or stored.published_at is None)]
-        if stored.title is None and stored.text is None:
+        names = [*TEXT_COLUMNS, *["published_at"] * (reread or stored.published_at is None)]
+        if not (reread and (stored.title or stored.text)) or keys[stored.post_id] in edited:
             names = [name for name in names if name not in ("title", "text")]
         changes = {
             name: value
@@ -59,8 +64,11 @@ def revise_posts(
             row = (posts.c.feed_key == feed_key) & (posts.c.post_id == stored.post_id)
             connection.execute(posts.update().where(row).values(changes))
             revised = True
+            if "title" in changes or "text" in changes:
+                reworded.append(keys[stored.post_id])
     if revised:
         mark_changed(connection, dataset)
+        note_edits(connection, dataset, reworded)
 
 
 def _value(post: Post, name: str) -> str | int | None:

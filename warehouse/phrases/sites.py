@@ -12,8 +12,8 @@ from nextpoll.errors import NextpollError
 from nextpoll.phrases import matching
 from nextpoll.phrases.glossary import Case, GlossaryEntry
 from nextpoll.phrases.revisits import Hints
-from nextpoll.phrases.sitemaps import Listing
 from nextpoll.webpages.documents import fingerprint
+from nextpoll.webpages.sitemaps import Listing
 from nextpoll.webpages.urls import origin_of
 from warehouse.database import Connection, insert, insert_rows, upsert
 from warehouse.tables.phrases import glossary_entries, page_hints, sites

@@ -38,6 +38,9 @@ class Watched:
     title: str | None
     state: str
     notes: str | None
+    reading: str | None
+    selector: str | None
+    secrets: str | None
     schedule: Schedule
 
     @property

@@ -8,7 +8,7 @@ import typer
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.terminal import say
+from nextpoll.terminal import say, warn
 from pipelines.cli.derived import command
 from pipelines.cli.options import Name
 
@@ -33,13 +33,19 @@ def add(
     """Watch feeds. It stores no posts: 'collect' and 'poll' do."""
     from pipelines.jobs.feeds import NotAddedError
     from pipelines.launch import launch
-    from scrapers.fetching.credentials import without_password
+    from scrapers.fetching.credentials import redact, without_password
+    from scrapers.fetching.secrets import header_secrets
     from warehouse.workspace import Workspace
 
+    # Secrets are refused here, because a run's configuration is stored.
+    header_secrets(options.basic, options.bearer, options.header)
     for source in sources:
-        # Refused here, because a run's configuration is stored.
         if (shown := without_password(source)) != source:
-            raise NextpollError(f"{shown} holds a password, which would be stored. Leave it out.")
+            raise NextpollError(
+                f"{shown} holds a password, which would be stored. Name it with --basic."
+            )
+        if (shown := redact(source)) != source:
+            warn(f"{shown} is stored with its token. To keep that out, write it as ${{VARIABLE}}.")
     config = options.model_copy(update={"dataset": name, "sources": sources})
     problems: list[str] = []
     try:

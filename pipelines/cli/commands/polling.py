@@ -109,15 +109,18 @@ def status(
 def stream(
     name: Name = DEFAULT_NAME,
     cursor: Annotated[
-        int, typer.Option(min=0, max=2**63 - 1, help="That of the last post that you have read.")
-    ] = 0,
+        str, typer.Option(metavar="C", help="That of the last line that you have read.")
+    ] = "0",
     follow: Annotated[bool, typer.Option("--follow", help="Wait for further posts.")] = False,
+    changes: Annotated[
+        bool, typer.Option("--changes", help="Also print edits, withdrawals and article texts.")
+    ] = False,
 ) -> None:
     """Print posts as JSON Lines, in the order of their arrival."""
     from warehouse.polling import stream
     from warehouse.workspace import Workspace
 
-    for lines in stream.follow(Workspace.from_environment().database, name, cursor):
+    for lines in stream.follow(Workspace.from_environment().database, name, cursor, changes):
         sys.stdout.buffer.write(lines.encode())
         sys.stdout.buffer.flush()
         if not lines:

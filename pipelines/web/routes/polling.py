@@ -36,9 +36,10 @@ async def deliver(token: str, request: Request, workspace: WorkspaceParam) -> Re
 def posts(
     name: str,
     workspace: WorkspaceParam,
-    cursor: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+    cursor: Annotated[str, Query(pattern=r"^\d{1,19}(-\d{1,19})?$")] = "0",
     limit: Annotated[int, Query(ge=1, le=POSTS_AT_A_TIME)] = 1000,
+    changes: bool = False,
 ) -> Response:
     with workspace.database.read() as connection:
-        lines, _ = lines_after(connection, name, cursor, limit)
+        lines, _ = lines_after(connection, name, cursor, limit, changes)
     return Response(lines, media_type="application/jsonl")

@@ -1,14 +1,9 @@
 import asyncio
-import datetime
 import gzip
-import ssl
 import threading
 import time
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from scrapy import Request
 
 from nextpoll.errors import NextpollError
@@ -112,21 +107,8 @@ def test_each_limit_has_its_own_failure(workspace):
 
 
 def test_an_unknown_certificate_is_refused(workspace, tmp_path):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=127.0.0.1")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    pem = serialization.Encoding.PEM
-    (tmp_path / "server.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        + builder.sign(key, hashes.SHA256()).public_bytes(pem)
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "server.pem")
-    server = Server(redirecting)
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-    with server:
-        assert outcomes(workspace, [server.url.replace("http", "https")]) == [Failure.CERTIFICATE]
+    with Server(redirecting).with_tls(tmp_path / "server.pem") as server:
+        assert outcomes(workspace, [server.url]) == [Failure.CERTIFICATE]
 
 
 def test_credentials_stay_behind_on_a_redirect_to_another_origin(workspace):

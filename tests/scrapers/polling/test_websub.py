@@ -135,6 +135,16 @@ def test_youtube_pushes_and_polls_are_the_same_posts(workspace, hub, clock, monk
     assert hub.forms[0]["hub.topic"].endswith(f"?channel_id={double.source(channel)}")
     assert column(workspace, "SELECT text FROM posts ORDER BY key")[2:] == ["Its description"]
 
+    hub.push(f'<feed xmlns="http://www.w3.org/2005/Atom">{entry.replace("New", "Fixed")}</feed>')
+    newest = "SELECT title, text FROM post_versions ORDER BY number DESC LIMIT 1"
+    assert rows(workspace, newest) == [("Fixed", "Its description")]
+    deleted = (
+        f'<deleted-entry xmlns="http://purl.org/atompub/tombstones/1.0" ref="yt:video:{video}"/>'
+    )
+    hub.push(f'<feed xmlns="http://www.w3.org/2005/Atom">{deleted}</feed>')
+    withdrawn = "SELECT post_id, title, text FROM posts WHERE withdrawn_at > 0"
+    assert rows(workspace, withdrawn) == [(video, None, None)] and not rows(workspace, newest)
+
 
 def test_push_without_its_secret_is_the_users_mistake(workspace, clock):
     configure(workspace, "[polling]\ncallback_url = 'http://127.0.0.1:1'")

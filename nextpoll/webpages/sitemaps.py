@@ -13,6 +13,7 @@ from itertools import chain
 from lxml import etree
 
 from nextpoll.dates import iso_seconds
+from nextpoll.feeds.dates import parse_date
 from nextpoll.times import DAY
 
 # Twice what the sitemap protocol allows.
@@ -40,12 +41,20 @@ class NotASitemapError(SitemapError):
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """An entry of a sitemap. A ``lastmod`` without a time stands for the end of that day."""
+    """An entry of a sitemap. A ``lastmod`` without a time stands for the end of that day.
+
+    ``has_time`` says that it had one. The fields after that are those of a news sitemap.
+    """
 
     url: str
     is_sitemap: bool = False
     modified_at: int | None = None
     changefreq: str | None = None
+    has_time: bool = False
+    title: str = ""
+    published_at: int | None = None
+    language: str = ""
+    keywords: str = ""
 
 
 def read_sitemap(body: bytes) -> Iterator[Listing]:
@@ -106,7 +115,7 @@ def _read_xml(pieces: Iterator[str], root: str) -> Iterator[Listing]:
     parser = etree.XMLPullParser(recover=True, resolve_entities=False, remove_comments=True)
     closed, unread = False, 0
     for piece in _whole(pieces, ">"):
-        closed = closed or f"</{root}" in piece
+        closed = closed or f"</{root}" in piece or bool(re.match(rf"<{root}\b[^<>]*/>", piece))
         unread += len(piece)
         parser.feed(_BARE_AMPERSAND.sub("&amp;", piece))
         for _, element in parser.read_events():
@@ -138,12 +147,28 @@ def _listing(element: etree._Element) -> Listing | None:
     url = fields.get("link" if kind in ("item", "entry") else "loc")
     if not url:
         return None
+    modified = fields.get("lastmod") or fields.get("updated") or ""
+    news = {
+        _name(detail): (detail.text or "").strip()
+        for child in (element if "news" in fields else ())
+        if _name(child) == "news"
+        for detail in child.iter()
+    }
     return Listing(
         url.replace("&amp;", "&"),  # Escaped twice, or inside CDATA.
         is_sitemap=kind == "sitemap",
-        modified_at=_modified_at(fields.get("lastmod") or fields.get("updated") or ""),
+        modified_at=_modified_at(modified) or _date(fields.get("pubdate")),
         changefreq=fields.get("changefreq", "").lower()[:10] or None,
+        has_time=":" in modified,
+        title=news.get("title", ""),
+        published_at=_date(news.get("publication_date")),
+        language=news.get("language", ""),
+        keywords=news.get("keywords", ""),
     )
+
+
+def _date(text: str | None) -> int | None:
+    return parse_date(text) if text else None
 
 
 def _modified_at(text: str) -> int | None:

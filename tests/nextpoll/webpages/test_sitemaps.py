@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpoll.phrases import sitemaps
-from nextpoll.phrases.sitemaps import Listing, NotASitemapError, SitemapError, read_sitemap
+from nextpoll.webpages import sitemaps
+from nextpoll.webpages.sitemaps import Listing, NotASitemapError, SitemapError, read_sitemap
 
 OPEN = '<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">'
 URL = "http://site.test/ü?a=1&copy=2"
@@ -67,9 +67,9 @@ def test_index_lists_sitemaps():
 def test_hints_are_read(lastmod, seconds):
     hints = f"<lastmod>{lastmod}</lastmod><changefreq> Daily </changefreq></url>"
 
-    assert list(read_sitemap(ONE.replace("</url>", hints).encode())) == [
-        Listing(URL, False, seconds, "daily")
-    ]
+    [listing] = read_sitemap(ONE.replace("</url>", hints).encode())
+
+    assert (listing.url, listing.modified_at, listing.changefreq) == (URL, seconds, "daily")
 
 
 def test_nothing_is_lost_between_pieces():
@@ -118,3 +118,12 @@ def test_damage_raises_nothing_but_a_sitemap_error(at, noise, packed):
 
     with contextlib.suppress(SitemapError):
         assert len(urls(whole[:at] + noise + whole[at + 1 :])) <= 1
+
+
+def test_an_empty_sitemap_is_whole_and_one_in_rss_keeps_its_dates():
+    item = (
+        f"<item><link>{escape(URL)}</link><pubDate>Sun, 09 Sep 2001 01:46:40 GMT</pubDate></item>"
+    )
+
+    assert list(read_sitemap(b'<?xml version="1.0"?><urlset xmlns="x"/>')) == []
+    assert [each.modified_at for each in read_sitemap(f"<rss>{item}</rss>".encode())] == [10**9]
