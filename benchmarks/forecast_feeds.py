@@ -1,6 +1,7 @@
 """The feeds that the forecast policy is measured and tuned on: files, and generated ones."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +89,32 @@ def optimum_ratio(rates: Floats, watched_seconds: Ints) -> float:
 
 def _named(feeds: Iterable[Floats | Ints]) -> Histories:
     return Histories.of({str(index): times.astype(np.int64) for index, times in enumerate(feeds)})
+
+
+def late_feeds(feeds: Histories, kind: str) -> Histories:
+    """The feeds with one of ``LATENESS``. The same feeds always get the same lags."""
+    rng = np.random.default_rng(0)
+    pairs = [LATENESS[kind](rng, times) for times in feeds]
+    stated, visible = (np.concatenate(parts).astype(np.int64) for parts in zip(*pairs, strict=True))
+    return replace(feeds, times=visible, stated=stated)
+
+
+def _cached(rng: np.random.Generator, times: Ints) -> tuple[Ints, Ints]:
+    return times, times + (rng.integers(15 * MINUTE) - times) % (15 * MINUTE)
+
+
+def _backdated(rng: np.random.Generator, times: Ints) -> tuple[Ints, Ints]:
+    hours = rng.integers(HOUR, 12 * HOUR, len(times))
+    return times - hours * (rng.random(len(times)) < 0.05), times
+
+
+# Each turns a feed's times into those that its posts state, and those at which they show.
+LATENESS: dict[str, Callable[[np.random.Generator, Ints], tuple[Ints, Ints]]] = {
+    "none": lambda rng, times: (times, times),
+    "2 minutes": lambda rng, times: (times, times + 2 * MINUTE),
+    "steady": lambda rng, times: (times, times + rng.integers(15 * MINUTE + 1)),
+    "cache": _cached,
+    "backdated": _backdated,
+    "wrong zone": lambda rng, times: (times + rng.integers(-8, 9) * HOUR, times),
+    "wrong clock": lambda rng, times: (times + rng.integers(-5 * MINUTE, 5 * MINUTE), times),
+}

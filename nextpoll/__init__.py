@@ -1,4 +1,4 @@
-"""Replay polling policies over post histories.
+"""Say when to poll each feed next, and replay polling policies over post histories.
 
 The names in ``__all__`` are the whole public Python API. Every submodule, and every other
 package of the distribution, is internal and may change.
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from nextpoll.errors import NextpollError
 
 if TYPE_CHECKING:
-    from nextpoll.api import ReplayResult, policies, replay
+    from nextpoll.api import ReplayResult, Scheduler, policies, replay
 
-__all__ = ["NextpollError", "ReplayResult", "policies", "replay"]
+__all__ = ["NextpollError", "ReplayResult", "Scheduler", "policies", "replay"]
 
 
 def __getattr__(name: str) -> Any:

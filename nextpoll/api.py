@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
-from nextpoll.arrays import Floats, Ints
+from nextpoll.arrays import Ints
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling import replay as engine
 from nextpoll.scheduling.bootstrap import intervals
@@ -18,12 +18,13 @@ from nextpoll.scheduling.metrics import per_feed, score, summarise
 from nextpoll.scheduling.policy import (
     DEFAULT_WINDOW,
     LONGEST_INTERVAL,
-    SHORTEST_INTERVAL,
     Objective,
     checked_objective,
 )
 from nextpoll.scheduling.pricing import budget_per_feed, priced
 from nextpoll.scheduling.registry import POLICIES, policy_named
+from nextpoll.scheduling.scheduler import Scheduler as Scheduler
+from nextpoll.scheduling.wishes import Wish, checked_longest, checked_weight
 from nextpoll.study.cohort import eligible_feeds
 
 _FEED_COLUMNS = (
@@ -107,8 +108,13 @@ def replay(
     elif not chosen.priced:  # A priced policy ships with constants; the others have none.
         chosen = chosen.fitted(feeds.split()[0])
 
+    asked: dict[str, Wish[Any]] = {
+        "weights": Wish.of(weights, 1.0, checked_weight),
+        "longest": Wish.of(longest, LONGEST_INTERVAL, checked_longest),
+    }
+
     def wishes(histories: Histories) -> dict[str, Any]:
-        return {"weights": _weights(histories, weights), "longest": _longest(histories, longest)}
+        return {name: np.array([own[i] for i in histories.feed_ids]) for name, own in asked.items()}
 
     chosen = priced(chosen, known, budget, overflow=overflow, **wishes(known))
     own = wishes(feeds)
@@ -126,26 +132,6 @@ def replay(
             **{name: each[i] for name, each in own.items()},
         ),
     )
-
-
-def _weights(feeds: Histories, weights: Mapping[str, float] | None) -> Floats:
-    by_id = _by_id(weights)
-    for feed_id, weight in by_id.items():
-        if not 1e-6 <= weight <= 1e6:
-            raise NextpollError(
-                f"The weight of feed {feed_id} is {weight}. Give one from 0.000001 to 1,000,000."
-            )
-    return np.array([by_id.get(feed_id, 1.0) for feed_id in feeds.feed_ids], np.float64)
-
-
-def _longest(feeds: Histories, longest: timedelta | Mapping[str, timedelta] | None) -> Ints:
-    if isinstance(longest, int | float):
-        raise NextpollError(f"longest={longest} has no unit. Write it like timedelta(hours=6).")
-    given = dict.fromkeys(feeds.feed_ids, longest) if isinstance(longest, timedelta) else longest
-    by_id = {feed_id: int(own.total_seconds()) for feed_id, own in _by_id(given).items()}
-    if min(by_id.values(), default=SHORTEST_INTERVAL) < SHORTEST_INTERVAL:
-        raise NextpollError("A longest interval is below the shortest. Give 10 minutes or more.")
-    return np.array([by_id.get(feed_id, LONGEST_INTERVAL) for feed_id in feeds.feed_ids], np.int64)
 
 
 def _by_id(values: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -60,6 +60,7 @@ class PollSettings(SettingsSection):
     budget: PollsPerFeedDay | None = None
     budgets: dict[Platform, PollsPerFeedDay] = {}
     hold_budget: bool = True
+    objective: Literal["posts", "feeds"] | None = None
     max_pages: PositiveInt = 100
     overlap_hours: NonNegativeFloat = 24
     max_cache_hours: NonNegativeFloat = 24

@@ -49,6 +49,7 @@ class Schedule:
     weight: float = 1.0
     poll_again: str | None = None
     post_count: int | None = None
+    capacity: int = 0
 
     def needs_reread(self, now: int) -> bool:
         """Tell whether to ask unconditionally, and to read on into what is known already."""
@@ -127,6 +128,10 @@ class Schedule:
 
     def note_gap(self, elapsed: int) -> None:
         self.longest_seconds = max(_SHORTEST_AFTER_GAP, min(self.longest_seconds, elapsed) // 2)
+
+    def note_window(self, shown: int, was_gap: bool) -> None:
+        """Take the size of a feed that drops old posts. Only a gap shows that it has shrunk."""
+        self.capacity = shown if was_gap else max(self.capacity, shown)
 
     def note_no_gap(self) -> None:
         self.longest_seconds = min(WEEK, int(self.longest_seconds * _RELAXATION))

@@ -46,7 +46,7 @@ def from_records(records: Iterable[Mapping[str, Any]]) -> dict[str, Policy]:
     policies = {}
     for record in records:
         policy = POLICIES[record["policy"]]
-        if record.get("format", FIRST_FORMAT) == policy.format:
+        if record.get("format", FIRST_FORMAT) in (policy.format, *policy.grown_from):
             policy = replace(policy, constants=np.array(record["constants"], np.float64))
         policies[policy.name] = replace(
             policy,

@@ -55,7 +55,8 @@ class Policy:
     A ``priced`` policy trades delay against polls: ``price`` is the seconds of delay that one
     poll is worth. ``window`` is the source's page size. ``fit`` maps base feeds and the present
     constants to new constants. ``format`` is stored with the state and the constants. Change it
-    whenever their layout or meaning changes, and what was stored before is not read.
+    whenever their layout or meaning changes, and what was stored before is not read. If the state
+    only gains numbers at its end, name the old format in ``grown_from``: they start as zeros.
 
     ``capacity`` is how many posts the source keeps before it loses one, or 0 if it loses none.
     The step of a policy that takes posts ``as_found`` gets only those that this poll found, all
@@ -72,6 +73,7 @@ class Policy:
     price: float = DEFAULT_PRICE
     window: int = DEFAULT_WINDOW
     format: str = FIRST_FORMAT
+    grown_from: tuple[str, ...] = ()
     objective: Objective = "posts"
     capacity: int = 0
     as_found: bool = False

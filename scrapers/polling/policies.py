@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 
-import numpy as np
-
-from nextpoll.polling.budget import Budget
+from nextpoll.polling.terms import Terms
+from nextpoll.scheduling.budget import Budget
+from nextpoll.scheduling.memory import compile_step
 from nextpoll.scheduling.plan import DEFAULT_POLICY, PollingPlan
 from nextpoll.scheduling.policy import Policy
-from nextpoll.scheduling.pricing import DEFAULT_BUDGET, SMALLEST_BUDGET
-from nextpoll.scheduling.registry import policy_named
+from nextpoll.scheduling.scheduler import Scheduler
 from nextpoll.settings import PollSettings
 from nextpoll.times import DAY
 from scrapers.platforms.adapter import Call, Kind
@@ -32,43 +31,34 @@ class Policies:
         adapters: Adapters,
         sizes: Mapping[str, tuple[int, int]],
     ) -> None:
-        self._plan, self._settings, self._adapters = plan, settings, adapters
+        self._plan, self._terms, self._adapters = plan, Terms(plan, settings), adapters
         self.sizes = sizes
-        self._priced = lru_cache(maxsize=256)(self._at_price)
-        self._base_price = self._named(DEFAULT_POLICY).price
+        self._sized = cache(self._with_page_size)
 
-    def of(self, feed: Watched, budget: Budget | None = None) -> Policy:
-        """Return the feed's policy, at the price that holds the budget, if there is one."""
+    def of(self, feed: Watched) -> Policy:
+        assigned = self._plan.assigned.get(feed.feed_id) if self._plan else None
         page_size = self._adapters.get(feed.schedule.platform, feed.base_url).page_size
-        factor = budget.price / self._base_price if budget and self._settings.hold_budget else 1
-        return self._priced(self._name_for(feed), factor, page_size)
+        return self._sized(feed.schedule.fixed_policy or assigned or DEFAULT_POLICY, page_size)
 
-    def _at_price(self, name: str, factor: float, page_size: int) -> Policy:
-        policy = self._named(name)
-        window = policy.window if self._plan else page_size
-        return replace(policy, price=policy.price * factor, window=window)
+    def _with_page_size(self, name: str, page_size: int) -> Policy:
+        policy = self._terms.named(name)
+        return policy if self._plan else replace(policy, window=page_size)
 
     def compile_for(self, feeds: Iterable[Watched]) -> None:
-        """Take each policy's first step, whose seconds must not pass inside a transaction."""
-        for policy in map(self._named, set(map(self._name_for, feeds))):
-            policy.advance(policy.new_state(), DAY, np.empty(0, np.int64), 0)
+        for policy in set(map(self.of, feeds)):
+            compile_step(policy)
 
     def budget(self, platform: str, stored: Budget | None) -> Budget:
-        """Return the stored budget, or a new one, at the present target."""
-        planned = self._plan.budget if self._plan else DEFAULT_BUDGET
-        budget = stored or Budget(planned, math.log(self._base_price))
-        budgets: Mapping[str, float] = {str(name): b for name, b in self._settings.budgets.items()}
-        target = budgets.get(platform) or self._settings.budget or planned
+        """Return the stored budget, or a new one, at the present target and within the quota."""
         feeds, servers = self.sizes.get(platform, (1, 1))
-        for limit in self._adapters.get(platform).limits(Call(Kind.TIMELINE, "")):
-            per_day = limit.requests * DAY / limit.window_seconds * servers
-            target = min(target, _SHARE_OF_QUOTA * per_day / feeds)
-        budget.change_to(max(target, SMALLEST_BUDGET))
-        return budget
+        limits = self._adapters.get(platform).limits(Call(Kind.TIMELINE, ""))
+        quota = min(
+            (each.requests * DAY / each.window_seconds for each in limits), default=math.inf
+        )
+        return self._terms.budget(stored, platform, _SHARE_OF_QUOTA * quota * servers / feeds)
 
-    def _name_for(self, feed: Watched) -> str:
-        assigned = self._plan.assigned.get(feed.feed_id) if self._plan else None
-        return feed.schedule.fixed_policy or assigned or DEFAULT_POLICY
-
-    def _named(self, name: str) -> Policy:
-        return (self._plan.policies.get(name) if self._plan else None) or policy_named(name)
+    def scheduler(self, platform: str, budget: Budget) -> Scheduler:
+        """Return the scheduler for a platform's feeds, which keeps its account in ``budget``."""
+        feeds, _ = self.sizes.get(platform, (1, 1))
+        usual = self._terms.named(DEFAULT_POLICY)
+        return Scheduler.resumed(usual, budget, feeds, self._terms.holds_budget)

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from nextpoll.arrays import Ints
-from nextpoll.polling.memory import Memory, activity_times, posts_per_day, step
 from nextpoll.polling.outages import Reachability
 from nextpoll.posts import FeedState, Post
+from nextpoll.scheduling.memory import NO_TIMES, Memory, activity_times, posts_per_day, stated_times
 from nextpoll.settings import PollSettings
 from nextpoll.times import HOUR, WEEK, iso
 from scrapers.fetching.credentials import redact
@@ -105,6 +103,9 @@ class PollRecorder:
         budgets = polls.load_budgets(connection, self._dataset)
         platforms = {feed.schedule.platform for feed in feeds.values()}
         self._budgets = {name: self._policies.budget(name, budgets.get(name)) for name in platforms}
+        self._schedulers = {
+            name: self._policies.scheduler(name, own) for name, own in self._budgets.items()
+        }
 
     @cached_property
     def _reachability(self) -> Reachability:
@@ -112,9 +113,9 @@ class PollRecorder:
 
     def _save_budgets(self) -> None:
         for platform, budget in self._budgets.items():
-            if self._settings.hold_budget:
-                size, _ = self._policies.sizes.get(platform, (1, 1))
-                budget.book(self._requests[platform], self._covered_seconds[platform], size)
+            self._schedulers[platform].book(
+                self._requests[platform], self._covered_seconds[platform]
+            )
             polls.save_budget(self._connection, self._dataset, platform, budget)
 
     def _take(self, feed: Watched, attempt: Attempt) -> None:
@@ -154,6 +155,13 @@ class PollRecorder:
         )
         if not walk.pages:
             self._take_first_page(feed, attempt.at, walk, page, bool(stored.new))
+            walk.shown_posts = len(stored.page.posts) if isinstance(page, WebPage) else 0
+            if not page.next and 0 < walk.shown_posts < (schedule.post_count or 0) + len(
+                stored.new
+            ):
+                schedule.note_window(walk.shown_posts, was_gap=False)
+        elif stored.new:
+            schedule.capacity = 0  # Older pages can be fetched.
         outcome = PollOutcome.PAGED if walk.pages else PollOutcome.POLLED
         self._log.append(LogEntry.of(schedule, attempt.at, outcome, stored.new))
         self._recorded.counts["requests"] += 1
@@ -179,7 +187,7 @@ class PollRecorder:
         if schedule.known_key is None:
             schedule.known_key = self._first_newest_key
         memory = self._memories.get(schedule.feed_key)
-        times = memory.recent if memory else self._all_times(feed, [], now)
+        times = memory.recent if memory else _effective(self._dates(feed))
         walk.known_key, walk.was_empty = schedule.known_key, not schedule.post_count
         walk.known_until = int(times[-1]) if len(times) else schedule.succeeded_at
         walk.etag, walk.last_modified = schedule.etag, schedule.last_modified
@@ -249,6 +257,8 @@ class PollRecorder:
                 self._connection, schedule.feed_key, walk.known_until, end, now, why_short
             )
             schedule.note_gap(now - (schedule.succeeded_at or walk.known_until))
+            if walk.pages <= 2:  # A second page that led no further is as good as none.
+                schedule.note_window(walk.shown_posts, was_gap=True)
             self._recorded.counts.update(gaps=1)
         schedule.walk, schedule.polled_at = None, now
         schedule.etag, schedule.last_modified = walk.etag, walk.last_modified
@@ -273,26 +283,30 @@ class PollRecorder:
     def _step(self, feed: Watched, new: Sequence[Post], now: int) -> int:
         """Returns the interval that the feed's policy asks for, and keeps the policy's state."""
         schedule, key = feed.schedule, feed.schedule.feed_key
-        policy = self._policies.of(feed, self._budgets[schedule.platform])
-        memory = self._memories.get(key)
-        memory = memory if memory and memory.suits(policy) else None
-        if not memory or memory.post_count != schedule.post_count:
-            times = self._all_times(feed, new, now)
-        elif new:
-            news = activity_times(((post.published_at, now) for post in new), None)
-            times = np.sort(np.concatenate([memory.recent, news]))
-        else:
-            times = memory.recent
+        policy, memory = self._policies.of(feed), self._memories.get(key)
+        dates = [(post.published_at, now) for post in new]
         count = (schedule.post_count or 0) + len(new)
-        seconds, self._stepped[key] = step(policy, memory, times, count, now, schedule.weight)
-        schedule.policy, schedule.posts_per_day = policy.name, posts_per_day(times, now)
+        if not memory or not memory.suits(policy):
+            memory, known, found = None, NO_TIMES, _effective(self._dates(feed) + dates)
+        elif memory.post_count == schedule.post_count:
+            known, found = memory.recent, stated_times(dates)
+        else:  # Earlier pages, a push or an import have added posts, or the user has deleted some.
+            stored, taken = self._dates(feed), memory.post_count
+            known, found = _effective(stored[:taken]), stated_times(stored[taken:] + dates)
+        seconds, memory = self._schedulers[schedule.platform].decide(
+            policy, memory, known, found, count, now, schedule.weight, capacity=schedule.capacity
+        )
+        self._stepped[key] = memory
+        schedule.policy, schedule.posts_per_day = policy.name, posts_per_day(memory.recent, now)
         return seconds
 
-    def _all_times(self, feed: Watched, new: Sequence[Post], now: int) -> Ints:
+    def _dates(self, feed: Watched) -> list[tuple[int | None, int]]:
         schedule = feed.schedule
-        posts = polls.post_times(self._connection, schedule.feed_key) if schedule.post_count else []
-        posts += [(post.published_at, now) for post in new]
-        return activity_times(posts, min((seen for _, seen in posts), default=None))
+        return polls.post_times(self._connection, schedule.feed_key) if schedule.post_count else []
+
+
+def _effective(dates: Sequence[tuple[int | None, int]]) -> Ints:
+    return activity_times(dates, min((seen for _, seen in dates), default=None))
 
 
 def _changes_to(feed: Watched, page: Page) -> Page:

@@ -31,6 +31,7 @@ class PollWalk(Walk):
     etag: str | None = None
     last_modified: str | None = None
     fresh_seconds: int = 0
+    shown_posts: int = 0
 
     @classmethod
     def of(cls, schedule: Schedule, source: str, now: int, overlap_seconds: int) -> "PollWalk":

@@ -15,6 +15,7 @@ class Blog:
     """A post's id is its position in ``times``, which rise. ``answer`` replaces the feed.
 
     ``paging`` is None, "wordpress", or "ignored" for a WordPress whose cache drops the query.
+    With ``shown_at``, each post appears at that time instead of its own.
     """
 
     times: list[int]
@@ -26,6 +27,7 @@ class Blog:
     pinned: int | None = None
     hidden: set = field(default_factory=set)
     answer: object = None
+    shown_at: list[int] | None = None
 
     def document(self, numbers):
         generator = "<generator>https://wordpress.org/?v=6</generator>" if self.paging else ""
@@ -45,12 +47,15 @@ class Blog:
         return self.feed(request, now)
 
     def feed(self, request, now):
-        count = bisect_left(self.times, now)
+        newest_first = range(bisect_left(self.times, now) - 1, -1, -1)
+        if self.shown_at:
+            newest_first = [n for n, at in enumerate(self.shown_at) if at < now][::-1]
+        count = len(newest_first)
         headers = {"ETag": self.etag or f'"{count}"', **self.headers}
         if request.headers["If-None-Match"] == headers["ETag"]:
             return Response(status=304, headers=headers)
         page = int(request.query.get("paged", 1)) if self.paging == "wordpress" else 1
-        numbers = range(count - 1, -1, -1)[(page - 1) * self.window : page * self.window]
+        numbers = newest_first[(page - 1) * self.window : page * self.window]
         if page > 1 and not numbers:
             return Response(status=404)
         pinned = [] if self.pinned is None else [self.pinned]

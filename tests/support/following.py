@@ -1,5 +1,7 @@
 """Live polling of whole histories, set against replay and against a budget."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nextpoll.scheduling.histories import WARM_UP_POSTS
@@ -8,6 +10,7 @@ from nextpoll.scheduling.replay import poll_times as replayed_times
 from nextpoll.times import DAY
 from tests.support.blogs import Blog, Blogs
 from tests.support.collection import column
+from tests.support.histories import shown
 from tests.support.platforms import Clock
 from tests.support.polling import configure, follow, poll, poll_times, set_schedule, stored
 
@@ -49,6 +52,25 @@ def against_replay(workspace, histories, days):
         assert replayed[-1] > end, "The history must outlast the run."
         pairs[case] = (live[case], replayed[replayed <= end].tolist())
     return pairs, complete
+
+
+def against_late_replay(workspace, stated, visible, names, days, objective):
+    """A feed that shows its posts late: live and replayed poll times."""
+    configure(workspace, f'{_KEEP_THE_LOG}hold_budget = false\nobjective = "{objective}"')
+    order = np.argsort(stated)
+    blog = Blog(stated[order].tolist(), len(stated), shown_at=visible[order].tolist())
+    clock = Clock(int(np.sort(visible)[WARM_UP_POSTS - 1]) + 1)
+    end = clock.now + int(days * DAY)
+    with Blogs(dict.fromkeys(names, blog), clock) as server:
+        server.watched_in(workspace)
+        for name in names:
+            set_schedule(workspace, server.address(name), fixed_policy=name)
+        follow(workspace, clock, end)
+    replayed = {
+        name: replayed_times(replace(POLICIES[name], objective=objective), shown(stated, visible))
+        for name in names
+    }
+    return poll_times(workspace), {name: at[at <= end].tolist() for name, at in replayed.items()}
 
 
 def against_budget(workspace, histories, start, days, budget):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from nextpoll.polling.memory import activity_times
 from nextpoll.posts import Post
+from nextpoll.scheduling.memory import activity_times
 from nextpoll.settings import StorySettings
 from nextpoll.times import DAY, HOUR
 from tests.support.stories import START, stored_trees

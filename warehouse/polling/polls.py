@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoll.polling.budget import Budget
-from nextpoll.polling.memory import Memory
 from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
+from nextpoll.scheduling.budget import Budget
+from nextpoll.scheduling.memory import Memory
 from warehouse.database import Connection, insert_rows, record_from, upsert
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log
@@ -58,9 +58,12 @@ def post_counts(connection: Connection, feed_keys: Collection[int]) -> dict[int,
 
 
 def post_times(connection: Connection, feed_key: int) -> list[tuple[int | None, int]]:
-    """Return each post's stated time, and when it was first seen."""
+    """Return each post's stated time, and when it was first seen, in the order of arrival."""
     query = sa.select(posts.c.published_at, posts.c.first_seen_at).filter_by(feed_key=feed_key)
-    return [(stated, seen) for stated, seen in connection.execute(query.where(IS_STORED))]
+    return [
+        (stated, seen)
+        for stated, seen in connection.execute(query.where(IS_STORED).order_by(posts.c.key))
+    ]
 
 
 def load_memories(connection: Connection, feed_keys: Collection[int]) -> dict[int, Memory]:

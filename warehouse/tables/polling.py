@@ -54,10 +54,12 @@ schedules = sa.Table(
     sa.Column("poll_again", sa.Text),
     # How many posts the feed has. Absent when others than the poller have changed them.
     sa.Column("post_count", sa.BigInteger),
+    # How many posts the feed shows, if older ones cannot be fetched; else 0.
+    sa.Column("capacity", sa.Integer, nullable=False, server_default="0"),
     sa.Index(None, "dataset", "platform", "next_poll_at", "server"),
 )
 
-# Apart from the schedules, whose rows stay small. See nextpoll.polling.memory.
+# Apart from the schedules, whose rows stay small. See nextpoll.scheduling.memory.
 policy_memories = sa.Table(
     "policy_memories",
     metadata,

@@ -23,6 +23,7 @@ from nextpoll.times import DAY
 # or weekend is not taken for a lull.
 _MEMORY_DAYS = np.array([0.003, 0.015, 0.06, 0.06, 0.2, 0.6, 2.0, 7.0, 150.0, 30.0])
 _WALL_MEMORIES = 3
+_WEEK = 7
 _USUAL = MEMORIES - 1
 # Every feed starts as if it had been seen to post this much in this time.
 _PRIOR_POSTS = 0.5
@@ -34,6 +35,10 @@ _LARGEST_SURGE = 8.0
 _PACE_TICKS = (HOUR_TICKS, 6 * HOUR_TICKS, -2 * HOUR_TICKS, -9 * HOUR_TICKS)
 # The network gives logarithms of rates, which are cut off at this size.
 OUTPUT_LIMIT = 12.0
+# For a feed unlike any that it was trained on, the network may foresee next to nothing, and one
+# burst in the days until the next poll can outweigh a thousand other feeds. So the outlook never
+# falls below this share of the usual rate, or of the last week's if that is lower.
+_LEAST_SHARE = 0.1
 # The upper half of a float's bits is its logarithm, scaled and shifted, to within 6%. That is
 # close enough here, and several times as fast as log and exp.
 _MEAN_EXCESS = 1.04
@@ -88,6 +93,13 @@ def look_ahead(model: Record, feed: Record, now: int) -> None:
         log_rate = min(max(rates[output], -OUTPUT_LIMIT), OUTPUT_LIMIT)
         bits[output] = int(log_rate / _LOG_PER_BIT + _BITS_OF_ONE) << 32
         rates[output] *= model.knobs.gain[output] * outlook.usual_rate / _MEAN_EXCESS
+    least = (
+        _LEAST_SHARE
+        * outlook.usual_rate
+        * min(_surge(feed.activity, _WEEK, outlook.usual_rate), 1.0)
+    )
+    for lead in range(OUTPUTS // 2):
+        rates[lead] = max(rates[lead], least - rates[OUTPUTS // 2 + lead])
 
 
 @kernel

@@ -28,6 +28,11 @@ DAY_EXPERTS = SMOOTH_EXPERTS + SHARP_EXPERTS
 WEEK_EXPERTS = 2
 WAITING_POSTS = 64
 
+# A lag is a shift, in half hours from -14 to 24 hours, and a rest, in tens of seconds from -2 to
+# 30 minutes.
+LAG_SHIFTS = 78
+LAG_RESTS = 192
+
 # Recent posts are counted at this many time scales. The last gives the feed's usual rate.
 MEMORIES = 10
 # The network's inputs. `activity._describe` scales each to be near 1, and takes its logarithm.
@@ -157,13 +162,30 @@ OUTLOOK = np.dtype(
         ("on_beat", "f8"),
     ]
 )
+LAG = np.dtype(
+    [
+        ("polled", "f8"),
+        # The lag that polls allow for is the sum of these two, in seconds.
+        ("shift", "f8"),
+        ("rest", "f8"),
+        ("shift_odds", "f4", LAG_SHIFTS),
+        ("rest_odds", "f4", LAG_RESTS),
+    ]
+)
 FEED = np.dtype(
-    [("rhythm", RHYTHM), ("activity", ACTIVITY), ("beat", BEAT), ("outlook", OUTLOOK)], align=True
+    [
+        ("rhythm", RHYTHM),
+        ("activity", ACTIVITY),
+        ("beat", BEAT),
+        ("outlook", OUTLOOK),
+        ("lag", LAG),
+    ],
+    align=True,
 )
 
 # Stored states and constants carry a format. A layout that is not listed here goes by its digest,
 # so that no change above can have them misread. After a mere renaming, list the new digest too.
-_FORMATS = {"d5d4a359ea39": "1"}
+_FORMATS = {"d5d4a359ea39": "1", "608ef1e02495": "2"}
 
 
 def format_of(*layouts: np.dtype[np.void]) -> str:
@@ -172,6 +194,8 @@ def format_of(*layouts: np.dtype[np.void]) -> str:
 
 
 FORMAT = format_of(FEED, MODEL, INPUTS)
+# Format 1 lacks only the lag.
+GROWN_FROM = ("1",) if FORMAT == "2" else ()
 
 Record = Any
 """One element of an array with one of the types above. Compiled code changes it in place."""

@@ -12,7 +12,7 @@ from nextpoll.compiled import inlined, kernel
 from nextpoll.scheduling.forecast.beat import beats_until
 from nextpoll.scheduling.forecast.layout import DAY_TICKS, LEADS, TICK_MARGIN, Record
 from nextpoll.scheduling.forecast.rhythm import clock, tick_of
-from nextpoll.scheduling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.scheduling.policy import LONGEST_INTERVAL, LOSS_SECONDS, SHORTEST_INTERVAL
 from nextpoll.times import MINUTE
 
 MOST_POINTS = 64
@@ -41,30 +41,42 @@ _CELL = 0.17
 _SIXTEENTH = 3.75
 _WIDEST = 256  # In sixteenths: 16 hours.
 _FURTHEST = 2 * LONGEST_INTERVAL // MINUTE
+# Posts come in bursts, so plans count on only this share of a window.
+_SAFE_SHARE = 0.85
 _PER_LEAD = 1 / np.diff(LEADS)
 
 
 @kernel
-def next_poll(model: Record, feed: Record, now: int, price_seconds: float, grid: Grid) -> float:
+def next_poll(
+    model: Record, feed: Record, now: int, price_seconds: float, capacity: float, grid: Grid
+) -> float:
     """Return the seconds until the best plan's first poll. ``grid`` is room to work in."""
     tick, price = tick_of(now), price_seconds / MINUTE
+    capacity *= _SAFE_SHARE
     earliest = tick_of(now + SHORTEST_INTERVAL - 1) + 1 - tick
-    last = _lay_grid(feed, tick, earliest, price, model.knobs.horizon_polls, grid)
-    _plan_backward(grid, last, price, model.knobs.end_price)
+    last = _lay_grid(feed, tick, earliest, price, capacity, model.knobs.horizon_polls, grid)
+    _plan_backward(grid, last, price, capacity, model.knobs.end_price)
     first = grid[0].then
     lead = int(grid[first].lead)
     if grid[first].then != first:
-        lead = _refine(feed, grid, tick, earliest, first, model.knobs.sooner)
+        lead = _refine(feed, grid, tick, earliest, first, capacity, model.knobs.sooner)
     return float((tick + lead) * MINUTE + TICK_MARGIN - now)
 
 
 @kernel
 def _lay_grid(
-    feed: Record, tick: int, earliest: int, price: float, horizon: float, grid: Grid
+    feed: Record,
+    tick: int,
+    earliest: int,
+    price: float,
+    capacity: float,
+    horizon: float,
+    grid: Grid,
 ) -> int:
     """Cut the near future into cells that are each worth a fraction of a poll; return how many.
 
-    By the square-root rule, a span is worth sqrt(posts x length / (2 x price)) polls.
+    By the square-root rule, a span is worth sqrt(posts x length / (2 x price)) polls. If posts can
+    be lost, it is worth at least the number of windows that they fill.
     """
     rhythm, rates = feed.rhythm, feed.outlook.rates
     point = grid[0]
@@ -74,8 +86,10 @@ def _lay_grid(
     position = math.ceil((phase + earliest) / _SIXTEENTH) - 1
     rhythmic, steady = rates[0], rates[len(LEADS)] / DAY_TICKS
     size, knot, last, density = 16, 0, 0, 0.0
+    per_post = 1 / capacity if capacity else 0.0
     while point.worth < horizon and last < MOST_POINTS - 1 and point.lead < _FURTHEST:
-        limit = 2 * price * (_CELL * max(1.0, point.worth)) ** 2
+        worth = _CELL * max(1.0, point.worth)
+        limit = 2 * price * worth**2
         if size < _WIDEST and density * (2 * size * _SIXTEENTH) ** 2 <= limit:
             size *= 2
         while True:
@@ -83,7 +97,8 @@ def _lay_grid(
             lead = (end * 15 >> 2) - phase  # Sixteenths to ticks, rounded down.
             own = clock(rhythm, tick + lead)
             own_days, ticks = max(own - point.clock, 0.0), lead - point.lead
-            if size == 1 or (rhythmic * own_days + steady * ticks) * size * _SIXTEENTH <= limit:
+            posts = rhythmic * own_days + steady * ticks
+            if size == 1 or (posts * size * _SIXTEENTH <= limit and posts * per_post <= worth):
                 break
             size >>= 1
         middle = lead - 0.5 * ticks
@@ -98,7 +113,7 @@ def _lay_grid(
         position, last, before = end, last + 1, point
         point = grid[last]
         point.lead, point.clock, point.rhythmic, point.steady = lead, own, rhythmic, steady
-        point.worth = before.worth + math.sqrt(posts * ticks * (0.5 / price))
+        point.worth = before.worth + max(math.sqrt(posts * ticks * (0.5 / price)), posts * per_post)
         posts = _with_beat(feed, posts, tick + before.lead, tick + lead)
         point.posts, point.moment = before.posts + posts, before.moment + posts * middle
     return last
@@ -114,8 +129,25 @@ def _with_beat(feed: Record, posts: float, start: float, end: float) -> float:
     return float(posts + feed.outlook.on_beat * (beats - posts))
 
 
+@inlined
+def _overflow_cost(posts: float, capacity: float) -> float:
+    """Return the ticks of delay that the posts lost from this many expected ones count as.
+
+    The excess over the capacity is rounded off, since more or fewer posts may come.
+    """
+    return (math.sqrt(math.sqrt(posts**4 + capacity**4)) - capacity) * (LOSS_SECONDS / MINUTE)
+
+
+@inlined
+def _saved(posts: float, ticks: float, both: float, capacity: float) -> float:
+    """Return what a poll saves that finds these of ``both`` posts some ticks before the second."""
+    if not capacity:
+        return posts * ticks
+    return posts * ticks - _overflow_cost(posts, capacity) - _overflow_cost(both - posts, capacity)
+
+
 @kernel
-def _plan_backward(grid: Grid, last: int, price: float, end_price: float) -> None:
+def _plan_backward(grid: Grid, last: int, price: float, capacity: float, end_price: float) -> None:
     """Find the best plan after each point, from the last point to the first.
 
     A post's delay is its poll's lead less its own. All plans have the same posts, so their own
@@ -134,6 +166,8 @@ def _plan_backward(grid: Grid, last: int, price: float, end_price: float) -> Non
         for following in range(index + 1, reach + 1):
             then = grid[np.uint64(following)]
             cost = then.lead * (then.posts - point.posts) + then.cost
+            if capacity:
+                cost += _overflow_cost(then.posts - point.posts, capacity)
             if cost < least:
                 least, choice = cost, following
         point.cost = least + price
@@ -141,12 +175,15 @@ def _plan_backward(grid: Grid, last: int, price: float, end_price: float) -> Non
 
 
 @kernel
-def _refine(feed: Record, grid: Grid, tick: int, earliest: int, first: int, sooner: float) -> int:
+def _refine(
+    feed: Record, grid: Grid, tick: int, earliest: int, first: int, capacity: float, sooner: float
+) -> int:
     """Move the first poll to the minute where it saves the most waiting for the second."""
     before, planned, after = grid[first - 1], grid[first], grid[first + 1]
     best, low, high = int(planned.lead), max(int(before.lead), earliest), int(after.lead)
     until = grid[planned.then].lead * sooner
-    most = planned.posts * (until - best)
+    both = grid[planned.then].posts
+    most = _saved(planned.posts, until - best, both, capacity)
     stride = high - low
     while stride > 1:  # Search by hours, then quarters, five minutes and minutes.
         stride = 60 if stride > 240 else 15 if stride > 75 else 5 if stride > 15 else 1
@@ -155,7 +192,7 @@ def _refine(feed: Record, grid: Grid, tick: int, earliest: int, first: int, soon
             more = cell.steady * (lead - planned.lead)
             more += cell.rhythmic * (clock(feed.rhythm, tick + lead) - planned.clock)
             more = _with_beat(feed, more, tick + planned.lead, tick + lead)
-            saved = (planned.posts + more) * (until - lead)
+            saved = _saved(planned.posts + more, until - lead, both, capacity)
             if saved > most:
                 most, best = saved, lead
         low, high = max(low, best - stride + 1), min(high, best + stride - 1)

@@ -1,7 +1,7 @@
 """Predicts each feed's posting intensity, and polls for the least delay plus price."""
 
 from nextpoll.scheduling.forecast.fitting import shipped_constants, with_profiles
-from nextpoll.scheduling.forecast.layout import FEED, FORMAT
+from nextpoll.scheduling.forecast.layout import FEED, FORMAT, GROWN_FROM
 from nextpoll.scheduling.forecast.step import step
 from nextpoll.scheduling.policy import Policy
 
@@ -18,4 +18,6 @@ def forecast() -> Policy:
         priced=True,
         fit=with_profiles,
         format=FORMAT,
+        grown_from=GROWN_FROM,
+        as_found=True,
     )

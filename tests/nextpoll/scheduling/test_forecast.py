@@ -107,6 +107,38 @@ def test_posts_on_random_hours_are_met_on_the_hour():
     assert np.mean(poll_times(FORECAST, posts) % HOUR < MINUTE) > 0.9
 
 
+def test_the_outlook_has_a_floor_where_the_network_foresees_nothing():
+    blind = replace(FORECAST, constants=FORECAST.constants.copy())
+    model_of(blind.constants)["network"]["output_bias"] -= 50
+
+    assert np.diff(poll_times(blind, poisson(np.random.default_rng(0), 50, 20))).max() < 8 * HOUR
+
+
+def test_it_polls_before_the_window_overflows():
+    feeds, _ = steady_feeds(np.random.default_rng(0), 12, per_day=(1, 150))
+    blind, aware = (
+        totals(feed_sums(replay(priced(policy, feeds, 2, overflow="lose"), feeds, overflow="lose")))
+        for policy in (replace(POLICIES["sqrt"], window=20), replace(FORECAST, window=20))
+    )
+
+    assert aware["lost_share"] < blind["lost_share"] / 2
+    assert aware["delay_ratio"] < blind["delay_ratio"]
+
+
+def test_under_the_objective_feeds_no_feed_waits_longer_than_with_a_timer():
+    random = np.random.default_rng(0)
+    feeds = Histories.of({str(rate): feed_times(random, 99 * rate, rate) for rate in (1, 2, 5, 40)})
+
+    by_posts, by_feeds = (
+        figures(priced(replace(FORECAST, objective=objective), feeds, 6), feeds)
+        for objective in ("posts", "feeds")
+    )
+
+    assert by_feeds["slower_feeds_share"] == 0
+    assert by_feeds["feed_delay_ratio"] < by_posts["feed_delay_ratio"]
+    assert by_feeds["delay_ratio"] > by_posts["delay_ratio"]
+
+
 def test_weekends_off_are_learned():
     posts = poisson(np.random.default_rng(0), 10, 140)
     weekend = (posts // DAY + 3) % 7 >= 5

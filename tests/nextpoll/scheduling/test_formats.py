@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nextpoll.polling.memory import step
 from nextpoll.scheduling.forecast.layout import FEED, INPUTS, MODEL, format_of
+from nextpoll.scheduling.memory import NO_TIMES, step
 from nextpoll.scheduling.plan import from_records, to_records
 from nextpoll.scheduling.registry import FORECAST, POLICIES
 from nextpoll.times import DAY, HOUR
@@ -60,7 +60,12 @@ def test_a_state_keeps_its_meaning_while_its_format_stays(name):
 
 
 def test_the_forecast_reads_what_the_release_stored():
-    assert FORECAST.format == "1", "The layout has changed: see _FORMATS in layout.py."
+    *released, lag = FEED.descr
+    fields = [(name, FEED[name]) for name, _ in released]
+
+    assert format_of(np.dtype(fields, align=True), MODEL, INPUTS) == "1"
+    assert lag[0] == "lag"
+    assert FORECAST.grown_from == ("1",), "The layout has changed: see _FORMATS in layout.py."
 
 
 @pytest.mark.parametrize("changed", range(3))
@@ -74,7 +79,7 @@ def test_reordering_two_fields_changes_the_format_of_the_forecast(changed):
 
 def test_a_state_of_another_format_is_not_taken_up():
     policy = POLICIES["nutch"]
-    _, memory = step(policy, None, POSTS, len(POSTS), int(POSTS[-1]) + 1, 1.0)
+    _, memory = step(policy, None, NO_TIMES, POSTS, len(POSTS), int(POSTS[-1]) + 1, 1.0)
 
     assert memory.suits(policy)
     assert not memory.suits(replace(policy, format="2"))

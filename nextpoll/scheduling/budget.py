@@ -15,7 +15,7 @@ _LOG_PRICE_RANGE = (math.log(0.1), math.log(1e8))
 
 @dataclass(slots=True)
 class Budget:
-    """A platform's budget. ``debt_days`` is what was spent beyond it, in days of it."""
+    """A budget. ``debt_days`` is what was spent beyond it, in days of it."""
 
     polls_per_feed_day: float
     log_price: float
@@ -28,6 +28,10 @@ class Budget:
     def change_to(self, polls_per_feed_day: float) -> None:
         self.log_price += 2 * math.log(self.polls_per_feed_day / polls_per_feed_day)
         self.polls_per_feed_day = polls_per_feed_day
+
+    def make_room(self, feeds: int) -> None:
+        """Spread the debt of these feeds over one more."""
+        self.debt_days *= feeds / (feeds + 1)
 
     def book(self, requests: int, covered_seconds: int, feeds: int) -> None:
         """Account for requests that took care of feeds for ``covered_seconds`` in all.
