@@ -11,6 +11,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.times import iso
 from pipelines.cli.importing import import_files as import_command
 from tests.support import CASES
+from tests.support.cases import as_in
 from tests.support.post_files import read_posts
 from warehouse.datasets import dataset_names, dataset_revision
 from warehouse.imports.options import ImportOptions
@@ -48,7 +49,9 @@ def content_hash(workspace, dataset):
 @pytest.mark.parametrize("case", sorted((CASES / "imports").iterdir()), ids=lambda case: case.name)
 def test_case(workspace, case):
     expected = json.loads((case / "expected.json").read_text("utf-8"))
-    (path,) = case.glob("posts.*")
+    (path,) = case.glob(expected.get("file", "[!e]*"))
+    flags = dict(zip(*[iter(expected.get("options", ()))] * 2, strict=True))
+    options = ImportOptions(**{flag.removeprefix("--"): value for flag, value in flags.items()})
 
     if "error_mentions" in expected:
         with pytest.raises(NextpollError, match="row 2") as refusal:
@@ -57,13 +60,9 @@ def test_case(workspace, case):
         with pytest.raises(NextpollError, match="has no posts"):
             snapshot(workspace)
         return
-    store(workspace, path)
-    stored = {
-        post["post_id"]: post | {"feed": post["feed_id"], "published_at": iso(post["published_at"])}
-        for post in snapshot(workspace).to_dicts()
-    }
-    assert len(stored) == len(expected["posts"])
-    assert all(post.items() <= stored[post["post_id"]].items() for post in expected["posts"])
+    import_files(workspace.database, "default", {path: options}, NOW)
+    stored = snapshot(workspace).with_columns(feed="feed_id").to_dicts()
+    assert as_in(expected["posts"], stored) == as_in(expected["posts"], expected["posts"])
 
 
 @pytest.mark.postgres
@@ -252,7 +251,8 @@ def test_a_mastodon_outbox_has_posts_and_boosts(file):
     }
     boost = {"id": f"{actor}/statuses/3/activity", "published": TIME, "object": "https://b.test/9"}
     items = [{"type": "Create", "object": note}, {"type": "Announce", **boost}]
-    outbox = {"type": "OrderedCollection", "orderedItems": [{"actor": actor, **i} for i in items]}
+    public = {"actor": actor, "to": ["https://www.w3.org/ns/activitystreams#Public"]}
+    outbox = {"type": "OrderedCollection", "orderedItems": [public | each for each in items]}
 
     posts = read_posts(file(json.dumps(outbox), "outbox.json"))
 

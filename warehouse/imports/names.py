@@ -35,6 +35,9 @@ _NAMES = {
     "repost_of": """repost_of retweet_of retweeted_status_id retweet_status_id reblog_of
         referenced_tweets.retweeted.id reblog.id""",
     "platform": "platform",
+    # These only show that twarc wrote the file, and whether of accounts.
+    "twarc": "__twarc.retrieved_at referenced_tweets.replied_to.id referenced_tweets.retweeted.id",
+    "followers": "public_metrics.followers_count",
 }
 _REMEDIES = {
     "feed_id": "Name it with --feed-column, or put every row in one feed with --feed.",
@@ -44,10 +47,14 @@ _REMEDIES = {
 }
 
 
-def post_columns(options: ImportOptions, say: Warn) -> Columns:
-    """Describe the wanted columns. Those taken under other names are said, as names can mislead."""
+def post_columns(options: ImportOptions, say: Warn, taken: dict[str, str]) -> Columns:
+    """Describe the wanted columns. The file's name for each is put in ``taken``.
+
+    Those taken under other names are also said, as names can mislead.
+    """
 
     def tell(found: dict[str, str]) -> None:
+        taken.update(found)
         told = [column for column in _REMEDIES if plain(found.get(column, column)) != plain(column)]
         if told:
             say_once(f"Taking {', '.join(f'{found[column]!r} as {column}' for column in told)}.")

@@ -36,6 +36,10 @@ class ImportOptions(Options):
     text_column: _Column = Field(default=None, description="The column with the post's text.")
     encoding: str | None = Field(default=None, description="Such as cp1252. Default: recognise it.")
 
+    def chosen_columns(self) -> list[str]:
+        chosen = (self.feed_column, self.time_column, self.id_column, self.text_column)
+        return [name for name in chosen if name]
+
 
 class FileOptions(ImportOptions):
     """The files to import, and how to read them."""

@@ -1,5 +1,6 @@
 """Reads and checks a whole post file before anything is stored, in bounded memory."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from nextpoll.ids import LONGEST_ID_BYTES
 from warehouse.imports import ids
 from warehouse.imports.names import post_columns
 from warehouse.imports.options import ImportOptions
-from warehouse.imports.platforms import platform_records
+from warehouse.imports.platforms import parts_of, platform_records, x
+from warehouse.imports.platforms.fields import NOT_PUBLIC
 from warehouse.imports.times import TimeReader
 from warehouse.posts import TEXT_COLUMNS
 from warehouse.reading import read_batches
@@ -24,6 +26,13 @@ POST_COLUMNS = ("feed_id", "post_id", "published_at", "first_seen_at", "visible_
 
 _PROBLEM, _POST_ID = pl.col("problem"), pl.col("post_id")
 _KEY = ("feed_id", "post_id")
+_USUAL_REMEDY = (
+    "Correct the file, or describe it with --date-format, --time-column, --feed-column or --feed."
+)
+_REMEDIES = {
+    NOT_PUBLIC: "Only public posts are imported; name a file that has some.",
+    x.AN_ACCOUNT: "Name a file of posts.",
+}
 
 
 @dataclass(frozen=True)
@@ -62,13 +71,7 @@ def staged(
             path, options, lambda: (_written_times(_load(part)) for part in written), warn
         )
         count = 0
-        for batch in read_batches(
-            path,
-            post_columns(options, say),
-            encoding=options.encoding,
-            reshape=platform_records(path),
-            warn=warn,
-        ):
+        for batch in _batches(path, options, warn, say):
             written.append(Path(folder, f"{len(written)}.written"))
             _save(batch.with_row_index("place", count), written[-1])
             count += batch.height
@@ -88,6 +91,26 @@ def staged(
                 "any others that differ only in case or punctuation. If they are one, spell it so."
             )
         yield file
+
+
+def _batches(path: Path, options: ImportOptions, warn: Warn, say: Warn) -> Iterator[pl.DataFrame]:
+    """Read a file, or the parts of a download as one, with their rows numbered through."""
+    last_row, parts = 0, parts_of(path)
+    for part in parts:
+        if parts != [path]:
+            say(f"Reading {os.path.relpath(part, path.parent)}")
+        taken: dict[str, str] = {}
+        columns, before = post_columns(options, say, taken), last_row
+        with platform_records(part, options.chosen_columns(), warn) as reshape:
+            for batch in read_batches(
+                part, columns, encoding=options.encoding, reshape=reshape, warn=warn
+            ):
+                if "twarc" in taken:
+                    batch = batch.with_columns(x.twarc_text(pl.col("text")))
+                if "followers" in taken and taken.get("text", "description") == "description":
+                    batch = batch.with_columns(problem=pl.lit(x.AN_ACCOUNT))
+                last_row = before + batch["row"][-1] if batch.height else last_row
+                yield batch.drop("twarc", "followers").with_columns(pl.col("row") + before)
 
 
 def _save(rows: pl.DataFrame, part: Path) -> None:
@@ -214,9 +237,7 @@ def _report_skipped(file: StagedFile, warn: Warn) -> None:
     for reason, count, row, value in counts.iter_rows():
         example = f"row {row}" + (f" ({value!r})" if value else "")
         if counts["len"].sum() == file.row_count:
-            raise NextpollError(
-                f"{file.path} has no usable row. For {example}, {reason}. Correct the file, or "
-                "describe it with --date-format, --time-column, --feed-column or --feed."
-            )
+            remedy = _REMEDIES.get(reason, _USUAL_REMEDY)
+            raise NextpollError(f"{file.path} has no usable row. For {example}, {reason}. {remedy}")
         others = f" and {count - 1:,} more like it" if count > 1 else ""
         warn(f"{file.path}: skipped {example}{others}: {reason}.")

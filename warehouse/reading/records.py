@@ -15,9 +15,10 @@ from warehouse.pieces import row_pieces
 from warehouse.reading.columns import PROBLEM, ROW, Columns
 
 Record = dict[str, Any]
-Reshape = Callable[[Record], Iterable[Record] | None]
+Reshape = Callable[[Record], Iterable[Record | str] | None]
 
 MAX_VALUE_CHARACTERS = 2**30
+MAX_LINE_CHARACTERS = 2**28
 _BLOCK_CHARACTERS = 2**20
 _NESTING = 3
 # Comments, a code fence, or the assignment that makes a Twitter archive JavaScript.
@@ -42,7 +43,10 @@ def is_json(start: str) -> bool:
 def record_batches(
     text: IO[str], path: Path, columns: Columns, reshape: Reshape | None
 ) -> Iterator[pl.DataFrame]:
-    """Read JSON as frames. ``reshape`` makes records of the kinds of object that it knows."""
+    """Read JSON as frames. ``reshape`` makes records of the kinds of object that it knows.
+
+    In place of a record, it may give the reason why there is none.
+    """
     positions = lru_cache(1024)(columns.positions)
     found: set[str] = set()
     keys: dict[str, None] = {}
@@ -72,7 +76,8 @@ def _records(
     """Yield each record, or what is wrong in its place, with its line or else its number."""
     by_line = _is_one_value_a_line(text)
     count = 0
-    for line, value in _line_values(text) if by_line else enumerate(_document_values(text, path)):
+    values = _line_values(_lines(text, path)) if by_line else enumerate(document_values(text, path))
+    for line, value in values:
         for record in _unwrapped(value, columns, reshape, _NESTING):
             count += 1
             yield line if by_line else count, record
@@ -127,6 +132,13 @@ def _is_one_value_a_line(text: IO[str]) -> bool:
     return sum(isinstance(value, dict) for value in whole) > 1
 
 
+def _lines(text: IO[str], path: Path) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise NextpollError(f"{path} has a line of over 256 MB. Write one post a line.")
+        yield line
+
+
 def _line_values(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, 1):
         position = 0
@@ -138,7 +150,7 @@ def _line_values(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
             yield number, value
 
 
-def _document_values(text: IO[str], path: Path) -> Iterator[Any]:
+def document_values(text: IO[str], path: Path) -> Iterator[Any]:
     """Yield the items of a top-level array, or else the top-level values, without reading ahead."""
     buffer = text.read(_BLOCK_CHARACTERS)
     position, lines_before, ended = _skip(_PREAMBLE, buffer), 0, False

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from nextpoll.errors import NextpollError
+from warehouse.reading import zstandard
+from warehouse.reading.archives import open_member, zip_around
 from warehouse.scratch import temporary_place
 
 Warn = Callable[[str], None]
@@ -46,16 +48,26 @@ def ignore(_message: str) -> None:
 def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
     """Open the file's content, seekable. Pipes and packed files go through a temporary file."""
     with ExitStack() as stack:
-        with _reading(path):
-            file: IO[bytes] = stack.enter_context(path.open("rb"))
+        with explaining(path):
+            if archive := zip_around(path):
+                member, size = stack.enter_context(open_member(archive, path))
+                file = stack.enter_context(_copy(member, path, _unpacked_limit(size)))
+            else:
+                file = stack.enter_context(path.open("rb"))
             if not file.seekable():
                 file = stack.enter_context(_copy(file, path, MAX_UNPACKED_BYTES))
-            size = file.seek(0, io.SEEK_END)
-            if packed := _packed_content(file, path):
-                limit = min(MAX_UNPACKED_BYTES, 2**26 + size * MAX_PACKING_RATIO)
+            limit = _unpacked_limit(file.seek(0, io.SEEK_END))
+            if zstandard.MAGIC.match(start_of(file, 4)):
+                file = stack.enter_context(zstandard.unpacking(file, path))
+            elif packed := _packed_content(file, path):
                 file = stack.enter_context(_copy(stack.enter_context(packed), path, limit))
-        file.seek(0)
+        if start_of(file, 262).endswith(b"ustar"):
+            raise NextpollError(f"{path} is a tar archive. Unpack it, and name the folder or file.")
         yield file
+
+
+def _unpacked_limit(packed_bytes: int) -> int:
+    return min(MAX_UNPACKED_BYTES, 2**26 + packed_bytes * MAX_PACKING_RATIO)
 
 
 def start_of(file: IO[bytes], size: int) -> bytes:
@@ -87,7 +99,7 @@ def _packed_content(file: IO[bytes], path: Path) -> IO[bytes] | None:
 @contextmanager
 def _copy(source: IO[bytes], path: Path, limit: int) -> Iterator[IO[bytes]]:
     def blocks() -> Iterator[bytes]:
-        with _reading(path):
+        with explaining(path):
             while block := source.read(_BLOCK_BYTES):
                 yield block
 
@@ -103,11 +115,14 @@ def _copy(source: IO[bytes], path: Path, limit: int) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def explaining(path: Path) -> Iterator[None]:
+    """Turn the errors of reading and unpacking a file into the user's mistake."""
     try:
         yield
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile):
         raise NextpollError(f"{path} is damaged or cut short. Copy it again.") from None
+    except (NotImplementedError, UnicodeDecodeError):
+        raise NextpollError(f"{path} is packed in an unusual way. Unpack it yourself.") from None
     except OSError as error:
         cause = error.strerror or error
         raise NextpollError(f"Cannot read {path}: {cause}. Check the file's name.") from None

@@ -22,7 +22,10 @@ def import_command(
     reading: "ImportOptions",
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE...", help="CSV, xlsx, JSON, Parquet or a platform's export."),
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, xlsx, JSON, Parquet, or a platform's export as a file, zip file or folder.",
+        ),
     ] = None,
     name: Name = DEFAULT_NAME,
     sample: Annotated[bool, typer.Option("--sample", help="Import the built-in sample.")] = False,
