@@ -19,7 +19,7 @@ from backports import zstd
 from nextpoll.errors import NextpollError
 from nextpoll.feeds.markup import UnreadableError
 from nextpoll.feeds.parsing import parse_feed
-from nextpoll.phrases.sitemaps import SitemapError, read_sitemap
+from nextpoll.webpages.sitemaps import SitemapError, read_sitemap
 from scrapers.feeds.sources import read_sources
 from tests.support import CASES, exports
 from tests.support.mutations import mutated

@@ -141,7 +141,7 @@ def _repaired(document: str, root: str, notes: Notes) -> str:
             raise UnreadableError("it is cut short")
         notes.add("It is cut short, and only its whole entries were read")
     document = without_forbidden(document[: document.find(">", end) + 1 or None])
-    document = _DAMAGE.sub(_mended, document)
+    document = _DAMAGE.sub(lambda found: found[1] or mended_reference(found), document)
     return _RAW_HTML.sub(lambda found: found[1] + found[3].replace("<", "&lt;"), document)
 
 
@@ -150,5 +150,6 @@ def without_forbidden(text: str) -> str:
     return _FORBIDDEN.sub("", text)
 
 
-def _mended(damage: re.Match[str]) -> str:
-    return damage[1] or escape(without_forbidden(character(damage)), {'"': "&quot;"})
+def mended_reference(reference: re.Match[str]) -> str:
+    """Write a reference of HTML's, or a bare ``&`` or ``<``, as XML takes it."""
+    return escape(without_forbidden(character(reference)), {'"': "&quot;"})

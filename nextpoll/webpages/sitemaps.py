@@ -14,6 +14,8 @@ from lxml import etree
 
 from nextpoll.dates import iso_seconds
 from nextpoll.feeds.dates import parse_date
+from nextpoll.feeds.markup import mended_reference, without_forbidden
+from nextpoll.post_text import REFERENCE
 from nextpoll.times import DAY
 
 # Twice what the sitemap protocol allows.
@@ -26,7 +28,7 @@ _FIRST_TAG = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}encoding=["']([\w-]+)""")
-_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
+_AMPERSAND = re.compile(rf"{REFERENCE.pattern}|&")
 _URL_LINE = re.compile(r"^[ \t]*(https?://[^\r\n]+)", re.IGNORECASE | re.MULTILINE)
 _ENTRIES = ("url", "sitemap", "item", "entry")
 
@@ -117,7 +119,7 @@ def _read_xml(pieces: Iterator[str], root: str) -> Iterator[Listing]:
     for piece in _whole(pieces, ">"):
         closed = closed or f"</{root}" in piece or bool(re.match(rf"<{root}\b[^<>]*/>", piece))
         unread += len(piece)
-        parser.feed(_BARE_AMPERSAND.sub("&amp;", piece))
+        parser.feed(_AMPERSAND.sub(mended_reference, without_forbidden(piece)))
         for _, element in parser.read_events():
             assert isinstance(element, etree._Element)
             if _name(element) in _ENTRIES and (parent := element.getparent()) is not None:

@@ -17,7 +17,7 @@ from warehouse.workspace import Workspace
 
 _PLANNED = ("feed_id", "platform", "policy", "next_poll_at")
 _OWN = ("state", "title", "source")
-_CHOSEN = ("full_text", "reading", "selector")
+_READING = ("full_text", "reading", "selector", "notes")
 
 
 def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
@@ -27,7 +27,7 @@ def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
         sa.select(feeds.c.feed_id, feeds.c.platform, schedules.c.fixed_policy, NEXT_POLL_AT)
         .add_columns(*feeds.c[_OWN], schedules.c.polled_at)
         .add_columns(sa.func.coalesce(schedules.c.failures, 0), schedules.c.error)
-        .add_columns(*feeds.c[_CHOSEN], feeds.c.key)
+        .add_columns(*feeds.c[_READING], feeds.c.key)
         .outerjoin_from(feeds, schedules)
         .where(feeds.c.dataset == dataset)
         .order_by(feeds.c.feed_id)
@@ -40,9 +40,9 @@ def _rows(connection: Connection, dataset: str) -> Iterator[tuple[Any, ...]]:
 
 EXPORT = Export(
     description="One row per feed, with its policy and its next poll.",
-    columns=(*_PLANNED, *_OWN, "polled_at", "failures", "error", *_CHOSEN, "tags"),
+    columns=(*_PLANNED, *_OWN, "polled_at", "failures", "error", *_READING, "tags"),
     types={"failures": int, "full_text": bool},
     lists={"tags": pl.List(pl.String)},
     rows=_rows,
-    personal=("feed_id", "title", "source", "error"),
+    personal=("feed_id", "title", "source", "error", "notes"),
 )
