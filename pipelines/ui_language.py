@@ -7,6 +7,7 @@ from typing import Any
 # The job that does a command's work, and the setting that takes the command's argument.
 JOBS = {
     "add": ("add_feeds", "sources"),
+    "articles": ("fetch_articles", ""),
     "bands": ("sweep_band", ""),
     "collect": ("collect", ""),
     "crawl": ("crawl_bfs", "seeds"),

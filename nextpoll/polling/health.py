@@ -1,7 +1,7 @@
 """How a dataset's polling is doing, and one feed's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.times import duration, iso
@@ -89,6 +89,8 @@ class Health:
     gap_count: int
     gaps: Sequence[Gap]
     plan_problem: str | None = None
+    # How many articles are in each state, and the requests that they have cost.
+    articles: Mapping[str, int] = field(default_factory=dict)
     noted_count: int = 0
     noted: Sequence[Noted] = ()
 
@@ -133,5 +135,7 @@ class FeedStatus:
     failures: int = 0
     error: str | None = None
     push: str | None = None
+    tags: Sequence[str] = ()
+    articles: Mapping[str, int] = field(default_factory=dict)
     gaps: Sequence[Gap] = ()
     notes: Sequence[str] = ()

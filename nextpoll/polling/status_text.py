@@ -14,6 +14,13 @@ def summary(counts: Mapping[str, int]) -> str:
     return f"Feeds polled: {counts['polled']:,}{parts}."
 
 
+def article_summary(counts: Mapping[str, int]) -> str:
+    """Return one line on articles, whose requests are no polls."""
+    words = {"left": "left as teasers", "waiting": "waiting", "requests": "requests"}
+    parts = "".join(f", {word}: {counts[name]:,}" for name, word in words.items() if counts[name])
+    return f"Articles stored: {counts['stored']:,}{parts}."
+
+
 def health_text(health: Health, stoppage: str | None) -> str:
     now = health.checked_at
     states = ", ".join(f"{count:,} {state}" for state, count in health.feeds_by_state.items())
@@ -32,8 +39,18 @@ def health_text(health: Health, stoppage: str | None) -> str:
         ("Failing feeds", f"{health.failing_count:,}"),
         ("Feeds with notes", f"{health.noted_count:,}"),
         ("Gaps", f"{health.gap_count:,} (7 days)"),
+        *([("Articles", _articles(health.articles))] if any(health.articles.values()) else []),
     ]
     return "\n\n".join(_table(rows) for rows in (facts, *_health_tables(health)) if len(rows) > 1)
+
+
+def _articles(counts: Mapping[str, int]) -> str:
+    said = ", ".join(f"{counts[name]:,} {name}" for name in ("stored", "waiting", "requests"))
+    return (
+        said
+        + f"; {counts['left']:,} left as teasers ('nextpoll export articles' says why)"
+        * bool(counts["left"])
+    )
 
 
 def _health_tables(health: Health) -> Iterator[list[Sequence[object]]]:
@@ -80,6 +97,8 @@ def feed_text(feed: FeedStatus, now: int) -> str:
         ("Title", feed.title),
         ("Source", feed.source if feed.source != feed.feed_id else None),
         ("Platform", feed.platform),
+        ("Tags", ", ".join(feed.tags)),
+        ("Articles", any(feed.articles.values()) and _articles(feed.articles)),
         ("State", feed.state),
         ("Next poll", _when(feed.next_poll_at, now)),
         ("Why", feed.reason),

@@ -2,10 +2,12 @@
 
 import json
 import time
+from contextlib import nullcontext
 from typing import Any
 
 import dagster as dg
 
+from assets.articles import articles_meanwhile
 from assets.partitions import DATASETS
 from assets.polling import polled_posts, polling_health
 from assets.resources import WorkspaceParam
@@ -51,7 +53,9 @@ def poll_due_feeds(
         delay=config.delay,
         allow_private=config.allow_private,
     )
-    counts = run_shared_spider(context, workspace, "scrapers.polling.poller:PollSpider", arguments)
+    with articles_meanwhile(context, workspace, config) if arguments.wait else nullcontext():
+        spider = "scrapers.polling.poller:PollSpider"
+        counts = run_shared_spider(context, workspace, spider, arguments)
     remove_stale_copies(workspace, dataset, copies=text_copies())
     with workspace.database.read() as connection:
         version = {"dagster/data_version": str(dataset_revision(connection, dataset))}

@@ -103,10 +103,12 @@ class Hosts:
     """Sends a crawl's requests as robots.txt allows. Delays and holds are the gate's to keep.
 
     A failure is blamed on a page or a host only while some host still answers. Otherwise it may
-    be our own network that is down, and the crawl waits, and then stops.
+    be our own network that is down, and the crawl waits, and then stops. One who comes back later
+    anyway need not wait: unless it ``insists``, it sends each request once.
     """
 
-    def __init__(self, spider: Spider[Any], max_crawl_delay: float) -> None:
+    def __init__(self, spider: Spider[Any], max_crawl_delay: float, insists: bool = True) -> None:
+        self._insists = insists
         self._spider, self._max_crawl_delay = spider, max_crawl_delay
         self._known: OrderedDict[str, Host] = OrderedDict()
         self._has_witnesses = False
@@ -147,7 +149,7 @@ class Hosts:
     async def send(self, host: Host, request: Request) -> Response:
         """Return the response, after trying again where that may help."""
         pauses, started = list(RETRY_PAUSES_SECONDS), time.monotonic()
-        while _has_failed(answer := await self._ask(host, request)):
+        while _has_failed(answer := await self._ask(host, request)) and self._insists:
             failed_at = time.monotonic()
             if _asks_for_time(answer) and failed_at - started < _ASKED_TO_WAIT_SECONDS:
                 continue

@@ -57,13 +57,15 @@ class Client:
         self._max_redirects = crawler.settings.getint("REDIRECT_MAX_TIMES")
         self._compression = HttpCompressionMiddleware.from_crawler(crawler)
         self._deadlines = Deadlines()
-        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
     async def send(self, request: Outgoing) -> Reply:
         """Returns the reply, whatever its status, or raises a ``FetchError``."""
         redirects: list[tuple[str, int]] = []
         cookies = None
         while len(redirects) <= self._max_redirects:
+            if request.before_hop:
+                await request.before_hop(request.url)
             try:
                 reply = await self._send_one(request)
             except FetchError as error:
@@ -121,7 +123,9 @@ class Client:
 
     async def _exchange(self, request: Outgoing, url: URL, host: str, proxy: URL | None) -> Reply:
         # The user named the proxy, so it may have a private address.
-        async with self._session(bool(proxy) or self._guard.trusts(host)).request(
+        trusted = bool(proxy) or self._guard.trusts(host)
+        # Some proxies close a connection without a word, and the next request on it would be lost.
+        async with self._session(trusted, not proxy or url.scheme == "https").request(
             request.method,
             url,
             data=request.body or None,
@@ -161,16 +165,18 @@ class Client:
         reply.headers = {k: v for k, v in reply.headers.items() if k != "content-encoding"}
         reply.raw_headers = [h for h in reply.raw_headers if h[0].lower() != b"content-encoding"]
 
-    def _session(self, trusted: bool) -> aiohttp.ClientSession:
-        if trusted not in self._sessions:
+    def _session(self, trusted: bool, keeps_alive: bool) -> aiohttp.ClientSession:
+        if (trusted, keeps_alive) not in self._sessions:
             connector = aiohttp.TCPConnector(
                 limit=0,  # Spiders bound their own requests.
-                keepalive_timeout=4,  # Shorter than servers' own, and idle sockets do not pile up.
+                # Shorter than servers' own, and idle sockets do not pile up.
+                keepalive_timeout=4 if keeps_alive else None,
+                force_close=not keeps_alive,
                 ttl_dns_cache=300,
                 socket_factory=None if trusted else self._guarded_socket,
             )
             encodings = b", ".join(ACCEPTED_ENCODINGS).decode()
-            self._sessions[trusted] = aiohttp.ClientSession(
+            self._sessions[trusted, keeps_alive] = aiohttp.ClientSession(
                 connector=connector,
                 headers={"User-Agent": self._user_agent, "Accept-Encoding": encodings},
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -182,7 +188,7 @@ class Client:
                 max_line_size=MAX_HEADER_BYTES,
                 max_field_size=MAX_HEADER_BYTES,
             )
-        return self._sessions[trusted]
+        return self._sessions[trusted, keeps_alive]
 
     def _guarded_socket(self, candidate: aiohttp.AddrInfoType) -> socket.socket:
         # Judged here, on the very address that is dialled, a name cannot resolve to one address

@@ -1,6 +1,6 @@
 """A request and its reply, as the client sends and receives them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,8 @@ class Outgoing:
     only_once: bool = False
     # A function of the content type, which can leave the body unread.
     wants_body: Callable[[str], bool] | None = None
+    # Awaited with each address that is about to be asked. What it raises ends the request.
+    before_hop: Callable[[str], Awaitable[None]] | None = None
     secrets: "Sequence[Secret]" = ()
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,10 +27,12 @@ def run_spider(
     spider: str,
     arguments: FetchArguments,
     environment: Mapping[str, str] | None = None,
+    stop: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Return the result of ``spider``, named as ``package.module:Class``, or raise its error.
 
-    Progress goes to standard error. The child ends with this process, even after ``kill -9``.
+    Progress goes to standard error. The child ends with this process, even after ``kill -9``,
+    and when another thread sets ``stop``.
     """
     Guard(arguments.allow_private)  # Reports a misspelt entry before anything starts.
     Proxies(os.environ)  # And a misspelt proxy.
@@ -43,6 +46,8 @@ def run_spider(
         env={"OPENBLAS_NUM_THREADS": "1", **workspace.child_environment(), **(environment or {})},
     ) as child:
         assert child.stdin and child.stdout
+        if stop:
+            threading.Thread(target=_stop_when, args=(stop, child), daemon=True).start()
         try:
             child.stdin.write(f"{job}\n".encode())
             child.stdin.flush()
@@ -63,6 +68,11 @@ def run_spider(
     if "bug" in outcome:
         raise SpiderCrashedError(f"{spider} crashed. {outcome['bug']}")
     return dict(outcome["result"])
+
+
+def _stop_when(stop: threading.Event, child: "subprocess.Popen[bytes]") -> None:
+    stop.wait()
+    child.terminate()
 
 
 def _stop(child: "subprocess.Popen[bytes]") -> None:

@@ -90,7 +90,8 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         redirects. Nothing is retried. ``Request.meta`` takes ``dont_redirect``, ``keep_method``,
         ``download_timeout``, ``download_maxsize``; ``dont_retry``, which forbids even the repeat
         on a kept-alive connection that turns out to be closed; ``wants_body``, a function of
-        the content type that can leave the body unread; and a feed's ``secrets``.
+        the content type that can leave the body unread; ``before_hop``, which is awaited with
+        each address on the way; and a feed's ``secrets``.
         """
         assert self.crawler.engine
         try:
@@ -119,6 +120,7 @@ class Spider(scrapy.Spider, Generic[Arguments]):
                 max_bytes=meta.get("download_maxsize"),
                 only_once=bool(meta.get("dont_retry")),
                 wants_body=meta.get("wants_body"),
+                before_hop=meta.get("before_hop"),
                 secrets=meta.get("secrets", ()),
             )
         )

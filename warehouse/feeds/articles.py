@@ -77,6 +77,11 @@ _IS_WANTED = sa.exists().where(
 )
 
 
+def wants_articles(connection: Connection, dataset: str) -> bool:
+    query = sa.select(feeds.c.key).where(feeds.c.dataset == dataset, _WANTS_TEXT)
+    return connection.scalar(query.limit(1)) is not None
+
+
 def queue_new(
     connection: Connection, dataset: str, new: Mapping[int, Sequence[Post]], now: int
 ) -> None:
@@ -128,7 +133,7 @@ def leave_expired(connection: Connection, has_expired: sa.ColumnElement[bool]) -
 
 def has_due_articles(connection: Connection, dataset: str, now: int) -> bool:
     query = sa.select(articles.c.post_key).where(_is_due(dataset, now), _IS_WANTED).limit(1)
-    return connection.scalar(query) is not None or bool(_dead_holders(connection, dataset, now))
+    return connection.scalar(query) is not None or has_abandoned(connection, dataset, now)
 
 
 def due_servers(connection: Connection, dataset: str, now: int) -> list[str]:
@@ -136,16 +141,23 @@ def due_servers(connection: Connection, dataset: str, now: int) -> list[str]:
     return list(connection.scalars(query.distinct()))
 
 
-def servers_being_polled(connection: Connection, dataset: str, now: int, by: float) -> set[str]:
-    """Return the servers that a running poller is asking, or will ask by that time."""
-    if not living_pollers(connection, dataset, now):
-        return set()
-    query = sa.select(schedules.c.server).filter_by(dataset=dataset, platform=WEB)
-    return set(connection.scalars(query.where(schedules.c.next_poll_at <= int(by)).distinct()))
+def next_polls(
+    connection: Connection, dataset: str, servers: Collection[str], now: int
+) -> dict[str, int]:
+    """Return when a running poller next asks each of the servers. A poll under way is due."""
+    if not (servers and living_pollers(connection, dataset, now)):
+        return {}
+    query = (
+        sa.select(schedules.c.server, sa.func.min(schedules.c.next_poll_at))
+        .filter_by(dataset=dataset, platform=WEB)
+        .where(schedules.c.next_poll_at <= now + LEASE_SECONDS)
+        .group_by(schedules.c.server)
+    )
+    return dict(connection.execute(query).all())
 
 
 def claim(
-    connection: Connection, dataset: str, servers: Collection[str], each: int, holder: str, now: int
+    connection: Connection, dataset: str, shares: Mapping[str, int], holder: str, now: int
 ) -> list[Wanted]:
     """Take so many due pages of each server, the newest first."""
     query = (
@@ -155,19 +167,35 @@ def claim(
         .where(_is_due(dataset, now), articles.c.server == sa.bindparam("server"))
         .where(feeds.c.full_text, feeds.c.state != FeedState.PAUSED.value)
         .order_by(articles.c.post_key.desc())
-        .limit(each)
+        .limit(sa.bindparam("share"))
         .with_for_update(of=articles, skip_locked=True)
     )
-    wanted = [Wanted(*row) for s in servers for row in connection.execute(query, {"server": s})]
+    wanted = [
+        Wanted(*row)
+        for server, share in shares.items()
+        for row in connection.execute(query, {"server": server, "share": share})
+    ]
     for chunk in chunks(each.post_key for each in wanted):
         taken = articles.update().where(articles.c.post_key.in_(chunk))
         connection.execute(taken.values(holder=holder, due_at=now + LEASE_SECONDS))
     return wanted
 
 
+def postpone(connection: Connection, dataset: str, servers: Collection[str], until: int) -> None:
+    """Leave the servers alone for a while. That counts as no attempt at their pages."""
+    theirs = articles.update().filter_by(dataset=dataset, holder=None).where(_IS_WAITING)
+    for chunk in chunks(servers):
+        sooner = articles.c.server.in_(chunk) & (articles.c.due_at < until)
+        connection.execute(theirs.where(sooner).values(due_at=until))
+
+
 def release(connection: Connection, dataset: str, holder: str, now: int) -> None:
     held = articles.update().filter_by(dataset=dataset, holder=holder).where(_IS_WAITING)
     connection.execute(held.values(holder=None, due_at=now))
+
+
+def has_abandoned(connection: Connection, dataset: str, now: int) -> bool:
+    return bool(_dead_holders(connection, dataset, now))
 
 
 def free_abandoned(connection: Connection, dataset: str, now: int) -> None:
@@ -202,12 +230,16 @@ def record(
     return recorded
 
 
-def article_counts(connection: Connection, dataset: str) -> dict[str, int]:
+def article_counts(
+    connection: Connection, dataset: str, feed_key: int | None = None
+) -> dict[str, int]:
     """Count the articles in each state, and the requests that they have cost."""
     row = articles.c
     query = sa.select(row.state, sa.func.count(), sa.func.sum(row.requests)).filter_by(
         dataset=dataset
     )
+    if feed_key is not None:
+        query = query.join(posts).where(posts.c.feed_key == feed_key)
     rows = connection.execute(query.group_by(row.state)).all()
     counts = dict.fromkeys((state.value for state in State), 0) | {s: n for s, n, _ in rows}
     return counts | {"requests": sum(int(requests) for *_, requests in rows)}

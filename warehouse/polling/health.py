@@ -15,6 +15,8 @@ from warehouse.collection.histories import feeds_by_state
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection, rows_by_name
 from warehouse.derived import read_derived
+from warehouse.feeds.articles import article_counts
+from warehouse.feeds.tags import tags_by_feed
 from warehouse.polling.pollers import living_pollers
 from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
 from warehouse.polling.schedules import IS_POLLED, holds_on_polling
@@ -92,6 +94,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             platforms=days,
             predicted_delay_seconds=plan.facts["predicted_delay_seconds"] if plan else None,
             plan_problem=plan_problem,
+            articles=article_counts(connection, dataset),
             quotas=[q for q in quota_use(connection, now) if q.platform in platforms],
             held_servers=[
                 HeldServer(server, hold.held_until, hold.reason)
@@ -146,6 +149,8 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
         platform=row.platform,
         state=row.state,
         source=row.source,
+        tags=tags_by_feed(connection, row.dataset).get(feed_key, []),
+        articles=article_counts(connection, row.dataset, feed_key),
         posts=post_counts(connection, [feed_key])[feed_key],
         next_poll_at=row.due_at,
         reason=_WHY_NOT[row.state] if row.due_at is None else row.reason or _NOT_YET,

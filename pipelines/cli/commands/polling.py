@@ -31,11 +31,16 @@ _SECONDS_BEFORE_RETRY = 30
 def poll(
     options: "PollOptions",
     name: Name = DEFAULT_NAME,
-    once: Annotated[bool, typer.Option("--once", help="Stop after one round.")] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="Stop after one round and its articles.")
+    ] = False,
 ) -> None:
     """Poll the feeds that are due, until stopped."""
     from nextpoll.polling.status_text import summary
+    from pipelines.cli.commands.articles import articles
     from pipelines.launch import launch
+    from scrapers.articles.options import ArticleOptions
+    from warehouse.feeds.articles import has_due_articles
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
@@ -46,6 +51,10 @@ def poll(
 
     if once:
         run(options)
+        with workspace.database.read() as connection:
+            has_articles = has_due_articles(connection, name, int(time.time()))
+        if has_articles:
+            articles(ArticleOptions(delay=options.delay, allow_private=options.allow_private), name)
         return
     say(f"Polling {name}. Stop with Ctrl-C.")
     options = options.model_copy(update={"minutes": _MINUTES_PER_RUN, "wait": True})

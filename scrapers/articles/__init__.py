@@ -1,0 +1,1 @@
+"""Fetches the pages of posts for their main text."""
