@@ -1,6 +1,7 @@
 """Against WordPress itself. docs/feeds.md says how to run it."""
 
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 
 from tests.support import free_port, is_listening, kill_group, wait_until
 from tests.support.collection import column, rows
+from tests.support.newsroom import Story
 
 pytestmark = [
     pytest.mark.real_server,
@@ -35,6 +37,7 @@ function wp_install_defaults() {}
 require 'wp-load.php'; require 'wp-admin/includes/upgrade.php';
 wp_install('Café notes', 'author', 'author@example.org', true, '', 'password');
 update_option('ping_sites', ''); update_option('permalink_structure', '');
+switch_theme('twentytwentythree');
 """
 PUBLISH = """
 require 'wp-load.php';
@@ -49,7 +52,7 @@ START = int(time.time()) - 86_400
 
 @pytest.fixture
 def wordpress(tmp_path):
-    """Its address, and a function that publishes a range of posts and two comments on the last."""
+    """Its address, and a function that runs PHP in it."""
     site, socket, port = tmp_path / "site", tmp_path / "db.sock", free_port()
     url, data = (
         f"http://127.0.0.1:{port}",
@@ -59,12 +62,6 @@ def wordpress(tmp_path):
         Path(os.environ["NEXTPOLL_TEST_WORDPRESS"]), site, ignore_dangling_symlinks=True
     )
     (site / "wp-config.php").write_text(CONFIG.format(socket=socket, url=url))
-    (site / "theme.php").write_text("<html><head><?php feed_links(); ?></head></html>")
-    (site / "wp-content" / "mu-plugins").mkdir()
-    (site / "wp-content" / "mu-plugins" / "theme.php").write_text(
-        "<?php add_theme_support('automatic-feed-links');"
-        "add_filter('template_include', fn() => ABSPATH . 'theme.php');"
-    )
 
     def php(code):
         subprocess.run(
@@ -83,11 +80,15 @@ def wordpress(tmp_path):
         php(INSTALL)
         start("php", "-S", f"127.0.0.1:{port}", "-t", site)
         wait_until(lambda: is_listening(port))
-        yield url, lambda first, last: php(PUBLISH.format(first=first, last=last, start=START))
+        yield url, php
 
 
 def test_discovery_history_comments_and_polling(wordpress, workspace, cli):
-    url, publish = wordpress
+    url, php = wordpress
+
+    def publish(first, last):
+        php(PUBLISH.format(first=first, last=last, start=START))
+
     publish(1, 25)
     cli("add", url, f"{url}/?feed=atom", "--delay", 0)
     assert column(workspace, "SELECT feed_id FROM feeds") == [
@@ -109,3 +110,45 @@ def test_discovery_history_comments_and_polling(wordpress, workspace, cli):
     )
     assert all(column(workspace, "SELECT etag FROM schedules"))
     assert rows(workspace, "SELECT * FROM gaps") == []
+
+
+def test_articles_corrections_withdrawals_and_the_sitemap(wordpress, workspace, cli):
+    url, php = wordpress
+
+    def publish(n):
+        content = "".join(f"<p>{paragraph}</p>" for paragraph in Story(n, "", "", 0).body)
+        php(
+            f"require 'wp-load.php'; wp_insert_post(['import_id' => {100 + n}, 'post_author' => 1,"
+            f"'post_status' => 'publish', 'post_title' => 'Story {n}',"
+            f"'post_content' => '{content}',"
+            f"'post_date' => gmdate('Y-m-d H:i:s', {START + 60 * n})]);"
+        )
+
+    def table(name, dataset="default"):
+        lines = cli("export", name, "--name", dataset, "--format", "jsonl").out.splitlines()
+        return list(map(json.loads, lines))
+
+    php("require 'wp-load.php'; update_option('rss_use_excerpt', 1);")
+    for n in range(12):
+        publish(n)
+    cli("add", url, "--full-text", "--delay", 0)
+    cli("add", f"{url}/?sitemap=index", "--name", "map", "--full-text", "--delay", 0)
+    assert "Articles stored: 10, requests: 10." in cli("poll", "--once", "--delay", 0).out
+    for n, post in enumerate(table("posts"), 2):
+        body = Story(n, "", "", 0).body
+        assert body[3] not in post["text"] and post["text"].endswith("[…]")
+        assert "\n".join(body) in post["full_text"] and "Proudly" not in post["full_text"]
+
+    php(
+        "require 'wp-load.php'; wp_trash_post(107); wp_update_post(['ID' => 109,"
+        "'post_content' => str_replace('harbour', 'canal', get_post(109)->post_content)]);"
+    )
+    publish(12)
+    publish(13)
+    cli("poll", "--once", "--all", "--delay", 0)
+    cli("poll", "--once", "--name", "map", "--delay", 0)
+
+    versions = [(row["title"], "canal" in row["text"]) for row in table("versions")]
+    assert versions == [("Story 9", False), ("Story 9", True)]
+    assert [post["title"] for post in table("posts") if post["withdrawn_at"]] == ["Story 7"]
+    assert [post["title"] for post in table("posts", "map")] == ["Story 12", "Story 13"]
