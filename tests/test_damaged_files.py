@@ -26,6 +26,7 @@ from tests.support.mutations import mutated
 from tests.support.post_files import read_posts
 
 SECONDS = float(os.environ.get("NEXTPOLL_TEST_MUTATION_SECONDS", 0))
+pytestmark = pytest.mark.timeout(600 + SECONDS)
 JSON_FEED = b"""{"items": [{"id": 1, "url": "/a", "content_html": "<p>A", "tags": ["t"],
 "date_published": "2 Jul 2024 3:20 pm ET", "attachments": [{"url": "/b"}], "authors": [{}]}]}"""
 

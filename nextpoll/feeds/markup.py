@@ -34,6 +34,9 @@ _ENTITY_DECLARATION = re.compile(r"""<!ENTITY\s+(%?)\s*(\S+)\s+(?:"([^"]*)"|'([^
 _NAMED_REFERENCE = re.compile(r"&([A-Za-z_][\w.-]{0,63});")
 _PREDEFINED = {"amp", "lt", "gt", "quot", "apos"}
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_HALF_A_CHARACTER = re.compile(
+    r"&#(?:x0*d[89a-f]\w\w|0*5(?:529[6-9]|5[3-9]\d\d|6\d{3}|7[0-2]\d\d|73[0-3]\d|734[0-3]));", re.I
+)
 _DAMAGE = re.compile(
     rf"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))|{REFERENCE.pattern}|&|<(?![A-Za-z_/!?])",
     re.DOTALL,
@@ -141,6 +144,8 @@ def _repaired(document: str, root: str, notes: Notes) -> str:
             raise UnreadableError("it is cut short")
         notes.add("It is cut short, and only its whole entries were read")
     document = without_forbidden(document[: document.find(">", end) + 1 or None])
+    # Even in what only looks like a comment, these would come out as text that is not Unicode.
+    document = _HALF_A_CHARACTER.sub("\ufffd", document)
     document = _DAMAGE.sub(lambda found: found[1] or mended_reference(found), document)
     return _RAW_HTML.sub(lambda found: found[1] + found[3].replace("<", "&lt;"), document)
 

@@ -37,7 +37,7 @@ def health_text(health: Health, stoppage: str | None) -> str:
         ("Predicted delay", "no plan yet" if predicted is None else duration(predicted)),
         *([("Plan", health.plan_problem)] if health.plan_problem else []),
         ("Failing feeds", f"{health.failing_count:,}"),
-        ("Feeds with notes", f"{health.noted_count:,}"),
+        ("With notes", f"{health.noted_count:,}"),
         ("Gaps", f"{health.gap_count:,} (7 days)"),
         *([("Articles", _articles(health.articles))] if any(health.articles.values()) else []),
     ]
