@@ -69,5 +69,8 @@ def marker_script(site_url: str, origins: Iterable[str]) -> bytes:
         "invisible": matching.INVISIBLE,
         "plain": matching.PLAIN_PUNCTUATION,
     }
-    source = files(__package__).joinpath(SCRIPT_NAME).read_text("ascii")
+    source, overlay = (
+        files(__package__).joinpath(name).read_text("ascii") for name in (SCRIPT_NAME, "overlay.js")
+    )
+    source = source.replace("/* OVERLAY */", overlay)
     return source.replace("(SETTINGS)", f"({json.dumps(settings)})").encode()

@@ -1,4 +1,4 @@
-// Marks a page's hard phrases and explains them on hover, focus or tap. Part of nextpoll (MIT).
+// Finds a page's hard phrases, for overlay.js to show and explain. Part of nextpoll (MIT).
 ((settings) => {
   "use strict";
 
@@ -7,19 +7,6 @@
   const INVISIBLE = new RegExp(settings.invisible, "gu");
   const TRACKING = new RegExp(settings.tracking, "i");
   const LEFT_ALONE = "textarea,select,svg,math,[contenteditable],[data-nextpoll-skip]";
-  const CONTROLS = "a[href],button,summary";
-  const STYLE = `
-    :where(.nextpoll-phrase) {
-      text-decoration: underline dotted 2px; text-underline-offset: .2em; cursor: help;
-    }
-    :where(.nextpoll-tip) {
-      position: fixed; z-index: 2147483647; box-sizing: border-box; overflow: auto;
-      max-width: min(26rem, 100vw - 16px); max-height: 45vh; padding: .6rem .8rem;
-      font: 1rem/1.4 system-ui, sans-serif; text-align: start; white-space: pre-line;
-      overflow-wrap: anywhere; color: #111; background: #fff;
-      border: 1px solid #555; border-radius: 6px; box-shadow: 0 2px 10px #0004;
-    }
-    :where(.nextpoll-tip > div + div) { margin-top: .5rem; }`;
   const folder = document.currentScript.src;
 
   // The same name as delivery.page_id gives.
@@ -38,13 +25,15 @@
   }
 
   async function loadEntries() {
-    const canonical = document.querySelector("link[rel=canonical][href]") ?? location;
-    const urls = [new URL(location.href), new URL(canonical.href)];
+    const canonical = document.querySelector("link[rel=canonical][href]")?.href;
+    const isUsable = /^https?:\/\/[\w.-]+(:\d{1,5})?\//.test(canonical ?? "");
+    const urls = [new URL(location.href), new URL(isUsable ? canonical : location.href)];
     const ids = [...urls.map((url) => pageId(url, url.search.slice(1))), pageId(urls[0], "")];
     for (const id of new Set(ids)) {
-      const response = await fetch(new URL(`pages/${id}.json`, folder), { credentials: "omit" });
-      const index = response.ok && (await response.json().catch(() => null));
-      if (index) return index.phrases.filter((entry) => entry.explanation);
+      const index = await fetch(new URL(`pages/${id}.json`, folder), { credentials: "omit" })
+        .then((response) => response.ok && response.json())
+        .catch(() => null);
+      if (index?.phrases) return index.phrases.filter((entry) => entry.explanation);
     }
     return [];
   }
@@ -55,7 +44,7 @@
     let text = "";
     const read = (node) => {
       if (node.nodeType === Node.TEXT_NODE) {
-        nodes.push({ node, start: text.length, end: text.length + node.length, pieces: [] });
+        nodes.push({ node, start: text.length, end: text.length + node.length });
         text += node.data.replaceAll("\n", " ");
       } else if (node.nodeType === Node.ELEMENT_NODE && !node.matches(settings.unseen)) {
         const border = node.matches(`${settings.blocks},${LEFT_ALONE}`) ? "\n" : "";
@@ -120,124 +109,29 @@
     return stretches;
   }
 
-  // Wraps each stretch, in one span per text node, which leaves the page's own tags as they are.
-  function wrap(nodes, stretches) {
+  // Gives each stretch one range for each of its text nodes.
+  function phrasesOf(nodes, stretches) {
     let first = 0;
-    for (const stretch of stretches) {
-      stretch.spans = [];
-      while (nodes[first].end <= stretch.start) first++;
-      for (let at = first; nodes[at]?.start < stretch.end; at++) {
-        const span = element("span", "", { className: "nextpoll-phrase" });
-        nodes[at].pieces.unshift({ stretch, span });
-        stretch.spans.push(span);
-      }
-    }
-    for (const { node, start, pieces } of nodes) {
-      for (const { stretch, span } of pieces) {
+    return stretches.map(({ start, end, entries }) => {
+      const ranges = [];
+      while (nodes[first].end <= start) first++;
+      for (let at = first; nodes[at]?.start < end; at++) {
         const range = new Range();
-        range.setStart(node, Math.max(stretch.start - start, 0));
-        range.setEnd(node, Math.min(stretch.end - start, node.length));
-        range.surroundContents(span);
+        range.setStart(nodes[at].node, Math.max(start - nodes[at].start, 0));
+        range.setEnd(nodes[at].node, Math.min(end, nodes[at].end) - nodes[at].start);
+        ranges.push(range);
       }
-    }
+      return new Phrase(ranges, entries);
+    });
   }
 
-  // Glossary text only ever becomes textContent, so markup in it is shown, not run.
-  function element(name, textContent, properties) {
-    return Object.assign(document.createElement(name), { textContent }, properties);
-  }
-
-  const tips = new Map();
-  let shown = null;
-  let leaving = 0;
-
-  function tipFor(entries) {
-    const key = JSON.stringify(entries.map((entry) => [entry.phrase, entry.explanation]));
-    if (!tips.has(key)) {
-      const id = `nextpoll-tip-${tips.size}`;
-      const tip = element("div", "", { id, className: "nextpoll-tip", hidden: true });
-      tip.setAttribute("role", "tooltip");
-      for (const { phrase, explanation } of entries) {
-        const line = tip.appendChild(element("div", ""));
-        line.append(element("strong", phrase), `: ${explanation}`);
-      }
-      tip.addEventListener("mouseenter", () => clearTimeout(leaving));
-      tip.addEventListener("mouseleave", hideSoon);
-      tip.addEventListener("mousedown", (event) => event.preventDefault());
-      tips.set(key, document.body.appendChild(tip));
-    }
-    return tips.get(key);
-  }
-
-  function show(tip, span) {
-    hide();
-    shown = { tip, span };
-    tip.hidden = false;
-    place();
-  }
-
-  function place() {
-    if (!shown) return;
-    const { tip, span } = shown;
-    const { left, top, bottom } = span.getBoundingClientRect();
-    tip.style.left = "0";
-    const fitsBelow = bottom + tip.offsetHeight + 4 <= innerHeight;
-    const furthest = document.documentElement.clientWidth - tip.offsetWidth - 8;
-    tip.style.top = `${fitsBelow ? bottom + 4 : top - tip.offsetHeight - 4}px`;
-    tip.style.left = `${Math.max(8, Math.min(left, furthest))}px`;
-  }
-
-  function hide() {
-    clearTimeout(leaving);
-    if (shown) shown.tip.hidden = true;
-    shown = null;
-  }
-
-  // The pointer gets time to cross the gap between a phrase and its explanation.
-  function hideSoon() {
-    if (shown?.span !== document.activeElement) leaving = setTimeout(hide, 300);
-  }
-
-  function explain({ spans, entries }) {
-    const tip = tipFor([...entries]);
-    const [first] = spans;
-    // A link or button is a tab stop already, and must not contain another.
-    const control = first.closest(CONTROLS) ?? first;
-    if (control === first) {
-      first.tabIndex = 0;
-      first.setAttribute("role", "button");
-      first.addEventListener("keydown", (event) => {
-        if (event.key !== "Enter" && event.key !== " ") return;
-        event.preventDefault();
-        if (shown?.span === first) hide();
-        else show(tip, first);
-      });
-    }
-    const described = control.getAttribute("aria-describedby") ?? "";
-    control.setAttribute("aria-describedby", `${described} ${tip.id}`.trim());
-    control.addEventListener("focus", () => show(tip, first));
-    control.addEventListener("blur", hide);
-    for (const span of spans) {
-      span.addEventListener("mouseenter", () => show(tip, span));
-      span.addEventListener("click", () => show(tip, span));
-      span.addEventListener("mouseleave", hideSoon);
-    }
-  }
+  /* OVERLAY */
 
   async function start() {
     const entries = await loadEntries();
     if (entries.length) {
-      // A constructed sheet needs no exception from a content security policy.
-      const sheet = new CSSStyleSheet();
-      sheet.replaceSync(STYLE);
-      document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
       const { text, nodes } = readPage();
-      const stretches = findStretches(text, entries);
-      wrap(nodes, stretches);
-      stretches.forEach(explain);
-      addEventListener("keydown", (event) => event.key === "Escape" && hide());
-      addEventListener("scroll", place, { capture: true, passive: true });
-      addEventListener("resize", place);
+      overlay(phrasesOf(nodes, findStretches(text, entries)));
     }
     document.documentElement.dataset.nextpoll = "ready";
   }

@@ -32,3 +32,9 @@ def index(workspace, url, entries=TEA, said=None, lemmas=None, **options):
     with workspace.database.read() as connection:
         urls = indexed_urls(connection, site.key)
     return {**result, "paths": sorted("/" + each.split("/", 3)[3] for each in urls)}
+
+
+def marks(page):
+    """The marked pieces of text on a page in the browser."""
+    page.wait_for_selector("html[data-nextpoll=ready]")
+    return page.evaluate("[...(CSS.highlights.get('nextpoll-phrase') ?? [])].map(String)")

@@ -1,12 +1,14 @@
 """Reads a phrase index: from a page to its entries, and from an entry to its pages."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from nextpoll.phrases.delivery import page_index
+from warehouse.bulk import among
 from warehouse.database import Connection
 from warehouse.phrases.sites import ENTRY_COLUMNS, Site, entry_of
 from warehouse.tables.phrases import glossary_entries, indexed_pages, page_phrases
@@ -59,11 +61,11 @@ def matches(site: Site) -> sa.Select[Any]:
 def pages_with(
     connection: Connection, site: Site, phrase: str, limit: int | None = None
 ) -> list[str]:
-    """List the URLs of the pages that contain an entry, typed in any case."""
+    """List the URLs of the pages that contain an entry, named by any of its forms in any case."""
     query = (
         matches(site)
         .with_only_columns(indexed_pages.c.url)
-        .where(glossary_entries.c.folded_phrase == " ".join(phrase.casefold().split()))
+        .where(_is_entry(connection, site, phrase, str.__eq__))
         .order_by(None)
     )
     return list(connection.scalars(query.distinct().order_by(indexed_pages.c.url).limit(limit)))
@@ -77,12 +79,34 @@ def commonest_entries(
     query = (
         matches(site)
         .with_only_columns(*entry, sa.func.count())
-        .where(glossary_entries.c.folded_phrase.contains(containing.casefold(), autoescape=True))
+        .where(
+            _is_entry(connection, site, containing, str.__contains__) if containing else sa.true()
+        )
         .group_by(*entry)
         .order_by(None)
         .order_by(sa.func.count().desc(), *entry)
     )
     return list(connection.execute(query.limit(limit)))
+
+
+def _is_entry(
+    connection: Connection, site: Site, typed: str, fits: Callable[[str, str], bool]
+) -> sa.ColumnElement[bool]:
+    """Select the entries with a phrase or form that fits what was typed, in any case or spacing."""
+    entry, wanted = glossary_entries.c, _folded(typed)
+    query = sa.select(entry.number, entry.phrase, entry.forms)
+    numbers = [
+        number
+        for number, phrase, forms in connection.execute(
+            query.filter_by(site_key=site.key, revision=site.revision)
+        )
+        if any(fits(_folded(spelling), wanted) for spelling in (phrase, *forms.splitlines()))
+    ]
+    return among(connection, entry.number, numbers)
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())
 
 
 def page_indexes(

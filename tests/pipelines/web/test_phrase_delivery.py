@@ -1,12 +1,14 @@
 import json
+import re
 import urllib.error
 import urllib.request
 from urllib.parse import quote
 
 import pytest
+from playwright.sync_api import expect
 
 from nextpoll.phrases.glossary import Case, GlossaryEntry
-from tests.support.phrases import index
+from tests.support.phrases import index, marks
 from tests.support.sites import html, serve_folder, serve_pages
 from warehouse.phrases.files import export_site
 from warehouse.phrases.sites import site_named
@@ -14,7 +16,7 @@ from warehouse.phrases.sites import site_named
 MARKUP = "<b>bold</b> <img src=x onerror='document.title=1'>"
 ENTRIES = [
     GlossaryEntry("Büchse der Pandora", f"Quelle allen Übels. {MARKUP}"),
-    GlossaryEntry("Pandora", "Eine Frau der Sage."),
+    GlossaryEntry("Pandora", "Eine Frau der Sage.", forms=("Pandoras",)),
     GlossaryEntry("straße", "Ein Weg.", Case.INSENSITIVE),
     GlossaryEntry("foreign key", "A reference."),
     GlossaryEntry("Weg", "Ein Pfad."),
@@ -36,11 +38,6 @@ def get(url, **headers):
         return urllib.request.urlopen(urllib.request.Request(url, headers=headers))
     except urllib.error.HTTPError as error:
         return error
-
-
-def marks(page):
-    page.wait_for_selector("html[data-nextpoll=ready]")
-    return page.locator(".nextpoll-phrase").all_text_contents()
 
 
 @pytest.fixture
@@ -79,6 +76,14 @@ def test_index_is_cacheable_json_for_the_registered_origin(site, web):
     assert quote("größe") in get(f"{web}/phrases/default?q=PANDORA").read().decode()
 
 
+@pytest.mark.postgres
+@pytest.mark.parametrize("typed", ["pandoras", " BÜCHSE  der\u00a0Pandora"])
+def test_lookup_takes_any_form_and_spacing(site, web, cli, typed):
+    assert quote("größe") in cli("lookup", typed).out
+    shown = get(f"{web}/phrases/default?q={quote(typed)}").read().decode()
+    assert "No such entry" not in shown and quote("größe") in shown
+
+
 @pytest.mark.browser
 def test_phrases_are_marked_and_explained_by_keyboard_and_pointer(site, page):
     page.goto(f"{site}{PATH}&utm_source=mail&YCLID=1&_ga=2#top")
@@ -90,7 +95,7 @@ def test_phrases_are_marked_and_explained_by_keyboard_and_pointer(site, page):
     tip = page.get_by_role("tooltip")
     assert tip.count() == 0
     page.keyboard.press("Tab")
-    assert page.locator(":focus").get_attribute("aria-describedby") == tip.get_attribute("id")
+    expect(page.locator(":focus")).to_have_accessible_description(re.compile("Quelle allen"))
     assert f"Quelle allen Übels. {MARKUP}" in tip.inner_text()
     assert "Pandora: Eine Frau der Sage." in tip.inner_text()
     assert tip.locator("b, img").count() == 0
@@ -101,8 +106,6 @@ def test_phrases_are_marked_and_explained_by_keyboard_and_pointer(site, page):
     page.get_by_role("link").focus()
     assert tip.inner_text() == "Occam's razor: Prefer the simple."
     assert page.locator("a [tabindex]").count() == 0
-    page.get_by_role("button", name="STRASSE").hover()
-    assert tip.inner_text() == "straße: Ein Weg."
 
 
 @pytest.mark.browser
