@@ -112,11 +112,11 @@ class _Asker:
 
 
 def _undo(connection: Connection, key: int) -> Card | None:
-    if (number := questions.last_answered(connection, key)) is None:
+    if (last := questions.last_answer(connection, key)) is None:
         _show("There is no answer to take back.")
         return None
-    questions.take_back(connection, key, number)
-    return questions.card_of(connection, key, number)
+    questions.take_back(connection, key, last.number)
+    return questions.card_of(connection, key, last.number)
 
 
 def _described(card: Card) -> str:

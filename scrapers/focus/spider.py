@@ -206,7 +206,13 @@ class FocusSpider(CrawlSpider[FocusArguments]):
         from_file = self.arguments.answers is not None
         most = questions_at_once(answers) if from_file else QUESTIONS_ON_OFFER
         plan = await asyncio.to_thread(self._learner.plan, answers, most)
-        await self.write(self._store_plan, plan, revision)
+        # Under an answer, the model's own verdict stays stored, in case the answer is taken back.
+        changed = {
+            url: verdict
+            for url, verdict in plan.verdicts.items()
+            if answers.get(url) is None and verdict != self._verdicts.get(url)
+        }
+        await self.write(self._store_plan, plan, changed, revision)
         self._verdicts |= plan.verdicts
         self._found = sum(verdict.relevant for verdict in self._verdicts.values())
         self._is_asking = self.arguments.wait and bool(plan.questions)
@@ -222,11 +228,10 @@ class FocusSpider(CrawlSpider[FocusArguments]):
             connection, key
         )
 
-    def _store_plan(self, plan: NextRound, revision: int) -> None:
-        key, numbers, known = self.crawl_key, self._numbers, self._verdicts
-        changed = {numbers[url]: new for url, new in plan.verdicts.items() if new != known.get(url)}
+    def _store_plan(self, plan: NextRound, verdicts: Mapping[str, Verdict], revision: int) -> None:
+        key, numbers = self.crawl_key, self._numbers
         with self.writing() as connection:
-            topics.store_verdicts(connection, key, changed)
+            topics.store_verdicts(connection, key, {numbers[u]: v for u, v in verdicts.items()})
             topics.store_questions(connection, key, {numbers[q.url]: q for q in plan.questions})
             self.checkpoint |= {"learnt": revision, "waiting": not plan.urls}
 

@@ -8,10 +8,17 @@ import sqlalchemy as sa
 from nextpoll.errors import NextpollError
 from nextpoll.focus.pages import PageContent
 from nextpoll.focus.words import as_written
-from warehouse.database import Connection, insert, upsert
+from warehouse.database import Connection, insert, record_from, upsert
 from warehouse.focus.topics import decisions, same_page, stored_pages
-from warehouse.tables.crawling import crawl_urls
-from warehouse.tables.focus import topic_answers, topic_pages, topic_questions, topic_seeds, topics
+from warehouse.tables.crawling import crawl_urls, pages
+from warehouse.tables.focus import (
+    topic_answers,
+    topic_earlier_answers,
+    topic_pages,
+    topic_questions,
+    topic_seeds,
+    topics,
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,16 @@ class Card:
     is_seed: bool
     towards: list[str]
     against: list[str]
+
+
+@dataclass(frozen=True)
+class LastAnswer:
+    """The answer that undo would take back. ``relevant`` is None for a skip."""
+
+    number: int
+    revision: int
+    relevant: bool | None
+    title: str | None
 
 
 @dataclass(frozen=True)
@@ -59,31 +76,63 @@ def stored_answers(connection: Connection, key: int) -> dict[str, bool | None]:
 def store_answer(
     connection: Connection, key: int, number: int, relevant: bool | None, now: int
 ) -> None:
-    """Store an answer, in place of any earlier one about the page. None skips the question."""
+    """Store an answer, and keep the one that it corrects. None skips the question.
+
+    An answer that is given again changes nothing, and nor does a skip of an answered page.
+    """
     page = sa.exists().where(topic_pages.c.crawl_key == key, topic_pages.c.number == number)
     if not connection.scalar(sa.select(page)):
         raise NextpollError(f"This topic has no page number {number}. Load its questions again.")
+    if earlier := _locked_answer(connection, key, number):
+        if relevant in (None, earlier["relevant"]):
+            return
+        upsert(connection, topic_earlier_answers, [earlier])
     values = {"relevant": relevant, "revision": _next_revision(connection, key), "answered_at": now}
     upsert(connection, topic_answers, [{"crawl_key": key, "number": number, **values}])
 
 
-def last_answered(connection: Connection, key: int) -> int | None:
+def last_answer(connection: Connection, key: int) -> LastAnswer | None:
     answer = topic_answers.c
-    query = sa.select(answer.number).where(answer.crawl_key == key).order_by(answer.revision.desc())
-    number: int | None = connection.scalar(query.limit(1))
-    return number
-
-
-def take_back(connection: Connection, key: int, number: int) -> None:
-    _next_revision(connection, key)
-    answer = topic_answers.c
-    connection.execute(
-        topic_answers.delete().where(answer.crawl_key == key, answer.number == number)
+    query = (
+        sa.select(answer.number, answer.revision, answer.relevant, pages.c.title)
+        .outerjoin_from(topic_answers, pages, same_page(topic_answers, pages))
+        .where(answer.crawl_key == key)
+        .order_by(answer.revision.desc())
     )
+    row = connection.execute(query.limit(1)).first()
+    return record_from(LastAnswer, row) if row else None
+
+
+def take_back(connection: Connection, key: int, number: int, revision: int | None = None) -> None:
+    """Put a page back as it was before its latest answer.
+
+    With that answer's ``revision``, a second request to undo it does nothing.
+    """
+    latest = _locked_answer(connection, key, number)
+    if latest is None or revision not in (None, latest["revision"]):
+        return
+    _next_revision(connection, key)
+    of_page = {"crawl_key": key, "number": number}
+    history = topic_earlier_answers.select().filter_by(**of_page)
+    before = connection.execute(history.order_by(topic_earlier_answers.c.revision.desc())).first()
+    if before:
+        upsert(connection, topic_answers, [before._asdict()])
+        replaced = topic_earlier_answers.delete().filter_by(**of_page, revision=before.revision)
+        connection.execute(replaced)
+    else:
+        connection.execute(topic_answers.delete().filter_by(**of_page))
+        first = -answers_revision(connection, key)
+        connection.execute(topic_questions.update().filter_by(**of_page).values(rank=first))
+
+
+def _locked_answer(connection: Connection, key: int, number: int) -> dict[str, Any] | None:
+    """Return a page's answer. The topic stays locked, so that answers commit in their order."""
+    connection.execute(topics.select().filter_by(crawl_key=key).with_for_update())
+    row = connection.execute(topic_answers.select().filter_by(crawl_key=key, number=number)).first()
+    return row._asdict() if row else None
 
 
 def _next_revision(connection: Connection, key: int) -> int:
-    """Raise the revision. That locks the topic, so that answers commit in their order."""
     statement = topics.update().where(topics.c.crawl_key == key)
     connection.execute(statement.values(revision=topics.c.revision + 1))
     return answers_revision(connection, key)
@@ -118,6 +167,11 @@ def progress_of(connection: Connection, key: int) -> Progress:
     answers = sa.select(sa.func.count()).where(topic_answers.c.crawl_key == key)
     answered = connection.execute(answers).scalar_one()
     return Progress(judged, relevant, answered, len(waiting_questions(connection, key)))
+
+
+def decision_on(connection: Connection, key: int, number: int) -> sa.Row[Any] | None:
+    """Return a page's row of ``decisions``."""
+    return connection.execute(sa.select(decisions(key)).filter_by(number=number)).first()
 
 
 def decided_pages(

@@ -16,6 +16,7 @@ from warehouse.database import Connection, insert, upsert
 from warehouse.tables.crawling import crawl_urls, pages
 from warehouse.tables.focus import (
     topic_answers,
+    topic_earlier_answers,
     topic_pages,
     topic_questions,
     topic_seeds,
@@ -43,7 +44,8 @@ def topic_named(connection: Connection, name: str) -> Crawl:
 
 def clear_topic(connection: Connection, key: int) -> None:
     clear_crawl(connection, key)
-    for table in (topic_pages, topic_seeds, topic_verdicts, topic_questions, topic_answers):
+    answers = (topic_questions, topic_answers, topic_earlier_answers)
+    for table in (topic_pages, topic_seeds, topic_verdicts, *answers):
         connection.execute(table.delete().where(table.c.crawl_key == key))
 
 
@@ -123,8 +125,11 @@ def store_verdicts(connection: Connection, key: int, verdicts: Mapping[int, Verd
 
 
 def store_questions(connection: Connection, key: int, questions: Mapping[int, Question]) -> None:
-    """Store questions in place of those that were waiting."""
-    connection.execute(topic_questions.delete().where(topic_questions.c.crawl_key == key))
+    """Store questions in place of those that were waiting. An answered one stays, for its undo."""
+    answered = sa.exists().where(same_page(topic_answers, topic_questions))
+    connection.execute(
+        topic_questions.delete().where(topic_questions.c.crawl_key == key, ~answered)
+    )
     rows = [
         {"number": n, "rank": rank, "towards": " ".join(q.towards), "against": " ".join(q.against)}
         for rank, (n, q) in enumerate(questions.items())

@@ -63,3 +63,11 @@ topic_answers = _page_table(
     sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("answered_at", sa.BigInteger, nullable=False),
 )
+
+# The answers that later ones about the same page have replaced. Undo brings the last one back.
+topic_earlier_answers = _page_table(
+    "topic_earlier_answers",
+    sa.Column("revision", sa.BigInteger, primary_key=True),
+    sa.Column("relevant", sa.Boolean),
+    sa.Column("answered_at", sa.BigInteger, nullable=False),
+)

@@ -39,6 +39,8 @@ def _topic(name: str, workspace: WorkspaceParam) -> Crawl:
 
 
 Topic = Annotated[Crawl, Depends(_topic)]
+# The place in a list of verdicts that a correction leads back to, such as "true-100-17".
+_PLACE = r"^((true|false)-\d{1,9}-\d{1,3})?$"
 PageNumber = Annotated[int, Form(ge=0, le=_LARGEST_NUMBER)]
 
 
@@ -56,6 +58,7 @@ def question(
     workspace: WorkspaceParam,
     topic: Topic,
     page: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
+    back: Annotated[str, Query(pattern=_PLACE)] = "",
 ) -> Response:
     """Show the most useful question, or any judged page, to correct its verdict."""
     with workspace.database.read() as connection:
@@ -71,7 +74,11 @@ def question(
             progress=_status(connection, topic),
             card=card,
             blocks=_preview(card) if card else [],
-            last=questions.last_answered(connection, topic.key),
+            decision=card and questions.decision_on(connection, topic.key, card.number),
+            is_question=number in waiting,
+            last=questions.last_answer(connection, topic.key),
+            back=back,
+            back_url=_next_address(topic, back),
         )
 
 
@@ -87,18 +94,26 @@ def answer(
     topic: Topic,
     page: PageNumber,
     answer: Annotated[Literal["yes", "no", "skip"], Form()],
+    back: Annotated[str, Form(pattern=_PLACE)] = "",
 ) -> Response:
     with workspace.database.write() as connection:
         questions.store_answer(connection, topic.key, page, _ANSWERS[answer], int(time.time()))
-    return RedirectResponse(f"/topics/{quote(topic.name)}", 303)
+    return RedirectResponse(_next_address(topic, back), 303)
 
 
 @router.post("/{name}/undo")
-def undo(workspace: WorkspaceParam, topic: Topic, page: PageNumber) -> Response:
-    """Take back the answer about a named page, so that a form sent twice takes back one."""
+def undo(
+    workspace: WorkspaceParam,
+    topic: Topic,
+    page: PageNumber,
+    revision: Annotated[int | None, Form(ge=0, le=_LARGEST_NUMBER)] = None,
+    back: Annotated[str, Form(pattern=_PLACE)] = "",
+) -> Response:
+    """Take back a named answer, so that a form that is sent twice takes back only one."""
     with workspace.database.write() as connection:
-        questions.take_back(connection, topic.key, page)
-    return RedirectResponse(f"/topics/{quote(topic.name)}?page={page}", 303)
+        questions.take_back(connection, topic.key, page, revision)
+    place = f"&back={back}" if back else ""
+    return RedirectResponse(f"/topics/{quote(topic.name)}?page={page}{place}", 303)
 
 
 @router.get("/{name}/pages")
@@ -111,14 +126,25 @@ def verdicts(
 ) -> Response:
     with workspace.database.read() as connection:
         rows = questions.decided_pages(connection, topic.key, relevant, start, _ROWS_PER_PAGE + 1)
+        last = questions.last_answer(connection, topic.key)
     return render(
         request,
         "focus/verdicts.html",
         name=topic.name,
         relevant=relevant,
+        start=start,
+        last=last,
         rows=rows[:_ROWS_PER_PAGE],
         next_start=start + _ROWS_PER_PAGE if rows[_ROWS_PER_PAGE:] else None,
     )
+
+
+def _next_address(topic: Crawl, back: str) -> str:
+    """Return the address of the next question, or of the place in a list that the user left."""
+    if not back:
+        return f"/topics/{quote(topic.name)}"
+    relevant, start, row = back.split("-")
+    return f"/topics/{quote(topic.name)}/pages?relevant={relevant}&start={start}#row-{row}"
 
 
 def _status(connection: Connection, topic: Crawl) -> dict[str, Any]:

@@ -1,6 +1,24 @@
 // Keyboard shortcuts and live progress for the labelling page, which works without either.
 "use strict";
 
+// The second click of a double click arrives after the next question, and must not answer it.
+const DOUBLE_CLICK_MS = 700;
+const restLeft = () => Number(sessionStorage.getItem("clicked")) + DOUBLE_CLICK_MS - Date.now();
+const isResting = () => 0 < restLeft() && restLeft() <= DOUBLE_CLICK_MS;
+
+document.addEventListener("click", (event) => {
+  if (!event.detail || !event.target.closest("button[aria-keyshortcuts]")) return;
+  if (isResting()) event.preventDefault();
+  else sessionStorage.setItem("clicked", Date.now());
+});
+
+function showRest() {
+  for (const button of document.querySelectorAll("button[aria-keyshortcuts]")) {
+    button.ariaDisabled = isResting() ? "true" : null;
+  }
+  if (isResting()) setTimeout(showRest, restLeft());
+}
+
 document.addEventListener("keydown", (event) => {
   // A key that is held down would answer questions that nobody has read.
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -25,4 +43,7 @@ function keepRefreshing() {
   setTimeout(() => refresh().catch(() => {}).then(keepRefreshing), 1000);
 }
 
-keepRefreshing();
+document.addEventListener("DOMContentLoaded", () => {
+  showRest();
+  if (document.getElementById("progress")) keepRefreshing();
+});

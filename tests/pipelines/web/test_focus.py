@@ -17,7 +17,7 @@ def test_verdicts_can_be_corrected_and_answers_taken_back(workspace, web):
     with serve_pages(made.html) as server:
         run_round(workspace, made.seeds(server.url), name="bienen-süß", tunnel=0)
     listing = requests.get(f"{topic}/pages?relevant=false").text
-    number = listing.partition("?page=")[2].partition('"')[0]
+    number = listing.partition("?page=")[2].partition("&")[0]
 
     requests.post(f"{topic}/answer", {"page": number, "answer": "yes"}).raise_for_status()
     assert decisions()["/w0"] == "user"
