@@ -29,7 +29,7 @@ from nextpoll.scheduling.registry import FORECAST
 from nextpoll.study.cohort import bounded_sample
 
 SEARCH_POLLS = 40_000_000
-EXAMPLES_PER_FEED = 1_000
+EXAMPLES_PER_DATASET = 250_000
 
 
 def unfitted_task(feeds: Histories) -> TuningTask:
@@ -72,12 +72,11 @@ def main() -> None:
     constants = FORECAST.constants
 
     print("Training the network.", flush=True)
-    examples = []
+    examples, count = [], EXAMPLES_PER_DATASET
     for own, plain in zip(fitted, unfitted, strict=True):
-        count = EXAMPLES_PER_FEED * len(own.feeds)
         examples.append(harvest(own, constants, count, rng))
         examples += [
-            harvest(at_budget(own, other), constants, count // 5, rng) for other in (2, 24)
+            harvest(at_budget(own, other), constants, count // 4, rng) for other in (2, 24)
         ]
         # Live feeds may start with a single known post.
         examples.append(harvest(plain, constants, count // 3, rng, warm_up=1))
@@ -86,7 +85,7 @@ def main() -> None:
     for task in (*unfitted, generated[0], generated[-1]):
         paused = replace(task, feeds=interrupted_feeds(rng, task.feeds))
         examples.append(harvest(paused, constants, 25_000, rng))
-    constants = retrained(constants, np.concatenate(examples), 12, rate=0.004, pull=0.02, rng=rng)
+    constants = retrained(constants, np.concatenate(examples), 30, rate=0.004, pull=0.02, rng=rng)
 
     tasks = [*fitted, *fitted, *unfitted, generated[0]]
     constants = searched(tasks, constants, SEARCH_POLLS, rng, print)

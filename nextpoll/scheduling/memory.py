@@ -1,5 +1,6 @@
 """Carries a policy's state and a feed's recent post times from one live step to the next."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from nextpoll.scheduling.policy import (
 from nextpoll.times import DAY
 
 NO_TIMES = np.empty(0, np.int64)
+_DOUBLE, _WHOLE = np.dtype("<f8"), np.dtype("<i8")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ class Memory:
 
     @property
     def recent(self) -> Ints:
-        return np.frombuffer(self.times, "<i8")
+        return np.frombuffer(self.times, _WHOLE)
 
     def suits(self, policy: Policy) -> bool:
         if self.policy == _label(policy):
@@ -83,9 +85,8 @@ def step(
     ``known`` are the times of the posts that the memory has taken in, and ``found`` the rising
     dates of those that are new. Without a memory, all the feed's posts count as found.
     """
-    state = policy.new_state()
-    if memory:
-        state[: len(memory.state) // 8] = np.frombuffer(memory.state, "<f8")
+    stored = (memory.state if memory else b"").ljust(8 * policy.state_size, b"\0")
+    state = np.frombuffer(stored, _DOUBLE).astype(np.float64)
     times, fresh = np.minimum(known, now - 1), 0  # Another worker's clock may be ahead.
     if len(found):
         times = np.concatenate([times, found])
@@ -97,8 +98,11 @@ def step(
     posts, fresh = (found, len(found)) if policy.as_found else (times, fresh)
     seconds = bounded(policy.step(parameters, state, now, posts, len(posts), fresh), longest)
     kept = max(_count_since(times, now - LOOK_BACK), policy.window, FEWEST_POSTS)
-    stored = (np.asarray(state, "<f8").tobytes(), np.asarray(times[-kept:], "<i8").tobytes())
-    return seconds, Memory(_label(policy), *stored, post_count)
+    stored, recent = (
+        np.asarray(state, _DOUBLE).tobytes(),
+        np.asarray(times[-kept:], _WHOLE).tobytes(),
+    )
+    return seconds, Memory(_label(policy), stored, recent, post_count)
 
 
 def compile_step(policy: Policy) -> None:
@@ -117,4 +121,4 @@ def _label(policy: Policy) -> str:
 
 
 def _count_since(times: Ints, start: int) -> int:
-    return len(times) - int(times.searchsorted(start))
+    return len(times) - bisect_left(times.data, start)

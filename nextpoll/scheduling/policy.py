@@ -85,7 +85,10 @@ class Policy:
 
     def parameters(self, weight: float = 1.0) -> Floats:
         """Return what a step is given. Weighting a feed's delay by w divides its price by w."""
-        return np.concatenate([[self.price / weight, self.window, self.capacity], self.constants])
+        parameters = np.empty(CONSTANTS + len(self.constants))
+        parameters[PRICE], parameters[WINDOW] = self.price / weight, self.window
+        parameters[CAPACITY], parameters[CONSTANTS:] = self.capacity, self.constants
+        return parameters
 
     def new_state(self) -> Floats:
         return np.zeros(self.state_size)
