@@ -2,11 +2,13 @@
 
 from nextpoll.arrays import Ints
 from nextpoll.compiled import compiled_in_place
-from nextpoll.scheduling.policy import FEWEST_POSTS, LOOK_BACK, first_since
+from nextpoll.scheduling.policy import LOOK_BACK, first_since
 from nextpoll.times import DAY
 
 # A feed with these posts per day has the same price under both objectives.
 EVEN_RATE = 2.0
+# With a shorter memory, a feed would get as many polls while it sleeps as while it is busy.
+RATE_POSTS = 200
 
 
 @compiled_in_place
@@ -32,8 +34,8 @@ def take_in(posts: Ints, known: int, found: Ints, count: int, now: int) -> int:
 def feed_price_factor(posts: Ints, known: int, now: int) -> float:
     """Return the factor on the price that makes each feed count alike, and not each post.
 
-    It is the feed's rate over 30 days, or over its newest ten posts if those reach further.
+    It is the feed's rate over 30 days, or over its newest ``RATE_POSTS`` if those reach further.
     """
-    oldest = min(first_since(posts, known, now - LOOK_BACK), max(known - FEWEST_POSTS, 0))
+    oldest = min(first_since(posts, known, now - LOOK_BACK), max(known - RATE_POSTS, 0))
     span = now - posts[oldest] if known else LOOK_BACK
     return float((known - oldest + 0.5) / (span / DAY + 0.25) / EVEN_RATE)

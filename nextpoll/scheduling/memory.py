@@ -8,10 +8,9 @@ import numpy as np
 
 from nextpoll.arrays import Ints
 from nextpoll.posts import is_credible
-from nextpoll.scheduling.intake import feed_price_factor, take_in
+from nextpoll.scheduling.intake import RATE_POSTS, feed_price_factor, take_in
 from nextpoll.scheduling.policy import (
     CAPACITY,
-    FEWEST_POSTS,
     LONGEST_INTERVAL,
     LOOK_BACK,
     Policy,
@@ -20,6 +19,7 @@ from nextpoll.scheduling.policy import (
 from nextpoll.times import DAY
 
 NO_TIMES = np.empty(0, np.int64)
+_FEWEST_POSTS = 10
 _DOUBLE, _WHOLE = np.dtype("<f8"), np.dtype("<i8")
 
 
@@ -91,13 +91,14 @@ def step(
     if len(found):
         times = np.concatenate([times, found])
         fresh = take_in(times, len(known), found, len(found), now)
+    fewest = _FEWEST_POSTS
     if policy.objective == "feeds":
-        weight /= feed_price_factor(times, len(times), now)
+        weight, fewest = weight / feed_price_factor(times, len(times), now), RATE_POSTS
     parameters = policy.parameters(weight)
     parameters[CAPACITY] = capacity
     posts, fresh = (found, len(found)) if policy.as_found else (times, fresh)
     seconds = bounded(policy.step(parameters, state, now, posts, len(posts), fresh), longest)
-    kept = max(_count_since(times, now - LOOK_BACK), policy.window, FEWEST_POSTS)
+    kept = max(_count_since(times, now - LOOK_BACK), policy.window, fewest)
     stored, recent = (
         np.asarray(state, _DOUBLE).tobytes(),
         np.asarray(times[-kept:], _WHOLE).tobytes(),

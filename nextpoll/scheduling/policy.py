@@ -24,7 +24,6 @@ FIRST_FORMAT = "1"
 
 # A step may look this far back, or at the newest `window` posts if that is further.
 LOOK_BACK = 30 * DAY
-FEWEST_POSTS = 10
 
 # Positions in a step's parameters. The policy's own constants start at CONSTANTS.
 PRICE = 0
