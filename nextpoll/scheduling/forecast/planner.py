@@ -36,6 +36,8 @@ Grid = NDArray[np.void]
 
 # The most that a cell near the first poll may be worth, in polls.
 _CELL = 0.17
+# Between beats cells grow, so that the grid reaches far enough, but stay fine enough to meet one.
+_LEAST_OFF_BEAT = 0.3
 # A cell is 2**n sixteenths of an hour, counted from the feed's favourite minute, so that the
 # points are that minute and the half and quarter hours after it.
 _SIXTEENTH = 3.75
@@ -86,10 +88,10 @@ def _lay_grid(
     position = math.ceil((phase + earliest) / _SIXTEENTH) - 1
     rhythmic, steady = rates[0], rates[len(LEADS)] / DAY_TICKS
     size, knot, last, density = 16, 0, 0, 0.0
-    per_post = 1 / capacity if capacity else 0.0
+    per_post, off_beat = 1 / capacity if capacity else 0.0, 1 - feed.outlook.on_beat
     while point.worth < horizon and last < MOST_POINTS - 1 and point.lead < _FURTHEST:
         worth = _CELL * max(1.0, point.worth)
-        limit = 2 * price * worth**2
+        limit = 2 * price * worth**2 / max(off_beat, _LEAST_OFF_BEAT)
         if size < _WIDEST and density * (2 * size * _SIXTEENTH) ** 2 <= limit:
             size *= 2
         while True:
@@ -113,8 +115,12 @@ def _lay_grid(
         position, last, before = end, last + 1, point
         point = grid[last]
         point.lead, point.clock, point.rhythmic, point.steady = lead, own, rhythmic, steady
-        point.worth = before.worth + max(math.sqrt(posts * ticks * (0.5 / price)), posts * per_post)
+        loose, per_square = off_beat * posts, ticks * (0.5 / price)
         posts = _with_beat(feed, posts, tick + before.lead, tick + lead)
+        worth, beats = math.sqrt(loose * per_square), posts - loose
+        if beats > 0:  # However wide its cell, a beat takes only one poll.
+            worth += min(math.sqrt(beats * per_square), beats)
+        point.worth = before.worth + max(worth, posts * per_post)
         point.posts, point.moment = before.posts + posts, before.moment + posts * middle
     return last
 

@@ -93,7 +93,7 @@ def test_profiles_fitted_in_another_time_zone_are_soon_outgrown():
     assert figures(misled, feeds)["delay_ratio"] < 1.1 * figures(FORECAST, feeds)["delay_ratio"]
 
 
-@pytest.mark.parametrize("gap", [DAY, 7 * HOUR + 13, 3 * DAY])
+@pytest.mark.parametrize("gap", [DAY, 5 * HOUR + 13, 7 * HOUR + 13, 50_021, 150_001, 3 * DAY])
 def test_a_punctual_feed_is_polled_just_after_each_post(gap):
     posts = START + gap * np.arange(120)
 
@@ -257,7 +257,7 @@ def test_the_search_moves_bad_knobs_back():
     model_of(constants)["knobs"]["gain"] = 4
     task = TuningTask(FORECAST, rhythmic_feeds(20, posts=100), budget=6)
 
-    found = searched([task], constants, 1_000_000, np.random.default_rng(0), lambda message: None)
+    found = searched([task], constants, 1_400_000, np.random.default_rng(0), lambda message: None)
 
     assert model_of(found)["knobs"]["gain"].mean() < 3.7
 
