@@ -23,7 +23,7 @@ def html_text(markup: str) -> str:
     """
     if "<" in markup:
         markup = _TAG.sub("", _BREAK.sub("\0", _UNSEEN.sub("", markup)))
-    blocks = REFERENCE.sub(character, markup).split("\0")
+    blocks = with_characters(markup).split("\0")
     return "\n".join([" ".join(words) for words in map(str.split, blocks) if words])
 
 
@@ -36,11 +36,18 @@ def title_text(title: str) -> str:
         title = _DECORATION.sub(" ", title)
         for _ in range(_DEEPEST_FORMATTING):
             title = _FORMATTED.sub(_inner_text, title)
-    return " ".join(REFERENCE.sub(character, title).split())
+    return " ".join(with_characters(title).split())
 
 
 def _inner_text(element: re.Match[str]) -> str:
     return f" {element[2]} " if _BREAK.match(element[0]) else element[2]
+
+
+def with_characters(text: str) -> str:
+    """Replace each ``REFERENCE``. Most texts have none, or none but the ampersand's own."""
+    if text.count("&") == text.count("&amp;"):
+        return text.replace("&amp;", "&")
+    return REFERENCE.sub(character, text)
 
 
 def character(reference: re.Match[str]) -> str:

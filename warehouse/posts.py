@@ -134,9 +134,15 @@ def with_lists(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.Data
     )
 
 
-def carried_values(carried: Carried) -> list[str | None]:
+def carried_values(carried: Carried) -> tuple[str | None, ...]:
     """Return the values of ``CARRIED_COLUMNS``."""
-    return [carried.language, *[orjson.dumps(c).decode() if c else None for c in carried[1:]]]
+    language, categories, enclosures, links = carried
+    return (
+        language,
+        orjson.dumps(categories).decode() if categories else None,
+        orjson.dumps(enclosures).decode() if enclosures else None,
+        orjson.dumps(links).decode() if links else None,
+    )
 
 
 def _row(feed_key: int, post: Post, now: int) -> tuple[int | str | None, ...]:

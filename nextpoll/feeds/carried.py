@@ -1,45 +1,44 @@
 """Reads what an entry carries besides its text: enclosures, categories and links."""
 
-import html
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
+from typing import cast
 
 from nextpoll.feeds.feed import web_url
+from nextpoll.post_text import with_characters
 from nextpoll.posts import Enclosure
 
 # Of each kind, for one entry. The rest is left out.
 MOST_CARRIED = 1000
 _LONGEST_LABEL = 200
 
-_HREF = re.compile(r"""<[aA]\s(?:[^<>]{0,1000}?\s)??(?i:href)\s*=\s*["']?([^"'<>\s#][^"<>\s]*)""")
+_HREF = re.compile(
+    r"""<[aA]\s(?:[^<>]{0,1000}?\s)??(?i:href)\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s"'<>]+))"""
+)
 _BARE_LINK = re.compile(r"""https?://[^\s<>"]*[^\s<>"'.,;:!?)\]…]""")
 _LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3})((?:[-_][A-Za-z0-9]{2,8}){0,3})\s*")
 
 
 def links_in(markup: str, text: str, base: str) -> tuple[str, ...]:
     """List each web address that the markup links to or its text spells out, once."""
-    references = dict.fromkeys(_HREF.findall(markup))
-    links = [_link(reference, base) for reference in islice(references, MOST_CARRIED)]
+    links: dict[str | None, None] = {}
+    for double, single, bare in _HREF.findall(markup):
+        links[_link(double or single or bare, base)] = None
+    links.pop(None, None)
     if "://" in text:
         # An address in a link's own text is mostly that link, cut short.
-        spelled = islice(_BARE_LINK.finditer(text), MOST_CARRIED)
-        linked = " ".join(filter(None, links))
-        links += [web_url(found[0], base) for found in spelled if found[0] not in linked]
-    return tuple(dict.fromkeys(filter(None, links)))[:MOST_CARRIED]
+        linked = " ".join(map(str, islice(links, MOST_CARRIED)))
+        for found in islice(_BARE_LINK.finditer(text), MOST_CARRIED):
+            if found[0] not in linked and web_url(found[0], base):
+                links[found[0]] = None
+    return cast(tuple[str, ...], tuple(links)[:MOST_CARRIED])
 
 
 @lru_cache(maxsize=4096)
 def _link(reference: str, base: str) -> str | None:
-    # In single quotes, the address ends at the first. In double quotes, it may hold some.
-    address = reference.removesuffix("/") if reference.endswith("'/") else reference
-    return web_url(_unescaped(address.removesuffix("'")), base)
-
-
-def _unescaped(address: str) -> str:
-    # Only references that are closed: in an address, "&copy=1" is a parameter.
-    return re.sub(r"&#?\w+;", lambda found: html.unescape(found[0]), address)
+    return None if reference.startswith("#") else web_url(with_characters(reference), base)
 
 
 def enclosures_of(
@@ -68,4 +67,4 @@ def language_of(stated: str | None) -> str | None:
 
 
 def _label(text: str | None) -> str:
-    return " ".join(_unescaped(text or "").split())[:_LONGEST_LABEL]
+    return " ".join(with_characters(text or "").split())[:_LONGEST_LABEL]

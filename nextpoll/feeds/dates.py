@@ -26,11 +26,13 @@ def parse_date(text: str, notes: Notes | None = None, language: str | None = Non
     One that could mean two days is no date, and nor are the placeholders of years 1 and 1970.
     """
     text, notes = text.strip(), notes or Notes()
-    with suppress(ValueError, OverflowError):
+    try:
         seconds = _standard(text, notes)
         seconds = _freely_written(text, notes, language) if seconds is None else seconds
-        if seconds is not None and DAY < seconds < _YEAR_9999:
-            return seconds
+    except (ValueError, OverflowError):
+        seconds = None
+    if seconds is not None and DAY < seconds < _YEAR_9999:
+        return seconds
     if text:
         notes.add("A date could not be read", text)
     return None

@@ -93,15 +93,14 @@ def _entry(item: Element, base: str, language: str | None, notes: Notes) -> Feed
     guid = _text(fields, "guid", "id") or item.get(_RDF_ABOUT) or ""
     is_permalink = "guid" in fields and fields["guid"][0].get("isPermaLink") != "false"
     url = links.get("alternate") or (web_url(guid, "") if is_permalink else None)
-    written = (fields[name][0].text or "" for name in _DATES if name in fields)
-    dates = (parse_date(date, notes, language) for date in written)
+    published_at = _date(fields, notes, language)
     comments = _number(_text(fields, "slash:comments", "thr:total"))
     parents = fields.get("thr:in-reply-to")
     text, text_links, text_language = _body(fields, base)
     language = text_language or item.get(_XML_LANG) or _text(fields, "dc:language") or language
     return FeedEntry(
         post_id=guid,
-        published_at=next(filter(None, dates), None),
+        published_at=published_at,
         title=_title(fields),
         text=text,
         url=url or links.get("enclosure"),
@@ -127,7 +126,10 @@ def _name(tag: str) -> str:
 def _children(parent: Element) -> Children:
     children: Children = {}
     for child in parent.iterchildren(etree.Element):
-        children.setdefault(_name(child.tag), []).append(child)
+        if (name := _name(child.tag)) in children:
+            children[name].append(child)
+        else:
+            children[name] = [child]
     return children
 
 
@@ -138,9 +140,10 @@ def _base(element: Element, outer: str) -> str:
 
 def _text(fields: Children, *names: str) -> str | None:
     for name in names:
-        for element in fields.get(name, ()):
-            if text := (element.text or "").strip():
-                return text
+        if name in fields:
+            for element in fields[name]:
+                if text := (element.text or "").strip():
+                    return text
     return None
 
 
@@ -152,7 +155,9 @@ def _markup(element: Element) -> str:
     if len(element):
         written = etree.tostring(element, encoding="unicode", with_tail=False)
         return re.sub(r"(</?)\w+:", r"\1", written)
-    if element.get("mode") == "base64" or _BINARY.fullmatch(element.get("type", "")):
+    if element.keys() and (
+        element.get("mode") == "base64" or _BINARY.fullmatch(element.get("type", ""))
+    ):
         with contextlib.suppress(ValueError):  # It was not encoded after all.
             content = base64.b64decode("".join((element.text or "").split()), validate=True)
             text = content.decode(errors="replace")
@@ -185,10 +190,17 @@ def _body(fields: Children, base: str) -> tuple[str | None, tuple[str, ...], str
     return plain, links_in("", plain or "", base), None
 
 
+def _date(fields: Children, notes: Notes, language: str | None) -> int | None:
+    for name in _DATES:
+        if name in fields and (date := parse_date(fields[name][0].text or "", notes, language)):
+            return date
+    return None
+
+
 def _categories(fields: Children) -> tuple[str, ...]:
-    stated = fields.get("category", []) + fields.get("dc:subject", [])
-    if not stated:
+    if "category" not in fields and "dc:subject" not in fields:
         return ()
+    stated = fields.get("category", []) + fields.get("dc:subject", [])
     return categories_of(each.get("label") or each.get("term") or each.text for each in stated)
 
 
@@ -207,8 +219,10 @@ def _enclosures(fields: Children, base: str) -> tuple[Enclosure, ...]:
 
 
 def _author(fields: Children) -> str | None:
-    people = (_text(_children(person), "name") for person in fields.get("author", ()))
-    return next(filter(None, people), None) or _text(fields, *_AUTHORS)
+    for person in fields.get("author", ()):
+        if name := _text(_children(person), "name"):
+            return name
+    return _text(fields, *_AUTHORS)
 
 
 def _links(fields: Children, base: str) -> dict[str, str]:

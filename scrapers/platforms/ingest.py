@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import is_
 from types import TracebackType
 
 from nextpoll.ids import bounded_id
@@ -108,12 +109,12 @@ class Ingest:
         new = [post for post in page.posts if post.post_id not in heads]
         deleted = deleted_ids(connection, feed_key, new)
         new = [_with_bounded_references(post) for post in new if post.post_id not in deleted]
-        if revise_above is not None:
-            revised = [
-                _with_bounded_references(post)
-                for post in old
-                if heads[post.post_id].key > revise_above
-            ]
+        revised = [
+            _with_bounded_references(post)
+            for post in old
+            if revise_above is not None and heads[post.post_id].key > revise_above
+        ]
+        if revised:
             revise_posts(connection, self._dataset, feed_key, revised, reread)
         if old and not reread:
             self._note_changes(feed_key, [(heads[post.post_id], post) for post in old])
@@ -168,6 +169,8 @@ class Ingest:
             n.post_id for o, n in zip(found, named, strict=True) if o.post_id != n.post_id
         ]:
             heads |= post_heads(self._connection, feed_key, renamed)
+        if len({post.post_id for post in named}) == len(named) and all(map(is_, named, page.posts)):
+            return page, heads  # As it mostly is, nothing was renamed.
         ids = {old.post_id: new.post_id for old, new in zip(page.posts, named, strict=True)}
         distinct: dict[str, Post] = {}
         for post in named:

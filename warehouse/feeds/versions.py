@@ -23,13 +23,13 @@ def record_edits(
     A post with neither title nor text never gets them, since they may have expired. But one
     that was erased as withdrawn does, now that it is back.
     """
+    if all(head.text == post.text and head.title == post.title for head, post in known):
+        return
     known = [(head, post) for head, post in known if head.title or head.text or head.withdrawn_at]
     pairs = [
         (Wording(head.title, head.text), Wording(storable(post.title), storable(post.text)))
         for head, post in known
     ]
-    if all(old == new for old, new in pairs):
-        return
     edited: dict[int, int | None] = {}
     completed: dict[int, int | None] = {}
     for (head, post), (old, new), verdict in zip(known, pairs, judge(pairs), strict=True):
