@@ -52,12 +52,15 @@ _ADVERTISEMENT = re.compile(
 _ADDRESS = re.compile(r"https?://\S+")
 _UNSEEN = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _PASSAGE_END = re.compile(r"(?<=[.!?…]) | [|·•] |(?<=。)")
-_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"'}
+_DIGIT = re.compile(r"\d")
 
 
 def steady_lines(text: str) -> list[list[str]]:
     """Split a text into lines, and those into sentences, without what changes by itself."""
-    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", text)).translate(_QUOTES)
+    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", text))
+    for curly, straight in _QUOTES.items():
+        text = text.replace(curly, straight)
     text = _ADDRESS.sub(lambda found: without_noise(found[0]).replace("?", "&"), text)
     lines = (
         [kept for part in _PASSAGE_END.split(" ".join(line.split())) if (kept := _steady(part))]
@@ -67,5 +70,7 @@ def steady_lines(text: str) -> list[list[str]]:
 
 
 def _steady(passage: str) -> str:
+    if not (_DIGIT.search(passage) or " ago" in passage or "omment" in passage):
+        return passage  # Looking for counters is slow, and most sentences cannot have one.
     rest, counters = _COUNTER.subn(" ", passage)
     return " ".join(re.findall(r"\w+", rest)) if counters else passage

@@ -148,7 +148,7 @@ class ArticleSpider(Spider[ArticleArguments]):
         try:
             response = await self._page(post, sent)
             outcome = replace(outcome, may_pass=may_pass(response.status))
-            if response.status == 429 or "Retry-After" in response.headers:
+            if response.status == 429 or (outcome.may_pass and "Retry-After" in response.headers):
                 await self._leave_alone([post.server])
             is_subscriber = any(s.is_for(response.url) for s in secrets_from_json(post.secrets))
             reply = (response.url, response.status, headers_of(response), response.body)

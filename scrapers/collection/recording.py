@@ -133,7 +133,8 @@ def _store_feed_page(
     feed_key, call = answer.task.feed_key, walk.call
     assert feed_key is not None
     with Ingest(connection, lane.dataset, now) as ingest:
-        stored = ingest.store_page(feed_key, adapter, page, call, revise_above=0)
+        is_newest = call.kind is Kind.TIMELINE and not (call.cursor or call.since_id)
+        stored = ingest.store_page(feed_key, adapter, page, call, 0, is_newest=is_newest)
     page = stored.page
     if page.state not in (None, FeedState.ACTIVE) and not page.posts:
         return replace(walk, since_id=walk.start.since_id), False

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
@@ -36,8 +36,8 @@ class Feedless:
 class FeedlessSearch:
     """Looks at one source. ``secrets`` are its own, as the warehouse keeps them."""
 
-    def __init__(self, caller: Caller, secrets: str | None) -> None:
-        self._caller, self._secrets = caller, secrets
+    def __init__(self, caller: Caller, secrets: str | None, warn: Callable[[str], None]) -> None:
+        self._caller, self._secrets, self._warn = caller, secrets, warn
 
     async def as_sitemap(self, url: str, response: Response) -> Feedless | None:
         """Returns the source, if the response is a sitemap."""
@@ -64,10 +64,15 @@ class FeedlessSearch:
             places = [each for each in named if each.startswith(folder)]
             places += [f"{folder}sitemap.xml"] if "?" not in folder else []
         for place in dict.fromkeys(places):
-            with contextlib.suppress(FetchError, CallError):
-                found = await self._look(place, Reading.SITEMAP)
-                if is_of_news(place) or any(listed.entries for listed in found.documents):
-                    return found
+            try:
+                response = await self._get(place)
+                is_there = response.status == 200 or place in named
+                found = await self.as_sitemap(place, response) if is_there else None
+            except (FetchError, CallError) as error:
+                self._warn(f"Passed over {place}: {error}.")
+                continue
+            if found and (is_of_news(place) or any(each.entries for each in found.documents)):
+                return found
         return await self._by_links(url, page, None, robots)
 
     async def _by_links(
@@ -85,16 +90,17 @@ class FeedlessSearch:
 
     async def _robots(self, page: Response) -> Robots:
         origin = origin_of(canonical_url(page.url) or page.url)
-        ticket = _ticket(
-            ListingAdapter(Reading.SITEMAP), Call(Kind.TIMELINE, f"{origin}/robots.txt")
-        )
         with contextlib.suppress(FetchError):
-            if (response := await self._caller.send(ticket, self._secrets)).status == 200:
+            if (response := await self._get(f"{origin}/robots.txt")).status == 200:
                 return Robots(origin, response.body)
         return Robots(origin)
 
+    async def _get(self, url: str) -> Response:
+        ticket = _ticket(ListingAdapter(Reading.SITEMAP), Call(Kind.TIMELINE, url))
+        return await self._caller.send(ticket, self._secrets)
+
     async def _look(
-        self, url: str, reading: Reading, first: Response | None = None, selector: str | None = None
+        self, url: str, reading: Reading, first: Response | None, selector: str | None = None
     ) -> Feedless:
         adapter, documents = ListingAdapter(reading, selector), []
         call: Call | None = Call(Kind.TIMELINE, url)

@@ -163,7 +163,7 @@ class AddSpider(Spider[AddArguments]):
 
     async def _checked(self, url: str, source: Source) -> tuple[str, str | None]:
         """Returns the address and title of the feed at the URL, or of what else will do for one."""
-        search = FeedlessSearch(self._caller, source.secrets)
+        search = FeedlessSearch(self._caller, source.secrets, self.warn)
         try:
             response = await self._get(url, source)
             if selector := self.arguments.selector:

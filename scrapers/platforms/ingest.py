@@ -117,12 +117,14 @@ class Ingest:
         if revised:
             revise_posts(connection, self._dataset, feed_key, revised, reread)
         if old and not reread:
-            self._note_changes(feed_key, [(heads[post.post_id], post) for post in old])
+            self._note_changes(feed_key, adapter, [(heads[post.post_id], post) for post in old])
         if old and call and adapter.lists_every_post and not reread:
             missing = withdrawals.left_out(connection, feed_key, page.posts)
             withdrawals.withdraw(connection, self._dataset, missing, self._now)
-        if is_newest:
-            self._newest_pages[feed_key] = [post.post_id for post in page.posts]
+        if is_newest and adapter.shows_withdrawals:
+            self._newest_pages[feed_key] = [
+                p.post_id for p in page.posts if p.post_id not in deleted
+            ]
         if is_empty:
             self._were_empty.add(feed_key)
         counted = [post for post in old if post.reactions] + [
@@ -136,12 +138,15 @@ class Ingest:
         keys = {post.post_id: heads[post.post_id].key for post in old}
         return IngestedPage(page, new, keys | dict.fromkeys(deleted, 0))
 
-    def _note_changes(self, feed_key: int, known: Sequence[tuple[Head, Post]]) -> None:
+    def _note_changes(
+        self, feed_key: int, adapter: Adapter, known: Sequence[tuple[Head, Post]]
+    ) -> None:
         said_to_be_gone = self._withdrawn.get(feed_key, ())
         known = [(head, post) for head, post in known if post.post_id not in said_to_be_gone]
         if back := [head.key for head, _ in known if head.withdrawn_at]:
             withdrawals.restore(self._connection, self._dataset, back, self._now)
-        record_edits(self._connection, self._dataset, known, self._now)
+        erases = adapter.platform in withdrawals.ERASING_PLATFORMS
+        record_edits(self._connection, self._dataset, known, erases, self._now)
 
     def _store_interactions(self, feed_key: int, call: Call, page: Page) -> None:
         for post_key in post_keys(self._connection, feed_key, [call.post_id or ""]).values():

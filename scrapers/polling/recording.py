@@ -151,7 +151,7 @@ class PollRecorder:
             _changes_to(feed, page),
             revise_above=walk.known_key,
             is_empty=not schedule.post_count,
-            is_newest=adapter.shows_withdrawals and not (walk.pages or walk.call.since_id),
+            is_newest=not (walk.pages or walk.call.since_id),
         )
         if not walk.pages:
             self._take_first_page(feed, attempt.at, walk, page, bool(stored.new))

@@ -23,7 +23,7 @@ from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
 from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
-from warehouse.tables.feeds import articles, post_versions
+from warehouse.tables.feeds import articles, newest_pages, post_versions
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import comments, datasets, feeds, posts, profiles
 from warehouse.workspace import Workspace
@@ -182,7 +182,8 @@ def _delete_posts(connection: Connection, feed_key: int, post_ids: set[str]) -> 
         connection.execute(
             posts.delete().filter_by(feed_key=feed_key).where(posts.c.post_id.in_(chunk))
         )
-    connection.execute(raw_responses.delete().where(raw_responses.c.feed_key == feed_key))
+    for table in (raw_responses, newest_pages):
+        connection.execute(table.delete().where(table.c.feed_key == feed_key))
     return len(found)
 
 

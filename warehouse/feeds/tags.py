@@ -50,6 +50,10 @@ def tags_by_feed(connection: Connection, dataset: str) -> dict[int, list[str]]:
     return dict(found)
 
 
+def tags_of(connection: Connection, feed_key: int) -> list[str]:
+    return sorted(connection.scalars(sa.select(feed_tags.c.tag).filter_by(feed_key=feed_key)))
+
+
 def add_tags(connection: Connection, dataset: str, tags: Mapping[int, Iterable[str]]) -> None:
     """Tag feeds, by their keys. A tag that stands for article text switches that on."""
     known = _spellings(connection, dataset)

@@ -16,16 +16,20 @@ _COLUMNS = ("post_key", "number", "seen_at", "title", "text")
 
 
 def record_edits(
-    connection: Connection, dataset: str, known: Sequence[tuple[Head, Post]], now: int
+    connection: Connection, dataset: str, known: Sequence[tuple[Head, Post]], erases: bool, now: int
 ) -> None:
     """Compare a document's known posts with what is stored, and make a version of each edit.
 
-    A post with neither title nor text never gets them, since they may have expired. But one
-    that was erased as withdrawn does, now that it is back.
+    A post with neither title nor text never gets them, since they may have expired. But on
+    a platform that ``erases`` withdrawn posts, one that is back does.
     """
     if all(head.text == post.text and head.title == post.title for head, post in known):
         return
-    known = [(head, post) for head, post in known if head.title or head.text or head.withdrawn_at]
+    known = [
+        (head, post)
+        for head, post in known
+        if head.title or head.text or (erases and head.withdrawn_at)
+    ]
     pairs = [
         (Wording(head.title, head.text), Wording(storable(post.title), storable(post.text)))
         for head, post in known

@@ -16,7 +16,7 @@ from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection, rows_by_name
 from warehouse.derived import read_derived
 from warehouse.feeds.articles import article_counts
-from warehouse.feeds.tags import tags_by_feed
+from warehouse.feeds.tags import tags_of
 from warehouse.polling.pollers import living_pollers
 from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
 from warehouse.polling.schedules import IS_POLLED, holds_on_polling
@@ -149,7 +149,7 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
         platform=row.platform,
         state=row.state,
         source=row.source,
-        tags=tags_by_feed(connection, row.dataset).get(feed_key, []),
+        tags=tags_of(connection, feed_key),
         articles=article_counts(connection, row.dataset, feed_key),
         posts=post_counts(connection, [feed_key])[feed_key],
         next_poll_at=row.due_at,

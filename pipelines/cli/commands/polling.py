@@ -76,7 +76,8 @@ def poll(
 @app.command()
 def status(
     feed: Annotated[
-        str | None, typer.Argument(metavar="[FEED]", help="A feed's id, address, handle or title.")
+        str | None,
+        typer.Argument(metavar="[FEED]", help="A feed's id, address, handle or title; or tag:T."),
     ] = None,
     name: Name = DEFAULT_NAME,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -88,7 +89,7 @@ def status(
     from nextpoll.polling.status_text import feed_text, health_text
     from warehouse.datasets import dataset_names
     from warehouse.polling.health import read_feed_status, read_health
-    from warehouse.polling.overrides import find_feed
+    from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
 
     workspace, now = Workspace.from_environment(), int(time.time())
@@ -99,8 +100,11 @@ def status(
         return
     if feed is not None:
         with workspace.database.read() as connection:
-            found = read_feed_status(connection, find_feed(connection, name, feed), now)
-        print(json.dumps(_plain(found)) if as_json else feed_text(found, now))
+            found = [
+                read_feed_status(connection, k, now) for k in find_feeds(connection, name, [feed])
+            ]
+        shown = (json.dumps(_plain(each)) if as_json else feed_text(each, now) for each in found)
+        print(*shown, sep="\n" if as_json else "\n\n")
         return
     health = read_health(workspace, name, now)
     stoppage = health.stoppage(workspace.config.polling.stall_minutes * MINUTE)

@@ -77,6 +77,9 @@ def test_edits_and_withdrawals_are_kept_streamed_and_expired(paper, workspace, c
 
     expire_text(workspace, "default", clock.now + 1, copies=[])
     edited.title = "Corrected again"
+    paper.stories.remove(edited)
+    poll_later()
+    paper.stories.insert(4, edited)
     poll_later()
     assert "Corrected" not in cli("stream", "--changes").out + cli("export", "versions").out
 
@@ -130,3 +133,16 @@ def test_the_text_of_a_post_deleted_on_x_goes_with_its_versions_and_copies(works
     assert not list(workspace.home.glob("artifacts/posts/*"))
     delete_feeds(workspace, "default", ["x:1"], ["2"], copies=[])
     assert rows(workspace, "SELECT * FROM post_versions") == []
+    store("5 e", "4 back again", "2 bb", "1 a", is_newest=True)
+    assert column(workspace, "SELECT post_ids FROM newest_pages") == ['["5","4","1"]']
+    assert column(workspace, "SELECT text FROM posts WHERE post_id = '4'") == ["4 back again"]
+
+
+def test_a_rescan_sees_edits_and_withdrawals_too(paper, workspace, cli):
+    cli("collect", "--delay", 0)
+    paper.stories[0].teaser = "Five died."
+    del paper.stories[3]
+    cli("collect", "--rescan", "--delay", 0)
+
+    assert column(workspace, "SELECT text FROM post_versions")[1:] == ["Five died."]
+    assert column(workspace, "SELECT post_id FROM posts WHERE withdrawn_at > 0") == ["8"]
