@@ -1,6 +1,8 @@
 """Story trees, and their search index."""
 
+import os
 from functools import partial
+from typing import TYPE_CHECKING
 
 import dagster as dg
 
@@ -8,7 +10,11 @@ from assets.partitions import DATASETS
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from nextpoll.stories.options import StoryOptions
+from warehouse.paths import users_folder
 from warehouse.stories.groupings import require_grouping
+
+if TYPE_CHECKING:
+    from nextpoll.stories.embedding import Encoder
 
 
 class StoriesConfig(dg.Config, StoryOptions):
@@ -32,13 +38,17 @@ def stories(
     from warehouse.stories.reading import totals
     from warehouse.stories.updating import update_stories
 
+    choices = config.choices()
+    if config.model:
+        choices["model"] = _located(config.model)
     grouped = update_stories(
         workspace.database,
         context.partition_key,
         workspace.config.stories,
-        config.choices(),
+        choices,
         rebuild=config.rebuild,
         say=partial(say, context),
+        load_model=partial(_load_model, context),
     )
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, context.partition_key)
@@ -48,6 +58,7 @@ def stories(
         metadata={
             "dagster/row_count": grouping.position,
             "grouped_now": grouped.posts,
+            "embedded_now": grouped.embedded,
             **counts,
             "method": grouped.settings.method,
             "mode": grouped.settings.mode,
@@ -72,3 +83,15 @@ def story_index(
     return dg.MaterializeResult(
         metadata={"dagster/row_count": searcher.num_docs, "segments": searcher.num_segments}
     )
+
+
+def _located(model: str) -> str:
+    """Give a folder's whole path, which later runs find from anywhere, or else the name."""
+    folder = users_folder() / os.path.expanduser(model)  # noqa: PTH111 (Path's raises for an unknown user)
+    return str(folder) if os.path.isdir(folder) else model  # noqa: PTH112 (Path's raises for a long name)
+
+
+def _load_model(context: dg.AssetExecutionContext, model: str) -> "Encoder":
+    from scrapers.stories.models import load_model
+
+    return load_model(_located(model), partial(say, context))

@@ -1,11 +1,13 @@
-"""Measures stories: ``python -m benchmarks.stories quality|modes|scale CRISES.csv STOCKS.csv``.
+"""Measures stories: ``python -m benchmarks.stories PART CRISES.csv STOCKS.csv``.
 
 The files are CrisisLexT26, with an ``event`` column, and StockNet, with ``retweet_of``.
+``against`` compares the default method's speed with that of another ``--checkout``.
 Set POLARS_MAX_THREADS=1 to measure one core.
 """
 
 import argparse
 import multiprocessing
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,7 +17,14 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.story_streams import TILE_POSTS, long_stream, read_stream, stream_posts, varied
+from benchmarks.story_streams import (
+    TILE_POSTS,
+    import_stream,
+    long_stream,
+    read_stream,
+    stream_posts,
+    varied,
+)
 from nextpoll.settings import GroupingSettings, PublishedSettings, StorySettings
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
@@ -23,8 +32,6 @@ from nextpoll.stories.queries import parse_query
 from nextpoll.stories.stream import place
 from nextpoll.times import DAY, iso
 from tests.support.stories import NothingEarlier, group_posts
-from warehouse.imports.options import ImportOptions
-from warehouse.imports.store import import_files
 from warehouse.stories.index import current_index
 from warehouse.stories.search import search
 from warehouse.stories.updating import update_stories
@@ -138,11 +145,9 @@ def modes(crises: pl.DataFrame, stocks: pl.DataFrame, most: int) -> None:
 
 def _import_tiles(home: Path, crises_path: Path, stocks_path: Path, tiles: int) -> None:
     crises, stocks = read_stream(crises_path), read_stream(stocks_path)
-    file, database = home / "tile.csv", Workspace(home).database
+    workspace = Workspace(home)
     for tile in range(tiles):
-        posts = long_stream(crises, stocks, tile).drop("event")
-        posts.rename({"at": "published_at"}).write_csv(file)
-        import_files(database, "posts", {file: ImportOptions()}, int(time.time()))
+        import_stream(workspace, long_stream(crises, stocks, tile))
 
 
 def scale(crises_path: Path, stocks_path: Path, posts: int) -> None:
@@ -176,6 +181,45 @@ def scale(crises_path: Path, stocks_path: Path, posts: int) -> None:
         searches(workspace, long_stream(read_stream(crises_path), read_stream(stocks_path), 0))
 
 
+# Imports a file and times its grouping, with what every release has.
+_TIMED = """
+import sys, tempfile, time
+from pathlib import Path
+from nextpoll.stories.regrouping import StorySettings
+from tests.support.stories import group_posts
+from warehouse.imports.store import ImportOptions, import_files
+from warehouse.stories.updating import update_stories
+from warehouse.workspace import Workspace
+
+with tempfile.TemporaryDirectory() as home:
+    database = Workspace(Path(home)).database
+    import_files(database, "posts", {Path(sys.argv[1]): ImportOptions()}, int(time.time()))
+    group_posts([])
+    started = time.process_time()
+    posts = update_stories(database, "posts", StorySettings()).posts
+    print(posts / (time.process_time() - started))
+"""
+
+
+def against(crises: pl.DataFrame, stocks: pl.DataFrame, other: Path, rounds: int = 3) -> None:
+    """Through the warehouse, on one tile. The two run at the same time, so both meet one load."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "posts.csv")
+        long_stream(crises, stocks, 0).drop("event").rename({"at": "published_at"}).write_csv(file)
+        print("| Posts per CPU second | In the other checkout | Ratio |\n|--:|--:|--:|")
+        for _ in range(rounds):
+            runs = [
+                subprocess.Popen(
+                    [root / ".venv/bin/python", "-c", _TIMED, file],
+                    cwd=root,
+                    stdout=subprocess.PIPE,
+                )
+                for root in (Path(__file__).parents[1], other.resolve())
+            ]
+            ours, theirs = (float(run.communicate()[0]) for run in runs)
+            print(f"| {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
+
+
 def searches(workspace: Workspace, tile: pl.DataFrame) -> None:
     """Words are drawn from posts, so common ones are asked for most, which is the slow case."""
     random, times = np.random.default_rng(0), []
@@ -195,15 +239,18 @@ def searches(workspace: Workspace, tile: pl.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("quality", "modes", "scale"))
+    parser.add_argument("part", choices=("quality", "modes", "scale", "against"))
     parser.add_argument("crises", type=Path)
     parser.add_argument("stocks", type=Path)
     parser.add_argument(
         "--posts", type=int, help="Default: 200,000 for modes, a million for scale."
     )
+    parser.add_argument("--checkout", type=Path, help="With its own .venv.")
     asked = parser.parse_args()
     if asked.part == "scale":
         scale(asked.crises, asked.stocks, asked.posts or 1_000_000)
+    elif asked.part == "against":
+        against(read_stream(asked.crises), read_stream(asked.stocks), asked.checkout)
     elif asked.part == "modes":
         modes(read_stream(asked.crises), read_stream(asked.stocks), asked.posts or 200_000)
     else:

@@ -3,6 +3,8 @@
 Each has ``feed_id``, ``post_id``, ``at``, ``text``, ``repost_of`` and ``event``, in time order.
 """
 
+import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +13,9 @@ import polars as pl
 
 from nextpoll.stories.stream import StreamPost
 from nextpoll.times import DAY, HOUR
+from warehouse.imports.options import ImportOptions
+from warehouse.imports.store import import_files
+from warehouse.workspace import Workspace
 
 _COLUMNS = ("feed_id", "post_id", "at", "text", "repost_of", "event")
 TILE_POSTS = 100_000
@@ -48,9 +53,26 @@ def varied(
     return _mixed(related, stocks, int(len(related) * unrelated / (1 - unrelated)), random)
 
 
+def with_unrelated(related: pl.DataFrame, others: pl.DataFrame, count: int) -> pl.DataFrame:
+    """A stream with the first of some other posts, which are moved to the same times."""
+    return _mixed(related, others, count, np.random.default_rng(0))
+
+
+def import_stream(workspace: Workspace, stream: pl.DataFrame) -> None:
+    """Add the posts to the dataset ``posts``, without their labels."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "posts.csv")
+        stream.drop("event").rename({"at": "published_at"}).write_csv(file)
+        import_files(workspace.database, "posts", {file: ImportOptions()}, int(time.time()))
+
+
 def long_stream(crises: pl.DataFrame, stocks: pl.DataFrame, tile: int) -> pl.DataFrame:
-    """One tile of a stream of any length. Each is later, with other names and links."""
-    posts = _mixed(crises, stocks, TILE_POSTS - len(crises), np.random.default_rng(0))
+    """One tile of a stream of any length."""
+    return renamed(with_unrelated(crises, stocks, TILE_POSTS - len(crises)), tile)
+
+
+def renamed(posts: pl.DataFrame, tile: int) -> pl.DataFrame:
+    """The same posts later, with other names and links."""
     code = "".join(chr(ord("a") + digit) for digit in divmod(tile, 26)) if tile else ""
     return posts.with_columns(
         pl.col("at") + tile * (posts["at"][-1] - posts["at"][0] + 1),

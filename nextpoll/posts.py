@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+# Stands between a post's own words and its article's, where both are read as one text.
+ARTICLE_BREAK = "\n\f"
+
 
 class FeedState(StrEnum):
     IMPORTED = "imported"  # Known from a file only: there is nothing to fetch.

@@ -26,7 +26,7 @@ PRODUCT_TOKEN = "nextpoll"
 
 Platform = Literal["web", "mastodon", "bluesky", "youtube", "x", "facebook"]
 PollsPerFeedDay = Annotated[float, Field(ge=1 / 7, le=144)]
-Method = Literal["adaptive", "published"]
+Method = Literal["adaptive", "semantic", "published"]
 Mode = Literal["partial", "full", "bundle-limit"]
 
 
@@ -147,6 +147,7 @@ class GroupingSettings(SettingsSection):
     """The settings on which story trees depend."""
 
     method: Method = "adaptive"
+    model: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
     mode: Mode = "partial"
     pool_size: int = Field(default=10_000, ge=1, le=1_000_000)
     bundle_limit: int = Field(default=1000, ge=2, le=10**9)

@@ -1,13 +1,16 @@
 """The default method: cosine with weights learned from the stream, and stories that merge.
 
+Given embeddings it is the semantic method, which decides by the margins of ``semantic``.
+
 Its constants, and those of ``weights`` and ``merging``, were fitted on streams made of every
-second event of CrisisLexT26. ``benchmarks.stories`` measures them on the other events.
+second event of CrisisLexT26, and some also to every second event of a sample of the UCI News
+Aggregator. ``benchmarks.stories`` measures them on the other events.
 """
 
 import numpy as np
 
 from nextpoll.compiled import compiled, helper
-from nextpoll.stories.merging import closeness, count_term, review
+from nextpoll.stories.merging import STRAY_POSTS, closeness, count_term, review
 from nextpoll.stories.pool import (
     ANY_STORY,
     Pool,
@@ -16,6 +19,13 @@ from nextpoll.stories.pool import (
     open_story,
     record_post,
     record_use,
+)
+from nextpoll.stories.semantic import (
+    Meanings,
+    count_post,
+    has_meaning,
+    join_margin,
+    with_recent_stories,
 )
 from nextpoll.stories.steps import (
     Batch,
@@ -34,48 +44,51 @@ from nextpoll.times import DAY
 _JOIN_BAR = 0.22
 # A story looks for another to merge with whenever it has grown by this share, or by so many.
 _REVIEW_GROWTH, _REVIEW_POSTS = 1 / 5, 96
-# A story is a stray when it is no larger than this, and so many posts have passed it by.
-_STRAY_POSTS, _STRAY_AFTER_POSTS = 10, 256
+# A story is silent when so many posts have passed it by.
+_SILENT_AFTER_POSTS = 256
 # A link that keeps coming back may be a signature, so from then on it is one term among others.
 _SIGHTINGS_OF_A_LINK = 5
 _EXACT_WITHIN_SECONDS = 14 * DAY
 
 
 @compiled
-def group(pool: Pool, batch: Batch, bounds: Bounds, strictness: float) -> None:
+def group(pool: Pool, batch: Batch, bounds: Bounds, strictness: float, meanings: Meanings) -> None:
     clock = pool.clock[0]
-    for number, at in enumerate(batch.times):
+    for number in range(len(batch.times)):
         clock.post += 1
         query = read_post(batch, number, COUNTS)
         if len(query):
-            slot = _place(pool, batch, strictness, query, at)
+            slot = _place(pool, batch, strictness, meanings, query, number)
             story = pool.stories[slot]
             if story.size >= max(2, story.review_at):
                 story.review_at = story.size + min(int(story.size * _REVIEW_GROWTH), _REVIEW_POSTS)
-                slot = review(pool, batch, bounds, strictness, slot)
+                slot = review(pool, batch, bounds, strictness, meanings, slot)
             keep_bounds(pool, batch, bounds, slot)
         else:
             log(pool, batch, Event.SKIPPED.value, clock.post, 0)
 
-        passed_by = clock.post - _STRAY_AFTER_POSTS
+        passed_by = clock.post - _SILENT_AFTER_POSTS
         slot = pool.posts[passed_by % len(pool.posts)].story
-        if (
-            pool.stories[slot].last_post == passed_by
-            and 0 < pool.stories[slot].size <= _STRAY_POSTS
-        ):
-            keep_bounds(pool, batch, bounds, review(pool, batch, bounds, strictness, slot))
+        story = pool.stories[slot]
+        is_silent = story.size > 0 and story.last_post == passed_by
+        if is_silent and (story.size <= STRAY_POSTS or has_meaning(meanings.stories, slot)):
+            keep_bounds(
+                pool, batch, bounds, review(pool, batch, bounds, strictness, meanings, slot)
+            )
 
 
 @helper
-def _place(pool: Pool, batch: Batch, strictness: float, query: Records, at: int) -> int:
+def _place(
+    pool: Pool, batch: Batch, strictness: float, meanings: Meanings, query: Records, number: int
+) -> int:
     """Put the latest post in a story, and return that."""
-    clock = pool.clock[0]
+    clock, at = pool.clock[0], batch.times[number]
     norm = learn(pool, query)
     event, exact = _exact_match(pool, query, at)
     slot: int = pool.entries[exact].story
     parent = pool.entries[exact].first_post
     if not exact:
-        slot = _nearest_story(pool, batch, query, norm * strictness, at)
+        slot = _nearest_story(pool, batch, strictness, meanings, query, norm, number)
         if slot:
             for item in query:  # Within a story, what few of its posts share says most.
                 item.weight /= np.sqrt(1 + pool.entries[find_entry(pool, slot, item.term)].count)
@@ -90,6 +103,9 @@ def _place(pool: Pool, batch: Batch, strictness: float, query: Records, at: int)
         if event != Event.SAME_TEXT.value or pool.entries[index].last_use == 0:
             record_use(pool, index)  # A copy is no better a parent than its first.
     record_post(pool, slot, at, norm)
+    if len(meanings.posts):
+        is_first = pool.stories[slot].size == 1
+        count_post(meanings.stories[slot], meanings.posts[number], query, is_first)
     return slot
 
 
@@ -119,12 +135,23 @@ def _exact_match(pool: Pool, query: Records, at: int) -> tuple[int, int]:
 
 
 @helper
-def _nearest_story(pool: Pool, batch: Batch, query: Records, norm: float, at: int) -> int:
-    best, top = 0, _JOIN_BAR
-    for slot in score_stories(pool, batch, query):
+def _nearest_story(
+    pool: Pool,
+    batch: Batch,
+    strictness: float,
+    meanings: Meanings,
+    query: Records,
+    norm: float,
+    number: int,
+) -> int:
+    best, top, at = 0, strictness, batch.times[number]
+    is_embedded = has_meaning(meanings.posts, number)
+    for slot in with_recent_stories(pool, batch, meanings, score_stories(pool, batch, query)):
         story = pool.stories[slot]
         cosine = story.score / (norm * np.sqrt(story.square_norm))
-        story.score = 0.0
-        if cosine > top and (cosine := cosine * closeness(at, story.last_at)) > top:
-            best, top = slot, cosine
+        story.score, margin = 0.0, cosine / _JOIN_BAR
+        if is_embedded and has_meaning(meanings.stories, slot):
+            margin = join_margin(meanings.posts[number], meanings.stories[slot], story, cosine, at)
+        if margin > top and (margin := margin * closeness(at, story.last_at)) > top:
+            best, top = slot, margin
     return best

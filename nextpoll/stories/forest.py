@@ -18,6 +18,7 @@ class LinkReason(StrEnum):
     SAME_LINK = "same link"
     SIMILAR = "similar"
     MERGED = "merged"
+    CORRECTED = "corrected"
 
 
 OBSERVED = frozenset({LinkReason.REPOST, LinkReason.REPLY, LinkReason.REPEAT})
@@ -34,7 +35,11 @@ class Node:
 
 @dataclass(slots=True)
 class Story:
-    """A story is one tree of posts, whose id is its founder's position. It is live in the pool."""
+    """A story is one tree of posts, whose id is its founder's position. It is live in the pool.
+
+    Users know it by its ``address``, which is 0 until it is stored. They see it from its
+    ``origin`` on, and under the words of the post ``headline``.
+    """
 
     story_id: int
     root: int
@@ -42,6 +47,10 @@ class Story:
     first_at: int
     last_at: int
     live: bool
+    origin: int
+    started_at: int
+    headline: int
+    address: int = 0
 
 
 class Namesake(NamedTuple):
@@ -98,7 +107,7 @@ class Forest:
 
     def start(self, position: int, at: int, live: bool) -> None:
         self.nodes[position] = Node(position, at, position)
-        self.stories[position] = Story(position, position, 1, at, at, live)
+        self.stories[position] = Story(position, position, 1, at, at, live, position, at, position)
 
     def attach(self, position: int, at: int, parent: int, reason: LinkReason) -> None:
         story = self.story_of(parent)
@@ -146,6 +155,8 @@ class Forest:
         for story_id in self._partly_loaded.pop(source.story_id, ()):
             self._take(self._earlier.members(story_id))
         self.shrunk.add(source.story_id)
+        source.origin = source.headline = source.root
+        source.started_at = self.nodes[source.root].at
         below = [top.position]
         while below:
             node = self.nodes[below.pop()]

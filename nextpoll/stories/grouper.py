@@ -1,13 +1,14 @@
 """Runs a method over a stream, batch by batch, and saves and restores its pool."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from nextpoll.arrays import Ints
 from nextpoll.settings import GroupingSettings
-from nextpoll.stories import adaptive, published
+from nextpoll.stories import adaptive, published, semantic
 from nextpoll.stories.pool import BUCKETS, DTYPES, Pool, Records
 from nextpoll.stories.steps import SPARE_ENTRIES, Bounds, new_batch
 from nextpoll.stories.terms import Terms
@@ -15,7 +16,7 @@ from nextpoll.stories.terms import Terms
 # Raise it when checkpoints or terms change their meaning: stored trees are then made again.
 FORMAT = 1
 
-_REACH = {"adaptive": 32, "published": 128}
+_REACH = {"adaptive": 32, "semantic": 32, "published": 128}
 _ENTRIES_PER_STORY = 64
 _USES = 1 << 19
 _POSTS = 1 << 16
@@ -24,13 +25,18 @@ _POSTS = 1 << 16
 class Grouper:
     """Groups a stream of posts. The result depends on their order, not on where batches end."""
 
-    def __init__(self, settings: GroupingSettings, checkpoint: bytes | None = None) -> None:
+    def __init__(
+        self, settings: GroupingSettings, checkpoint: bytes | None = None, width: int = 0
+    ) -> None:
+        """``width`` is the length of the semantic method's embeddings."""
         self._bounds = Bounds(
             0 if settings.mode == "full" else settings.pool_size + 1,
             settings.bundle_limit if settings.mode == "bundle-limit" else 0,
         )
         self._settings = settings
         self.pool = self._empty_pool() if checkpoint is None else _restored(checkpoint)
+        slots = len(self.pool.stories) if width else 0
+        self._sums = np.zeros((slots, width + semantic.EXTRA_COLUMNS), np.float32)
 
     @property
     def position(self) -> int:
@@ -42,7 +48,9 @@ class Grouper:
         """Say whether a stated parent decides. In the published method it only adds to a score."""
         return self._settings.method != "published"
 
-    def add(self, times: Sequence[int], terms: Terms) -> Ints:
+    def add(
+        self, times: Sequence[int], terms: Terms, vectors: NDArray[np.int8] | None = None
+    ) -> Ints:
         """Take the next posts, and return the rows that they add to the log of ``Event``s."""
         if not self._bounds.stories:
             self._make_room(len(times), len(terms.values) + len(times))
@@ -51,7 +59,9 @@ class Grouper:
             rules = published.rules(self._settings.published)
             published.group(self.pool, batch, self._bounds, rules)
         else:
-            adaptive.group(self.pool, batch, self._bounds, self._settings.strictness)
+            rows = self._sums[:0] if vectors is None else semantic.rows_of(vectors)
+            meanings = semantic.Meanings(rows, self._sums)
+            adaptive.group(self.pool, batch, self._bounds, self._settings.strictness, meanings)
         logged = int(self.pool.clock[0]["events"])
         self.pool.clock[0]["events"] = 0
         return batch.events[:logged]
@@ -61,6 +71,28 @@ class Grouper:
         packed = [pa.compress(array.view(np.uint8), "zstd", asbytes=True) for array in self.pool]
         head = np.array([*map(len, self.pool), *map(len, packed)], "<i8")
         return b"".join([head.tobytes(), *packed])
+
+    def sums(self) -> dict[int, bytes]:
+        """Give what the semantic method knows of each story in the pool, by the story's root."""
+        return {root: self._sums[slot].tobytes() for slot, root in self._roots()}
+
+    def restore_sums(
+        self, sums: Mapping[int, bytes], sample: Callable[[int], NDArray[np.int8]]
+    ) -> None:
+        """Take ``sums`` back, and estimate a missing one from a ``sample`` of its story."""
+        for slot, root in self._roots():
+            if root in sums:
+                self._sums[slot] = np.frombuffer(sums[root], np.float32)
+            else:
+                row = semantic.rows_of(sample(root)).sum(axis=0)
+                row[semantic.SQUARE] = np.square(row[: semantic.SQUARE]).sum()
+                # What kind of posts they were is lost with the sum, so it is taken as half each.
+                row[semantic.SOCIAL] = self.pool.stories[slot]["size"] / 2
+                self._sums[slot] = row
+
+    def _roots(self) -> list[tuple[int, int]]:
+        slots = np.flatnonzero(self.pool.stories["size"][: len(self._sums)])
+        return list(zip(slots.tolist(), self.pool.stories["root"][slots].tolist(), strict=True))
 
     def _empty_pool(self) -> Pool:
         stories = self._bounds.stories + 1
@@ -78,12 +110,14 @@ class Grouper:
             uses=_at_least(pool.uses, clock["use"] + terms),
             posts=_at_least(pool.posts, clock["post"] + posts),
         )
+        if len(self._sums):
+            self._sums = _at_least(self._sums, clock["stories"] + posts)
 
 
 def _at_least(array: Records, last_index: int) -> Records:
     if last_index < len(array):
         return array
-    grown = np.zeros(last_index * 5 // 4 + 1, array.dtype)
+    grown = np.zeros((last_index * 5 // 4 + 1, *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
     return grown
 

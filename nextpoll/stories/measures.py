@@ -7,7 +7,15 @@ from collections.abc import Hashable, Sequence
 def best_match_f1(
     stories: Sequence[Hashable], events: Sequence[Hashable | None], *, strict: bool = False
 ) -> float:
-    """Return the mean over events of the F1 of the story that fits each best.
+    """Return the mean over events of the F1 of the story that fits each best."""
+    best = f1_by_event(stories, events, strict=strict)
+    return sum(best.values()) / len(best)
+
+
+def f1_by_event(
+    stories: Sequence[Hashable], events: Sequence[Hashable | None], *, strict: bool = False
+) -> dict[Hashable, float]:
+    """Return the F1 of the story that fits each event best.
 
     Posts without an event do not count, unless ``strict``: then they lower their story's precision.
     """
@@ -21,7 +29,7 @@ def best_match_f1(
         if event is not None:
             f1 = 2 * count / (story_sizes[story] + event_sizes[event])
             best[event] = max(best.get(event, 0), f1)
-    return sum(best.values()) / len(best)
+    return best
 
 
 def edge_accuracy(parents: Sequence[int | None], full_parents: Sequence[int | None]) -> float:

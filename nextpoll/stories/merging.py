@@ -15,6 +15,13 @@ from nextpoll.stories.pool import (
     touch_entry,
     trim_summary,
 )
+from nextpoll.stories.semantic import (
+    Meanings,
+    add_row,
+    has_meaning,
+    merge_margin,
+    with_recent_stories,
+)
 from nextpoll.stories.steps import Batch, Bounds, Event, log, score_stories
 from nextpoll.times import DAY
 
@@ -25,12 +32,15 @@ _FADE_SECONDS = 15 * DAY
 # the smaller story: quickly over its first posts, and then as a small power.
 _FIRST_BAR, _USUAL_BAR, _HALF_WAY_POSTS = 0.14, 0.21, 3.7
 _USUAL_POSTS, _BAR_POWER = 30, 0.125
+# A large story has many terms that no small one can share, so its bar falls a little.
+_LARGE_POSTS, _LARGE_POWER = 100, -0.03
 # One shared term is little evidence: a fire and a flood may be in the same place.
-_PEAK_DISCOUNT = 0.8
+_PEAK_DISCOUNT = 0.93
 # Nor are shared words without shared names: all earthquakes are described alike.
-_NAME_SHARE, _NAME_FLOOR = 0.2, 0.01
-# A small story that has gone silent is no event, and may join an established one at a low bar.
-_STRAY_BAR, _ESTABLISHED_POSTS = 0.093, 10
+_NAME_SHARE, _NAME_FLOOR = 0.11, 0.01
+# A small story that has gone silent may join an established one at a low bar. The bar rises with
+# its size, or large stories would swallow small events.
+STRAY_POSTS, _STRAY_BAR, _STRAY_POWER, _ESTABLISHED_POSTS = 10, 0.11, 0.25, 10
 
 
 @helper
@@ -53,15 +63,24 @@ def count_term(pool: Pool, slot: int, term: int, count: float) -> int:
 
 
 @helper
-def review(pool: Pool, batch: Batch, bounds: Bounds, strictness: float, slot: int) -> int:
+def review(
+    pool: Pool, batch: Batch, bounds: Bounds, strictness: float, meanings: Meanings, slot: int
+) -> int:
     """Merge the story with the one most like it, if that is like enough, and return its slot."""
     story = pool.stories[slot]
-    is_stray = story.last_post < pool.clock[0].post
+    is_silent = story.last_post < pool.clock[0].post
+    rows, is_embedded = meanings.stories, has_meaning(meanings.stories, slot)
     best, top = 0, strictness
-    for other_slot in score_stories(pool, batch, _key_terms(pool, batch, slot)):
+    sharing = score_stories(pool, batch, _key_terms(pool, batch, slot))
+    for other_slot in with_recent_stories(pool, batch, meanings, sharing):
         other = pool.stories[other_slot]
         if other_slot != slot and not 0 < bounds.posts_per_story < story.size + other.size:
-            margin = _stray_margin(story, other) if is_stray else _margin(story, other)
+            if is_embedded and has_meaning(rows, other_slot):
+                margin = merge_margin(rows[slot], rows[other_slot], story, other, is_silent)
+            elif is_silent and story.size <= STRAY_POSTS:
+                margin = _stray_margin(story, other)
+            else:
+                margin = _margin(story, other)
             if margin > top and (margin := margin * closeness(story.last_at, other.last_at)) > top:
                 best, top = other_slot, margin
         other.score = 0.0
@@ -69,6 +88,8 @@ def review(pool: Pool, batch: Batch, bounds: Bounds, strictness: float, slot: in
         return slot
     if pool.stories[best].size > story.size:
         slot, best = best, slot
+    if len(rows):
+        add_row(rows[slot], rows[best], 1.0)
     _merge(pool, batch, slot, best)
     return slot
 
@@ -84,6 +105,7 @@ def _margin(story: Records, other: Records) -> float:
     names = other.name_score / np.sqrt(story.square_name_norm * other.square_name_norm)
     bar = _USUAL_BAR + (_FIRST_BAR - _USUAL_BAR) * _HALF_WAY_POSTS / (_HALF_WAY_POSTS + size - 1)
     likeness = cosine * ((names + _NAME_FLOOR) / cosine) ** _NAME_SHARE
+    bar *= (max(story.size, other.size) / _LARGE_POSTS) ** _LARGE_POWER
     return float(likeness / (bar * (size / _USUAL_POSTS) ** _BAR_POWER))
 
 
@@ -91,7 +113,8 @@ def _margin(story: Records, other: Records) -> float:
 def _stray_margin(story: Records, other: Records) -> float:
     if other.size < max(_ESTABLISHED_POSTS, story.size + 1):
         return 0.0
-    return float(other.score / np.sqrt(story.square_norm * other.square_norm) / _STRAY_BAR)
+    bar = _STRAY_BAR * story.size**_STRAY_POWER
+    return float(other.score / np.sqrt(story.square_norm * other.square_norm) / bar)
 
 
 @helper
@@ -139,6 +162,7 @@ def _merge(pool: Pool, batch: Batch, slot: int, smaller: int) -> None:
     log(pool, batch, Event.MERGED.value, later_root, parent)
     story.root = root
     story.size += other.size
+    story.mean_at += (other.mean_at - story.mean_at) * other.size / story.size
     story.last_post = max(story.last_post, other.last_post)
     story.last_at = max(story.last_at, other.last_at)
     pool.clock[0].stories_seen = max(0, pool.clock[0].stories_seen - 1)

@@ -1,6 +1,7 @@
 """What a user asks of the stories. Any text is a query: what is not syntax is taken as words."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -42,6 +43,7 @@ class Query:
     until: int | None = None
     hashtag: str | None = None
     feed: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 def searchable(text: pl.Expr) -> pl.Expr:
@@ -56,7 +58,13 @@ def inflections(word: str) -> set[str]:
 
 
 def parse_query(
-    text: str, *, since: str = "", until: str = "", hashtag: str = "", feed: str = ""
+    text: str,
+    *,
+    since: str = "",
+    until: str = "",
+    hashtag: str = "",
+    feed: str = "",
+    tags: Sequence[str] = (),
 ) -> Query:
     if len(text) + len(hashtag) > MAX_QUERY_CHARACTERS:
         raise NextpollError(f"The query is over {MAX_QUERY_CHARACTERS:,} characters. Shorten it.")
@@ -89,6 +97,7 @@ def parse_query(
         _moment(until, "until", DAY - 1),
         f"#{tag.strip().strip('#$')}" if tag.strip() else None,
         feed.strip() or None,
+        tuple(tags),
     )
     if query.since is not None and query.until is not None and query.since > query.until:
         raise NextpollError(f"'since' ({since}) is after 'until' ({until}). Swap them.")

@@ -30,7 +30,7 @@ def rank(
         scored.append(
             (weights.alpha * by_text + weights.beta * by_marks + rest * recency, candidate)
         )
-    return sorted(scored, key=lambda pair: (-pair[0], -pair[1].matches, pair[1].story.story_id))
+    return sorted(scored, key=lambda pair: (-pair[0], -pair[1].matches, pair[1].story.address))
 
 
 def _match(posts: int, story: Story) -> float:

@@ -19,9 +19,14 @@ def chosen_settings(settings: StorySettings, choices: Mapping[str, Any]) -> Grou
     return GroupingSettings.model_validate({**configured, **choices})
 
 
-def recipe(settings: GroupingSettings) -> str:
-    """Describe all that trees depend on. Those of another recipe have to be made again."""
-    return json.dumps({"format": FORMAT, **settings.model_dump()}, sort_keys=True)
+def recipe(settings: GroupingSettings, fingerprint: int | None) -> str:
+    """Describe all that trees depend on. Those of another recipe have to be made again.
+
+    A sentence model counts by the ``fingerprint`` of its files, and not by where they are.
+    """
+    described = settings.model_dump(exclude={"model"})
+    model = {} if fingerprint is None else {"model": fingerprint}
+    return json.dumps({"format": FORMAT, **described, **model}, sort_keys=True)
 
 
 def is_worth_regrouping(grouped: int, late: int, limit: int) -> bool:

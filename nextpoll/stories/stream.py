@@ -1,16 +1,20 @@
 """Places a batch of posts in the trees: by what the posts state, and else by the grouper."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from nextpoll.posts import ARTICLE_BREAK
 from nextpoll.stories.forest import Earlier, Forest, LinkReason, Namesake
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.steps import Event
 from nextpoll.stories.terms import post_terms
+
+if TYPE_CHECKING:
+    from nextpoll.stories.embedding import Vectors
 
 _INFERRED = {Event[reason.name].value: reason for reason in LinkReason if reason.name in dir(Event)}
 _STARTED, _MERGED, _ARCHIVED = Event.STARTED.value, Event.MERGED.value, Event.ARCHIVED.value
@@ -46,7 +50,13 @@ class Placed:
     no_longer_waiting: list[int]
 
 
-def place(grouper: Grouper, posts: Sequence[StreamPost], earlier: Earlier) -> Placed:
+def place(
+    grouper: Grouper,
+    posts: Sequence[StreamPost],
+    earlier: Earlier,
+    embed: Callable[[Sequence[str]], "Vectors"] | None = None,
+) -> Placed:
+    """Place the posts. ``embed`` gets a text for each, which is empty where none is needed."""
     first = grouper.position + 1
     digests = [_digest(post) for post in posts]
     stated = _Statements(posts, digests, first, earlier, grouper.follows_references)
@@ -58,7 +68,8 @@ def place(grouper: Grouper, posts: Sequence[StreamPost], earlier: Earlier) -> Pl
         [post.repost_of or post.reply_to for post in free],
         [None if grouper.follows_references or not post.text else post.post_id for post in free],
     )
-    events = grouper.add([post.at for post in posts], terms).tolist()
+    vectors = embed([post.text for post in free]) if embed else None
+    events = grouper.add([post.at for post in posts], terms, vectors).tolist()
 
     forest = Forest(earlier)
     named = {position for event in events for position in event[1:]}
@@ -142,5 +153,5 @@ class _Statements:
 
 
 def _digest(post: StreamPost) -> int:
-    content = post.text or post.url
+    content = post.text.partition(ARTICLE_BREAK)[0] or post.url
     return xxh3_64_intdigest(content.encode(errors="replace")) >> 1 if content else 0

@@ -7,59 +7,63 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nextpoll.stories.tokens import CASELESS, HASHTAG, LINK, tokens
+from nextpoll.post_text import with_characters
+from nextpoll.stories.tokens import CASELESS, HASHTAG, LINK, LINK_TRAILERS, tokens
 
-_CHARACTERS = 280
+# It goes on to the end of a word, so that no link is cut.
+_START = re.compile(r".{0,280}[!-~]*", re.DOTALL)
 _MOST = 8
 _CLUTTER = re.compile(r"^RT @\w+:|https?://\S*")
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What a story is about. Its headline is the start of its most typical post."""
+    """What a story is about. ``links`` are in canonical form, and ``urls`` as they were posted."""
 
     headline: str
     keywords: list[str]
     hashtags: list[str]
     links: list[str]
+    urls: list[str]
 
 
 def excerpt(text: str, length: int = 200) -> str:
     """Cut a text to one line, without the control characters that a terminal would obey."""
-    line = "".join(filter(str.isprintable, " ".join(text[: 4 * length].split())))
+    line = "".join(filter(str.isprintable, " ".join(with_characters(text[: 4 * length]).split())))
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
-def tokens_of(texts: Sequence[str]) -> list[dict[str, int]]:
-    """Return the role of each distinct token at the start of each text."""
-    found: list[dict[str, int]] = [{} for _ in texts]
-    table = tokens(pl.Series([text[:_CHARACTERS] for text in texts], dtype=pl.String))
-    for post, role, token in table.select("post", "role", "token").iter_rows():
-        found[post].setdefault(token, role)
+def headline(text: str) -> str:
+    """Make a headline of a post's title, or else of its text."""
+    return excerpt(_CLUTTER.sub("", text)) or excerpt(text) or "(no text)"
+
+
+def tokens_of(texts: Sequence[str]) -> list[dict[str, tuple[int, str]]]:
+    """Return each distinct token at the start of each text, with its role and as it is written."""
+    found: list[dict[str, tuple[int, str]]] = [{} for _ in texts]
+    table = tokens(pl.Series([_START.findall(text)[0] for text in texts], dtype=pl.String))
+    for post, role, token, written in table.select("post", "role", "token", "written").iter_rows():
+        found[post].setdefault(token, (role, written))
     return found
 
 
-def summarise(samples: Sequence[Sequence[str]]) -> list[Summary]:
+def summarise(headlines: Sequence[str], samples: Sequence[Sequence[str]]) -> list[Summary]:
     """Summarise each story's texts. Stories go together, as tokenising has a set-up cost."""
     found = iter(tokens_of([text for texts in samples for text in texts]))
-    return [_summary(texts, [next(found) for _ in texts]) for texts in samples]
+    return [
+        _summary(line, [next(found) for _ in texts])
+        for line, texts in zip(headlines, samples, strict=True)
+    ]
 
 
-def _summary(texts: Sequence[str], posts: Sequence[dict[str, int]]) -> Summary:
+def _summary(line: str, posts: Sequence[dict[str, tuple[int, str]]]) -> Summary:
     counts = Counter(token for post in posts for token in post)
-    roles = {token: role for post in posts for token, role in post.items()}
+    known = {token: reading for post in posts for token, reading in post.items()}
 
     def commonest(low: int, high: int) -> list[str]:
-        return [token for token, _ in counts.most_common() if low <= roles[token] <= high][:_MOST]
+        return [each for each, _ in counts.most_common() if low <= known[each][0] <= high][:_MOST]
 
-    def centrality(index: int) -> float:
-        words = [token for token, role in posts[index].items() if role <= CASELESS]
-        return sum(counts[word] - 1 for word in words) / (len(words) + 8) + bool(texts[index])
-
-    central = texts[max(range(len(texts)), key=centrality)] if texts else ""
-    return Summary(
-        excerpt(_CLUTTER.sub("", central)) or excerpt(central) or "(no text)",
-        commonest(0, CASELESS),
-        commonest(HASHTAG, HASHTAG),
-        commonest(LINK, LINK),
-    )
+    links = commonest(LINK, LINK)
+    written = [known[link][1].rstrip(LINK_TRAILERS) for link in links]
+    urls = [f"http://{url}" if url.lower().startswith("www.") else url for url in written]
+    return Summary(line, commonest(0, CASELESS), commonest(HASHTAG, HASHTAG), links, urls)

@@ -21,7 +21,8 @@ ROLES = 11
 ) = range(ROLES)
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-LINK_PATTERN = r"(?i:https?://|www\.)[^\s<>\"“”\p{Han}\x{3000}-\x{303f}]*"
+LINK_PATTERN = r"(?i:https?://|www\.)[^\s<>\"“”\p{Han}\u3000-\u303f]*"
+LINK_TRAILERS = ".,;:!?)]'’"
 _MARK_PATTERN = rf"{LINK_PATTERN}|#\w*\p{{Han}}\w*#|#\w+|\$[A-Za-z]+|@\w+(?:[.@-][a-zA-Z0-9]+)*"
 _WORD_PATTERN = rf"[{UNSPACED}--{STOP_IDEOGRAPHS}]{{2,}}|[\w--_{UNSPACED}]{{2,}}"
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
@@ -110,7 +111,7 @@ def _words(words: pl.LazyFrame) -> pl.LazyFrame:
 
 def _links(links: pl.DataFrame) -> pl.DataFrame:
     whole = links.filter(~_written.str.ends_with("..."))  # One that was cut short leads elsewhere.
-    found = [link_key(link.rstrip(".,;:!?)]'’")) for link in whole["written"].to_list()]
+    found = [link_key(link.rstrip(LINK_TRAILERS)) for link in whole["written"].to_list()]
     role = pl.when(pl.col("token").str.contains("[/?]")).then(LINK).otherwise(MENTION)
     linked = whole.with_columns(token=pl.Series(found, dtype=pl.String))
     return linked.drop_nulls().with_columns(role=role)

@@ -1,5 +1,7 @@
 """Groups a dataset's posts into stories, and keeps them current."""
 
+import time
+
 import dagster as dg
 
 from assets.partitions import DATASETS
@@ -26,7 +28,7 @@ def new_posts_for_stories(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> dg.SensorResult:
     with workspace.database.read() as connection:
-        behind = datasets_behind(connection)
+        behind = datasets_behind(connection, time.time())
     busy = waiting_partitions(context.instance, group_stories.name, or_started=True)
     due = sorted(behind.keys() - busy)
     if not due:

@@ -9,6 +9,7 @@ import jinja2
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
+from nextpoll.post_text import with_characters
 from nextpoll.times import duration, iso
 from warehouse.workspace import Workspace
 
@@ -45,7 +46,9 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(iso=iso, duration=duration, web_url=web_url, thousands="{:,}".format)
+_templates.filters.update(
+    iso=iso, readable=with_characters, duration=duration, web_url=web_url, thousands="{:,}".format
+)
 
 
 def render(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:

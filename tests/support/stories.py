@@ -40,9 +40,11 @@ class NothingEarlier:
     nodes = members = stories = namesakes = orphans = staticmethod(lambda _: ())
 
 
-def group_posts(posts, settings=None):
+def group_posts(posts, settings=None, vectors=None):
     """Group posts in memory, in the order given. Their positions count from 1."""
-    forest = place(Grouper(settings or GroupingSettings()), posts, NothingEarlier()).forest
+    width, embed = (0, None) if vectors is None else (vectors.shape[1], lambda _: vectors)
+    grouper = Grouper(settings or GroupingSettings(), width=width)
+    forest = place(grouper, posts, NothingEarlier(), embed).forest
     for node in forest.nodes.values():
         node.story = forest.current_id(node.story)
     return list(forest.nodes.values())

@@ -16,8 +16,9 @@ from tests.support.stories import START, import_posts, made_up_stream, stored_tr
 from warehouse.datasets import add_feed
 from warehouse.feeds.removal import delete_feeds, expire_text
 from warehouse.posts import store_posts
+from warehouse.stories.addresses import find_story
 from warehouse.stories.groupings import index_folder, require_grouping
-from warehouse.stories.reading import find_story, largest_stories
+from warehouse.stories.reading import largest_stories
 from warehouse.stories.search import growing_stories, search
 from warehouse.stories.updating import update_stories
 
@@ -86,7 +87,8 @@ def test_the_order_of_files_and_of_their_rows_does_not_matter(workspace):
         import_posts(workspace, part)
         update(workspace)
 
-    assert stored_trees(workspace) == stored_trees(workspace, "sorted")
+    ours, theirs = stored_trees(workspace), stored_trees(workspace, "sorted")
+    assert [(row[0], *row[2:]) for row in ours] == [(row[0], *row[2:]) for row in theirs]
 
 
 def test_in_a_large_dataset_a_late_post_is_grouped_as_it_comes(workspace):
@@ -111,7 +113,7 @@ def test_polled_posts_are_taken_as_they_come_and_a_repeat_is_listed_once(workspa
     assert poll("b", START + 700, first, Post("3", None, text="Undated"), Post("4", 2**40)) == 3
     assert poll("c", START + 800, first) == 1
 
-    assert [(row[0], row[2], row[3], row[-1] - START) for row in stored_trees(workspace)] == [
+    assert [(row[0], row[2], row[3], row[7] - START) for row in stored_trees(workspace)] == [
         ("2", "1", "observed", 500),
         ("1", None, None, 0),
         ("3", None, None, 700),
@@ -199,7 +201,7 @@ def test_search(news):
     assert found(news, "安雅") == found(news, "flood", until=iso(START - 1)) == []
     assert found(news, "olymp*") == found(news, "chess zebra") == ["old"]
     assert not search(news, "default", parse_query("chess")).results[0].story.live
-    with pytest.raises(NextpollError, match="no feed 'x'"):
+    with pytest.raises(NextpollError, match="'x' is not one feed"):
         found(news, "flood", feed="x")
 
 

@@ -21,7 +21,8 @@ from warehouse.feeds.tombstones import leave_tombstones
 from warehouse.feeds.withdrawals import BLANKED
 from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
-from warehouse.stories.groupings import discard_stories, discard_story_index, remove_index_files
+from warehouse.stories.edits import discard_stories, note_expiry
+from warehouse.stories.groupings import remove_index_files
 from warehouse.tables.collection import raw_responses, search_hits
 from warehouse.tables.feeds import articles, newest_pages, post_versions
 from warehouse.tables.imports import IS_STORED
@@ -125,7 +126,7 @@ def expire_text(
         expired["comments"] = connection.execute(old_comments.values(text=None)).rowcount
         if expired["posts"]:
             mark_changed(connection, dataset)
-            discard_story_index(connection, dataset)
+            note_expiry(connection, dataset)
     if expired["posts"]:
         _remove_copies(workspace, dataset, copies)
     return expired

@@ -57,7 +57,7 @@ def find_feed(connection: Connection, dataset: str, name: str) -> int:
             return int(keys[0])
     raise NextpollError(
         f"{name!r} is not one feed of the dataset {dataset}. "
-        "Use a feed_id from 'nextpoll export feeds'."
+        f"Use a feed_id from 'nextpoll export feeds --name {dataset}'."
     )
 
 

@@ -1,14 +1,73 @@
 """Keeps what stories derive from the text of posts in step with that text."""
 
+import uuid
 from collections.abc import Collection
+from typing import Any
 
+import sqlalchemy as sa
+
+from warehouse.bulk import among
 from warehouse.database import Connection
-from warehouse.stories.groupings import find_grouping, grouped_as, last_move
-from warehouse.tables.stories import story_posts
+from warehouse.stories.groupings import (
+    POST_TEXT,
+    Grouping,
+    change,
+    find_grouping,
+    holds_post,
+    last_move,
+    restart,
+)
+from warehouse.tables.posts import posts
+from warehouse.tables.stories import centroids, story_posts, vectors
+
+_post = story_posts.c
 
 
 def note_edits(connection: Connection, dataset: str, post_keys: Collection[int]) -> None:
-    """Have search take up the new text of these posts. Call it once that is stored."""
-    if post_keys and (grouping := find_grouping(connection, dataset, lock=True)):
-        edited = story_posts.update().where(grouped_as(connection, grouping, post_keys))
-        connection.execute(edited.values(moved=last_move(connection, grouping.key) + 1))
+    """Have search take up these posts' new text, once that is stored, and drop their embeddings."""
+    if not post_keys or not (grouping := find_grouping(connection, dataset, lock=True)):
+        return
+    keys = sorted(post_keys)
+    is_edited = among(connection, posts.c.key, keys)
+    if connection.scalar(sa.select(sa.exists().where(is_edited, POST_TEXT == ""))):
+        _drop_sums(connection, change(connection, grouping), is_edited, POST_TEXT == "")
+    connection.execute(vectors.delete().where(among(connection, vectors.c.post_key, keys)))
+    positions = _grouped(grouping, _post.position, is_edited)
+    edited = story_posts.update().where(
+        _post.grouping_key == grouping.key, _post.position.in_(positions)
+    )
+    connection.execute(edited.values(moved=last_move(connection, grouping.key) + 1))
+
+
+def note_expiry(connection: Connection, dataset: str) -> None:
+    """Drop the embeddings of text that was blanked, and outdate the index. The trees stay."""
+    if grouping := find_grouping(connection, dataset, lock=True):
+        ours = vectors.c.grouping_key == grouping.key
+        embedded = posts.c.key.in_(sa.select(vectors.c.post_key).where(ours))
+        _drop_sums(connection, grouping, embedded, POST_TEXT == "")
+        is_blank = sa.exists().where(posts.c.key == vectors.c.post_key, POST_TEXT == "")
+        connection.execute(vectors.delete().where(ours, is_blank))
+        change(connection, grouping, index_token=uuid.uuid4().hex)
+
+
+def discard_stories(connection: Connection, dataset: str) -> None:
+    """Drop the trees when posts are deleted. The next run groups the rest in the same way."""
+    if grouping := find_grouping(connection, dataset, lock=True):
+        restart(connection, grouping)
+
+
+def _grouped(grouping: Grouping, column: sa.Column[int], *where: Any) -> sa.Select[Any]:
+    query = sa.select(column).join_from(posts, story_posts, holds_post(grouping))
+    return query.where(*where).correlate(None)
+
+
+def _drop_sums(connection: Connection, grouping: Grouping, *where: Any) -> None:
+    """Drop the sums that these posts are part of. They are made again from the other posts."""
+    in_their_story = sa.exists().where(
+        _post.grouping_key == grouping.key,
+        _post.position == centroids.c.root,
+        _post.story_id.in_(_grouped(grouping, _post.story_id, *where)),
+    )
+    connection.execute(
+        centroids.delete().where(centroids.c.grouping_key == grouping.key, in_their_story)
+    )

@@ -2,7 +2,6 @@
 
 import shutil
 import uuid
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,21 +9,34 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from nextpoll.errors import NextpollError
-from nextpoll.names import checked_name
-from nextpoll.posts import FeedState, is_credible
-from nextpoll.times import DAY
-from warehouse.bulk import among
+from nextpoll.names import DEFAULT_NAME, checked_name
+from nextpoll.posts import ARTICLE_BREAK, FeedState, is_credible
+from nextpoll.times import DAY, MINUTE
 from warehouse.database import Connection, insert
 from warehouse.datasets import dataset_revision
+from warehouse.tables.feeds import articles
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import datasets, feeds, posts
-from warehouse.tables.stories import checkpoints, groupings, queue, stories, story_posts
+from warehouse.tables.stories import (
+    centroids,
+    checkpoints,
+    former_members,
+    groupings,
+    queue,
+    stories,
+    story_posts,
+)
 from warehouse.workspace import Workspace
 
 QUEUE_ORDER = (queue.c.turn, queue.c.at, queue.c.post_key)
-POST_TEXT = sa.func.coalesce(posts.c.title + "\n" + posts.c.text, posts.c.title, posts.c.text, "")
+# The posts that come first in this order are an even sample of their story.
+SAMPLE_ORDER = (story_posts.c.sample_rank.desc(), story_posts.c.position.desc())
+OWN_TEXT = sa.func.coalesce(posts.c.title + "\n" + posts.c.text, posts.c.title, posts.c.text, "")
+POST_TEXT = OWN_TEXT + sa.func.coalesce(ARTICLE_BREAK + posts.c.full_text, "")
 TEXT_START = sa.func.substr(POST_TEXT, 1, 2000).label("text")
 GROUPED_POSTS = story_posts.join(posts, posts.c.key == story_posts.c.post_key)
+
+_ARTICLE_WAIT_SECONDS = 5 * MINUTE
 
 
 class Grouping(NamedTuple):
@@ -41,6 +53,8 @@ class Grouping(NamedTuple):
     last_turn: int | None
     last_at: int | None
     index_token: str
+    id_base: int
+    awaits_addresses: bool
 
 
 def find_grouping(connection: Connection, dataset: str, *, lock: bool = False) -> Grouping | None:
@@ -49,8 +63,8 @@ def find_grouping(connection: Connection, dataset: str, *, lock: bool = False) -
     return Grouping(**row._mapping) if row else None
 
 
-def require_grouping(connection: Connection, dataset: str) -> Grouping:
-    if grouping := find_grouping(connection, dataset):
+def require_grouping(connection: Connection, dataset: str, *, lock: bool = False) -> Grouping:
+    if grouping := find_grouping(connection, dataset, lock=lock):
         return grouping
     others = ", ".join(grouped_datasets(connection))
     raise NextpollError(
@@ -81,47 +95,50 @@ def last_move(connection: Connection, grouping_key: int) -> int:
     return connection.scalar(query.order_by(moved.desc()).limit(1)) or 0
 
 
-def grouped_as(
-    connection: Connection, grouping: Grouping, post_keys: Collection[int]
-) -> sa.ColumnElement[bool]:
-    """Give the condition that finds these posts in ``story_posts``, by the index on their ids."""
-    keys, post = sorted(post_keys), story_posts.c
-    post_ids = sa.select(posts.c.post_id).where(among(connection, posts.c.key, keys))
+def holds_post(grouping: Grouping) -> sa.ColumnElement[bool]:
+    """Give the condition that joins ``story_posts`` to ``posts``, by the index on their ids."""
     return sa.and_(
-        post.post_id.in_(post_ids.correlate(None)),
-        post.grouping_key + 0 == grouping.key,
-        among(connection, post.post_key, keys),
+        story_posts.c.post_id == posts.c.post_id,
+        story_posts.c.grouping_key + 0 == grouping.key,
+        story_posts.c.post_key + 0 == posts.c.key,
     )
+
+
+def command_for(dataset: str, command: str = "stories") -> str:
+    """Write a command for a hint, with the name that it needs."""
+    return f"nextpoll {command}" + (f" --name {dataset}" if dataset != DEFAULT_NAME else "")
 
 
 def grouped_datasets(connection: Connection) -> list[str]:
     return list(connection.scalars(sa.select(groupings.c.dataset).order_by(groupings.c.dataset)))
 
 
-def datasets_behind(connection: Connection) -> dict[str, str]:
+def datasets_behind(connection: Connection, now: float) -> dict[str, str]:
     """Find the grouped datasets whose posts have changed, or whose last run was cut short.
 
-    Each has a text that changes whenever its posts or its stories do.
+    Each has a text that changes whenever its posts or its stories do, or a post's wait is over.
     """
     waiting = sa.exists().where(queue.c.grouping_key == groupings.c.key)
+    unsettled = stories.c.grouping_key == groupings.c.key, stories.c.unsettled.is_not(None)
+    is_behind = (datasets.c.revision != groupings.c.revision) | groupings.c.awaits_addresses
     query = (
-        sa.select(groupings.c.dataset, datasets.c.revision, groupings.c.version)
+        sa.select(groupings.c.dataset, datasets.c.revision, groupings.c.version, groupings.c.cursor)
         .join_from(groupings, datasets)
-        .where((datasets.c.revision != groupings.c.revision) | waiting)
+        .where(is_behind | waiting | sa.exists().where(*unsettled))
     )
-    return {name: f"{revision}.{version}" for name, revision, version in connection.execute(query)}
+    return {
+        name: f"{revision}.{version}.{_first_held(connection, name, cursor, now) or 0}"
+        for name, revision, version, cursor in connection.execute(query).all()
+    }
 
 
-def discard_stories(connection: Connection, dataset: str) -> None:
-    """Drop the trees when posts are deleted. The next run groups the rest in the same way."""
-    if grouping := find_grouping(connection, dataset, lock=True):
-        restart(connection, grouping)
-
-
-def discard_story_index(connection: Connection, dataset: str) -> None:
-    """Outdate the index when text is blanked. The next run or search builds it anew."""
-    if grouping := find_grouping(connection, dataset, lock=True):
-        change(connection, grouping, index_token=uuid.uuid4().hex)
+def has_ungrouped_posts(connection: Connection, grouping: Grouping) -> bool:
+    waiting = sa.exists().where(queue.c.grouping_key == grouping.key)
+    has_changed = dataset_revision(connection, grouping.dataset) != grouping.revision
+    return bool(
+        connection.scalar(sa.select(waiting))
+        or (has_changed and connection.scalar(_arrived(grouping, posts.c.key).limit(1)))
+    )
 
 
 def index_folder(workspace: Workspace, dataset: str) -> Path:
@@ -136,14 +153,45 @@ def remove_index_files(workspace: Workspace, dataset: str) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def note_members(connection: Connection, grouping_key: int, *where: Any) -> None:
+    """Note posts under the address of the story that they are about to leave."""
+    post, story = story_posts.c, stories.c
+    its_story = (story.grouping_key == post.grouping_key) & (story.story_id == post.story_id)
+    members = (
+        sa.select(post.grouping_key, story.address, post.post_key)
+        .join_from(story_posts, stories, its_story)
+        .where(post.grouping_key == grouping_key, *where)
+    )
+    noted = insert(connection, former_members).from_select(list(former_members.c), members)
+    connection.execute(noted.on_conflict_do_nothing())
+
+
 def restart(connection: Connection, grouping: Grouping) -> Grouping:
-    for table in (story_posts, stories, queue, checkpoints):
+    """Drop the trees. Addresses, corrections and embeddings stay for the next ones."""
+    if not grouping.awaits_addresses:
+        ours = former_members.c.grouping_key == grouping.key
+        living = sa.select(stories.c.address).where(stories.c.grouping_key == grouping.key)
+        connection.execute(
+            former_members.delete().where(ours, former_members.c.address.in_(living))
+        )
+        note_members(connection, grouping.key)
+    for table in (story_posts, stories, queue, checkpoints, centroids):
         connection.execute(table.delete().where(table.c.grouping_key == grouping.key))
-    return change(connection, grouping, **_nothing_grouped())
+    id_base = grouping.id_base + grouping.position
+    return change(
+        connection, grouping, id_base=id_base, awaits_addresses=id_base > 0, **_nothing_grouped()
+    )
 
 
-def enqueue(connection: Connection, grouping: Grouping) -> Grouping:
-    """Queue the posts that have arrived since the last time."""
+def has_lost_its_posts(connection: Connection, grouping: Grouping) -> bool:
+    """Tell whether the trees are those of the built-in sample, which real posts have replaced."""
+    first = story_posts.c.grouping_key == grouping.key, story_posts.c.position == 1
+    query = sa.select(posts.c.key).select_from(GROUPED_POSTS).where(*first)
+    return grouping.position > 0 and connection.scalar(query) is None
+
+
+def enqueue(connection: Connection, grouping: Grouping, now: float) -> Grouping:
+    """Queue the posts that have arrived since the last time, up to one whose article is due."""
     revision = dataset_revision(connection, grouping.dataset)
     if revision == grouping.revision:
         return grouping
@@ -151,16 +199,41 @@ def enqueue(connection: Connection, grouping: Grouping) -> Grouping:
     at = sa.case((is_credible(published, seen), published), else_=seen)
     # A poller finds every post a little late. Taking those as they come keeps them from being so.
     fresh = (feeds.c.state != FeedState.IMPORTED.value) & (at > seen - DAY)
-    arrived = (
-        sa.select(sa.literal(grouping.key), sa.case((fresh, seen), else_=at), at, posts.c.key)
+    turn = sa.case((fresh, seen), else_=at)
+    arrived = _arrived(grouping, sa.literal(grouping.key), turn, at, posts.c.key)
+    # A regrouping waits for nothing, as addresses are handed on by where all their posts are.
+    if not grouping.awaits_addresses and (
+        held := _first_held(connection, grouping.dataset, grouping.cursor, now)
+    ):
+        arrived, revision = arrived.where(posts.c.key < held), grouping.revision
+    connection.execute(queue.insert().from_select(list(queue.c), arrived))
+    last = sa.select(sa.func.max(queue.c.post_key)).where(queue.c.grouping_key == grouping.key)
+    cursor = max(grouping.cursor, connection.scalar(last) or 0)
+    if (revision, cursor) == (grouping.revision, grouping.cursor):
+        return grouping
+    return change(connection, grouping, revision=revision, cursor=cursor)
+
+
+def _arrived(grouping: Grouping, *columns: Any) -> sa.Select[Any]:
+    return (
+        sa.select(*columns)
         # "+ 0" keeps the planner on the primary key, instead of reading the whole dataset.
         .join_from(posts, feeds, posts.c.feed_key + 0 == feeds.c.key)
         .where(feeds.c.dataset == grouping.dataset, posts.c.key > grouping.cursor, IS_STORED)
     )
-    connection.execute(queue.insert().from_select(list(queue.c), arrived))
-    last = sa.select(sa.func.max(queue.c.post_key)).where(queue.c.grouping_key == grouping.key)
-    cursor = max(grouping.cursor, connection.scalar(last) or 0)
-    return change(connection, grouping, revision=revision, cursor=cursor)
+
+
+def _first_held(connection: Connection, dataset: str, cursor: int, now: float) -> int | None:
+    """Find the first new post whose article is about to be fetched. It is grouped with that."""
+    query = (
+        sa.select(sa.func.min(articles.c.post_key))
+        .join(posts)
+        .where(articles.c.dataset == dataset, articles.c.state == "waiting")
+        .where(articles.c.post_key > cursor, articles.c.tried_at.is_(None))
+        .where(posts.c.first_seen_at.between(int(now) - _ARTICLE_WAIT_SECONDS, int(now)))
+    )
+    held: int | None = connection.scalar(query)
+    return held
 
 
 def queued(connection: Connection, grouping: Grouping, before_turn: int | None = None) -> int:

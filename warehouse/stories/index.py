@@ -28,6 +28,7 @@ from warehouse.stories.groupings import (
     last_move,
     require_grouping,
 )
+from warehouse.stories.reading import MAX_CHARACTERS
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
 from warehouse.workspace import Workspace
@@ -36,7 +37,6 @@ _FORMAT = 2
 _PROGRESS = "progress.json"
 _POSTS_PER_COMMIT = 100_000
 _POSTS_PER_READ = 10_000
-_MAX_CHARACTERS = 20_000
 _WRITER_BYTES = 48_000_000
 
 ANALYZER = (
@@ -59,7 +59,7 @@ SCHEMA = (
 _post = story_posts.c
 _ROW = {
     **dict.fromkeys(("position", "story", "feed", "at"), pl.Int64),
-    **dict.fromkeys(("text", "url", "reference"), pl.String),
+    **dict.fromkeys(("text", "url", "reference", "links"), pl.String),
 }
 
 
@@ -132,8 +132,8 @@ def _index_more(
     end = min(grouping.position, indexed + _POSTS_PER_COMMIT)
     query = (
         sa.select(_post.position, _post.story_id, _post.feed_key, _post.at)
-        .add_columns(sa.func.substr(POST_TEXT, 1, _MAX_CHARACTERS), posts.c.url)
-        .add_columns(sa.func.coalesce(posts.c.repost_of, posts.c.reply_to))
+        .add_columns(sa.func.substr(POST_TEXT, 1, MAX_CHARACTERS), posts.c.url)
+        .add_columns(sa.func.coalesce(posts.c.repost_of, posts.c.reply_to), posts.c.links)
         .select_from(GROUPED_POSTS)
         .where(_post.grouping_key == grouping.key)
     )
@@ -161,7 +161,8 @@ def _index_more(
 
 def _documents(rows: Sequence[Any]) -> list[str]:
     frame = pl.DataFrame(dict(zip(_ROW, zip(*rows, strict=True), strict=True)), _ROW)
-    with_url = frame.select(pl.concat_str("url", "text", separator=" ", ignore_nulls=True))
+    # The links are a JSON list, whose quotes end each of them.
+    with_url = frame.select(_joined(*map(pl.col, ("url", "text", "links"))))
     token, is_mark = pl.col("token"), pl.col("role") >= HASHTAG
     found = (
         tokens(with_url.to_series(), words=False)

@@ -1,32 +1,33 @@
 """Finds stories, live or archived, by their posts."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
-import sqlalchemy as sa
 import tantivy
-from tantivy import Occur
 
-from nextpoll.errors import NextpollError
 from nextpoll.stories.forest import Story
-from nextpoll.stories.queries import Part, Query, inflections
+from nextpoll.stories.queries import Query
 from nextpoll.stories.ranking import Candidate, rank
 from nextpoll.stories.summaries import Summary
 from nextpoll.times import DAY
-from warehouse.database import Connection
-from warehouse.stories.groupings import Grouping, require_grouping
-from warehouse.stories.index import ANALYZER, SCHEMA, current_index
+from warehouse.stories.groupings import require_grouping
+from warehouse.stories.index import SCHEMA, current_index
+from warehouse.stories.matching import (
+    FAR,
+    Search,
+    all_of,
+    between,
+    filters_of,
+    matching_posts,
+    with_marks,
+)
 from warehouse.stories.reading import ShownPost, read_posts, summaries
 from warehouse.stories.trees import StoredTrees
-from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace
 
 # The stories with the most matches are ranked, and those of as many of the latest matches.
 _CANDIDATES = 200
-_FORMS_OF_A_PREFIX = 200
-_FAR = 2**62
-
-Search = tantivy.Query
 
 
 @dataclass(frozen=True)
@@ -64,23 +65,18 @@ def search(
     searcher = current_index(workspace, dataset, wait=False).searcher()
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
-        filters = _filters(connection, grouping, query)
-        matching = _matching(searcher, query, filters)
+        matching, relaxed = _all_or_some(searcher, query, filters_of(connection, dataset, query))
         counts = _counts(searcher, matching, max(_CANDIDATES, offset + limit + 1))
-        if relaxed := not counts and len(query.wanted) > 1:
-            any_part = tuple(part for group in query.wanted for part in group)
-            matching = _matching(searcher, replace(query, wanted=(any_part,)), filters)
-            counts = _counts(searcher, matching, max(_CANDIDATES, offset + limit + 1))
         if len(counts) >= _CANDIDATES:
             latest = _values(searcher, "story", matching, _CANDIDATES, order_by="at")
             counts |= _counts_in(searcher, matching, set(latest) - counts.keys())
-        marks = _marks(mark for group in query.wanted for part in group for mark in part.marks)
-        marked = _counts_in(searcher, _all(matching, marks), counts)
+        marks = with_marks(mark for group in query.wanted for part in group for mark in part.marks)
+        marked = _counts_in(searcher, all_of(matching, marks), counts)
         candidates = [
             Candidate(story, counts[story.story_id], marked.get(story.story_id, 0))
             for story in StoredTrees(connection, grouping.key).stories(counts)
         ]
-        now = min(grouping.last_at or 0, _FAR if query.until is None else query.until)
+        now = min(grouping.last_at or 0, FAR if query.until is None else query.until)
         ranked = rank(candidates, now, weights)
         page = ranked[offset : offset + limit]
         stories = [candidate.story for _, candidate in page]
@@ -100,8 +96,8 @@ def growing_stories(workspace: Workspace, dataset: str, limit: int = 10) -> list
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
         now = grouping.last_at or 0
-        last = _counts(searcher, _between(now - DAY + 1, now), _CANDIDATES)
-        before = _counts_in(searcher, _between(now - 2 * DAY + 1, now - DAY), last)
+        last = _counts(searcher, between(now - DAY + 1, now), _CANDIDATES)
+        before = _counts_in(searcher, between(now - 2 * DAY + 1, now - DAY), last)
         gains = {story_id: count - before.get(story_id, 0) for story_id, count in last.items()}
         found = StoredTrees(connection, grouping.key).stories(gains)
         growing = [story for story in found if story.size > 1 and gains[story.story_id] > 0]
@@ -114,60 +110,32 @@ def growing_stories(workspace: Workspace, dataset: str, limit: int = 10) -> list
         ]
 
 
-def _filters(connection: Connection, grouping: Grouping, query: Query) -> list[Search]:
-    filters = []
-    if query.since is not None or query.until is not None:
-        filters.append(_between(query.since, query.until))
-    if query.hashtag:
-        filters.append(_marks([query.hashtag]))
-    if query.feed:
-        named = feeds.c.dataset == grouping.dataset, feeds.c.feed_id == query.feed.replace("\0", "")
-        feed_key = connection.scalar(sa.select(feeds.c.key).where(*named))
-        if feed_key is None:
-            raise NextpollError(
-                f"The dataset {grouping.dataset!r} has no feed {query.feed[:200]!r}. "
-                "Look its feed_id up with 'nextpoll export feeds'."
-            )
-        filters.append(Search.term_query(SCHEMA, "feed", feed_key))
-    return filters
+def matches_in(
+    workspace: Workspace, dataset: str, query: Query, story: Story, limit: int, offset: int = 0
+) -> tuple[int, list[int]]:
+    """Count a story's matching posts, and give the positions of some, the earliest first."""
+    searcher = current_index(workspace, dataset, wait=False).searcher()
+    with workspace.database.read() as connection:
+        matching, _ = _all_or_some(searcher, query, filters_of(connection, dataset, query))
+    found: Any = searcher.search(
+        _in_story(matching, story),
+        min(limit, story.size),
+        order_by_field="at",
+        offset=min(offset, story.size),
+        order=tantivy.Order.Asc,
+    )
+    return found.count, _fields(searcher, "position", found.hits)
 
 
-def _matching(searcher: tantivy.Searcher, query: Query, filters: list[Search]) -> Search:
-    groups = [_any(_part(searcher, part) for part in group) for group in query.wanted]
-    unwanted = [(Occur.MustNot, _part(searcher, part)) for part in query.unwanted]
-    return Search.boolean_query([(Occur.Must, each) for each in groups + filters] + unwanted)
-
-
-def _part(searcher: tantivy.Searcher, part: Part) -> Search:
-    words = ANALYZER.analyze(part.words)
-    if len(words) > 1:
-        return _any([Search.phrase_query(SCHEMA, "text", list(words)), _marks(part.marks)])
-    typed = part.words.strip(" *")
-    if words and part.is_prefix:
-        words += [
-            word for word, _ in searcher.terms_with_prefix("text", typed, None, _FORMS_OF_A_PREFIX)
-        ]
-    elif words and typed.isalpha():
-        words += ANALYZER.analyze(" ".join(inflections(typed)))
-    forms = [Search.term_query(SCHEMA, "text", word, "freq") for word in sorted(set(words))]
-    return _any([*forms, _marks(part.marks)])
-
-
-def _marks(marks: Iterable[str]) -> Search:
-    return _any(Search.term_query(SCHEMA, "marks", mark, "basic") for mark in marks)
-
-
-def _any(searches: Iterable[Search]) -> Search:
-    return Search.boolean_query([(Occur.Should, each) for each in searches])
-
-
-def _all(*searches: Search) -> Search:
-    return Search.boolean_query([(Occur.Must, each) for each in searches])
-
-
-def _between(since: int | None, until: int | None) -> Search:
-    bounds = -_FAR if since is None else since, _FAR if until is None else until
-    return Search.range_query(SCHEMA, "at", tantivy.FieldType.Integer, *bounds)
+def _all_or_some(
+    searcher: tantivy.Searcher, query: Query, filters: list[Search]
+) -> tuple[Search, bool]:
+    """Search for all the words, or if no post has those, for any of them, and say so."""
+    matching = matching_posts(searcher, query, filters)
+    if len(query.wanted) < 2 or searcher.search(matching, 1, count=False).hits:
+        return matching, False
+    any_part = tuple(part for group in query.wanted for part in group)
+    return matching_posts(searcher, replace(query, wanted=(any_part,)), filters), True
 
 
 def _counts(searcher: tantivy.Searcher, matching: Search, most: int) -> dict[int, int]:
@@ -183,17 +151,24 @@ def _counts_in(
     if not story_ids:
         return {}
     among = Search.term_set_query(SCHEMA, "story", list(story_ids))
-    return _counts(searcher, _all(matching, among), len(story_ids))
+    return _counts(searcher, all_of(matching, among), len(story_ids))
 
 
 def _values(
     searcher: tantivy.Searcher, field: str, matching: Search, most: int, order_by: str | None = None
 ) -> list[int]:
     hits = searcher.search(matching, most, count=False, order_by_field=order_by).hits
+    return _fields(searcher, field, hits)
+
+
+def _fields(searcher: tantivy.Searcher, field: str, hits: list[Any]) -> list[int]:
     values = searcher.fast_field_values(field, [address for _, address in hits])
     return [int(value or 0) for value in values]
 
 
+def _in_story(matching: Search, story: Story) -> Search:
+    return all_of(matching, Search.term_query(SCHEMA, "story", story.story_id))
+
+
 def _best_post(searcher: tantivy.Searcher, matching: Search, story: Story) -> int:
-    in_story = _all(matching, Search.term_query(SCHEMA, "story", story.story_id))
-    return _values(searcher, "position", in_story, 1)[0]
+    return _values(searcher, "position", _in_story(matching, story), 1)[0]

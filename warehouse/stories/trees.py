@@ -1,6 +1,6 @@
 """Reads the parts of the stored trees that a batch touches, and writes what it changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +10,9 @@ from nextpoll.ids import bounded_id
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
 from warehouse.bulk import among
 from warehouse.database import Connection, insert_rows
-from warehouse.stories.groupings import GROUPED_POSTS, last_move
+from warehouse.stories.groupings import GROUPED_POSTS, Grouping, last_move, note_members
 from warehouse.tables.posts import posts
-from warehouse.tables.stories import stories, story_posts
+from warehouse.tables.stories import former_members, stories, story_posts
 
 if TYPE_CHECKING:  # It loads Numba, which searching does not need.
     from nextpoll.stories.stream import Placed, StreamPost
@@ -77,11 +77,16 @@ class StoredTrees(Earlier):
 
 def store_trees(
     connection: Connection,
-    grouping_key: int,
+    grouping: Grouping,
     batch: Sequence["StreamPost"],
     post_keys: Sequence[int],
     placed: "Placed",
-) -> None:
+) -> set[int]:
+    """Store a batch, and return the stories that have lost most of their posts to others."""
+    grouping_key = grouping.key
+    drained = (
+        set() if grouping.awaits_addresses else _note_leavers(connection, grouping_key, placed)
+    )
     _change_earlier_posts(connection, grouping_key, placed)
     forest, rows = placed.forest, []
     for index, post in enumerate(batch):
@@ -103,7 +108,51 @@ def store_trees(
         }
         rows.append(tuple(row.values()))
     insert_rows(connection, story_posts, list(row), rows)
-    _replace_stories(connection, grouping_key, placed)
+    touched = (*forest.stories, *forest.merged)
+    stored = [story_id for story_id in touched if story_id < placed.first_position]
+    replace_stories(connection, grouping, stored, forest.stories.values())
+    for story_id in {forest.current_id(each) for each in forest.shrunk}:
+        _narrow_times(connection, grouping_key, story_id)
+    return drained
+
+
+def replace_stories(
+    connection: Connection, grouping: Grouping, old: Iterable[int], new: Iterable[Story]
+) -> None:
+    ours, chosen = _story.grouping_key == grouping.key, _story.story_id == sa.bindparam("_")
+    if stored := [{"_": story_id} for story_id in old]:
+        connection.execute(stories.delete().where(ours, chosen), stored)
+    rows = [
+        (
+            *(grouping.key, each.story_id, each.root, each.size, each.first_at, each.last_at),
+            *(+each.live, each.origin, each.started_at, each.headline),
+            each.address or grouping.id_base + each.story_id,
+            # A lone post is its own origin, but after a regrouping it may be pinned elsewhere.
+            1 if each.size > 1 or each.address or grouping.awaits_addresses else None,
+        )
+        for each in new
+    ]
+    insert_rows(connection, stories, _story.keys(), rows)
+
+
+def _note_leavers(connection: Connection, grouping_key: int, placed: "Placed") -> set[int]:
+    """Note the posts that leave a stored story, and all those of a story that ends."""
+    forest, first = placed.forest, placed.first_position
+    ended, drained = [each for each in forest.merged if each < first], set()
+    moved = among(connection, _post.position, sorted(each for each in forest.moved if each < first))
+    if forest.moved:
+        note_members(connection, grouping_key, moved)
+    for story_id in {forest.current_id(each) for each in forest.shrunk}:
+        ours = _post.grouping_key == grouping_key, _post.story_id == story_id
+        staying = connection.scalar(sa.select(sa.func.count()).where(*ours, ~moved)) or 0
+        left = sa.select(sa.func.count()).select_from(former_members)
+        address = forest.stories[story_id].address
+        if address and staying <= (
+            connection.scalar(left.filter_by(grouping_key=grouping_key, address=address)) or 0
+        ):
+            drained.add(story_id)
+    note_members(connection, grouping_key, among(connection, _post.story_id, [*ended, *drained]))
+    return drained
 
 
 def _change_earlier_posts(connection: Connection, grouping_key: int, placed: "Placed") -> None:
@@ -128,21 +177,10 @@ def _change_earlier_posts(connection: Connection, grouping_key: int, placed: "Pl
     update(_post.position, {each: {"awaits": None} for each in placed.no_longer_waiting})
 
 
-def _replace_stories(connection: Connection, grouping_key: int, placed: "Placed") -> None:
-    forest = placed.forest
-    ours, chosen = _story.grouping_key == grouping_key, _story.story_id == sa.bindparam("_")
-    touched = (*forest.stories, *forest.merged)
-    if stored := [{"_": story_id} for story_id in touched if story_id < placed.first_position]:
-        connection.execute(stories.delete().where(ours, chosen), stored)
-    rows = [
-        (grouping_key, each.story_id, each.root, each.size, each.first_at, each.last_at, +each.live)
-        for each in forest.stories.values()
-    ]
-    insert_rows(connection, stories, _story.keys(), rows)
-    for story_id in {forest.current_id(each) for each in forest.shrunk}:
-        span = sa.select(sa.func.min(_post.at), sa.func.max(_post.at)).where(
-            _post.grouping_key == grouping_key, _post.story_id == story_id
-        )
-        first_at, last_at = connection.execute(span).one()
-        times = {"_": story_id, "first_at": first_at, "last_at": last_at}
-        connection.execute(stories.update().where(ours, chosen), times)
+def _narrow_times(connection: Connection, grouping_key: int, story_id: int) -> None:
+    span = sa.select(sa.func.min(_post.at), sa.func.max(_post.at))
+    ours = {"grouping_key": grouping_key, "story_id": story_id}
+    first_at, last_at = connection.execute(span.filter_by(**ours)).one()
+    connection.execute(
+        stories.update().filter_by(**ours).values(first_at=first_at, last_at=last_at)
+    )

@@ -1,10 +1,12 @@
 """Brings a dataset's stories up to date, in batches that each commit whole with the pool."""
 
 import json
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -15,23 +17,31 @@ from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.stream import StreamPost, place
 from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision
-from warehouse.stories import groupings
+from warehouse.stories import groupings, vectors
+from warehouse.stories.addresses import renumber
 from warehouse.stories.cycle_collector import collector_paused
 from warehouse.stories.groupings import QUEUE_ORDER, TEXT_START, Grouping
+from warehouse.stories.settling import settle_stories
 from warehouse.stories.trees import StoredTrees, store_trees
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import checkpoints, queue
 
+if TYPE_CHECKING:
+    from nextpoll.stories.embedding import Encoder
+
 BATCH_POSTS = 20_000
+# Embedding takes far longer than grouping, and a kill should lose only seconds of it.
+_EMBEDDED_BATCH_POSTS = 5_000
 _stream_fields = attrgetter(*StreamPost._fields)
 
 
 @dataclass(frozen=True)
 class Grouped:
-    """What a run did: the number of posts that it grouped, and with which settings."""
+    """What a run did: how many posts it grouped, with which settings, and how many it embedded."""
 
     posts: int
     settings: GroupingSettings
+    embedded: int
 
 
 def update_stories(
@@ -43,17 +53,30 @@ def update_stories(
     rebuild: bool = False,
     say: Callable[[str], None] = lambda _: None,
     batch_posts: int = BATCH_POSTS,
+    load_model: Callable[[str], "Encoder"] | None = None,
 ) -> Grouped:
-    """Group the dataset's new posts. ``choices`` override ``settings`` until it is rebuilt."""
+    """Group the dataset's new posts. ``choices`` override ``settings`` until it is rebuilt.
+
+    The semantic method needs ``load_model``. If that fails, the stories stay as they are.
+    """
+    with database.read() as connection:
+        choices = _earlier_choices(connection, dataset, rebuild) | dict(choices or {})
+    chosen, encoder = regrouping.chosen_settings(settings, choices), None
+    if chosen.method == "semantic":
+        assert load_model is not None
+        encoder, batch_posts = load_model(chosen.model), min(batch_posts, _EMBEDDED_BATCH_POSTS)
+    recipe = regrouping.recipe(chosen, encoder.fingerprint if encoder else None)
     with database.write() as connection:
-        grouping, chosen = _prepare(connection, dataset, settings, choices or {}, rebuild, say)
+        grouping = _choose(connection, dataset, recipe, json.dumps(choices), rebuild, say)
+        grouping = _enqueue(connection, grouping, settings.regroup_limit, say)
         total = grouping.position + groupings.queued(connection, grouping)
         regrouping.check_size(chosen, dataset, total)
-    run = _Run(database, grouping, chosen)
+    run = _Run(database, grouping, chosen, encoder)
     while run.group_batch(batch_posts):
         position = run.grouping.position
         say(f"Grouped {position:,} of {max(total, position):,} posts.")
-    return Grouped(run.posts, chosen)
+    settle_stories(database, dataset)
+    return Grouped(run.posts, chosen, run.embedded)
 
 
 @dataclass
@@ -63,8 +86,11 @@ class _Run:
     database: Database
     grouping: Grouping
     settings: GroupingSettings
+    encoder: "Encoder | None"
     grouper: Grouper | None = None
+    stored_sums: dict[int, bytes] = field(default_factory=dict)
     posts: int = 0
+    embedded: int = 0
 
     @collector_paused()
     def group_batch(self, limit: int) -> bool:
@@ -77,51 +103,76 @@ class _Run:
             if not (rows := _next_batch(connection, current, limit)):
                 return False
             if self.grouper is None or current != self.grouping:  # Another run has been at work.
-                self.grouping = current
-                self.grouper = Grouper(self.settings, _checkpoint(connection, current))
+                self.grouping, self.grouper = current, self._restored(connection, current)
             batch = [StreamPost._make(_stream_fields(row)) for row in rows]
-            placed = place(self.grouper, batch, StoredTrees(connection, current.key))
-        pool = self.grouper.checkpoint()
+            keys = [row.post_key for row in rows]
+            embeddings = self.encoder and vectors.PostVectors(connection, self.encoder, keys)
+            earlier = StoredTrees(connection, current.key)
+            placed = place(self.grouper, batch, earlier, embeddings.of if embeddings else None)
+        pool, sums = self.grouper.checkpoint(), self.grouper.sums()
         with self.database.write() as connection:
-            if groupings.find_grouping(connection, dataset, lock=True) == current:
-                store_trees(connection, current.key, batch, [row.post_key for row in rows], placed)
-                self.grouping = _advance(connection, current, rows, pool)
+            is_first = groupings.find_grouping(connection, dataset, lock=True) == current
+            if embeddings:
+                embeddings.store(connection, current)
+                self.embedded += len(embeddings.new)
+            if is_first:
+                drained = store_trees(connection, current, batch, keys, placed)
+                vectors.store_centroids(connection, current, self.stored_sums, sums)
+                advanced = _advance(connection, current, rows, pool)
+                self.grouping, self.stored_sums = renumber(connection, advanced, drained), sums
                 self.posts += len(batch)
         return True
 
+    def _restored(self, connection: Connection, grouping: Grouping) -> Grouper:
+        width = self.encoder.width if self.encoder else 0
+        grouper = Grouper(self.settings, _checkpoint(connection, grouping), width)
+        if self.encoder:
+            self.stored_sums = vectors.read_centroids(connection, grouping)
+            surviving = partial(vectors.surviving_vectors, connection, grouping, self.encoder)
+            grouper.restore_sums(self.stored_sums, surviving)
+        return grouper
 
-def _prepare(
-    connection: Connection,
-    dataset: str,
-    settings: StorySettings,
-    choices: Mapping[str, Any],
-    rebuild: bool,
-    say: Callable[[str], None],
-) -> tuple[Grouping, GroupingSettings]:
-    """Queue the new posts, or all of them when the trees have to be made again."""
+
+def _earlier_choices(connection: Connection, dataset: str, rebuild: bool) -> dict[str, Any]:
+    grouping = groupings.find_grouping(connection, dataset)
     if not dataset_revision(connection, dataset):
         raise NextpollError(
             f"The dataset {dataset!r} has no posts. Add some with 'nextpoll import', "
             "'nextpoll collect' or 'nextpoll poll', or choose another with --name."
         )
+    return dict(json.loads(grouping.choices)) if grouping and not rebuild else {}
+
+
+def _choose(
+    connection: Connection,
+    dataset: str,
+    recipe: str,
+    choices: str,
+    rebuild: bool,
+    say: Callable[[str], None],
+) -> Grouping:
+    """Store how the dataset is grouped, and drop trees that were made in another way."""
     grouping = groupings.open_grouping(connection, dataset)
-    choices = {**({} if rebuild else json.loads(grouping.choices)), **choices}
-    chosen = regrouping.chosen_settings(settings, choices)
-    described = regrouping.recipe(chosen)
-    if rebuild or described != grouping.settings:
-        if grouping.position and not rebuild:
-            say("The settings have changed, so all posts are grouped again.")
+    if recipe != grouping.settings and grouping.position and not rebuild:
+        say("The settings have changed, so all posts are grouped again.")
+    if rebuild or recipe != grouping.settings or groupings.has_lost_its_posts(connection, grouping):
         grouping = groupings.restart(connection, grouping)
-    if (described, json.dumps(choices)) != (grouping.settings, grouping.choices):
-        grouping = groupings.change(
-            connection, grouping, settings=described, choices=json.dumps(choices)
-        )
-    grouping = groupings.enqueue(connection, grouping)
+    if (recipe, choices) != (grouping.settings, grouping.choices):
+        grouping = groupings.change(connection, grouping, settings=recipe, choices=choices)
+    return grouping
+
+
+def _enqueue(
+    connection: Connection, grouping: Grouping, regroup_limit: int, say: Callable[[str], None]
+) -> Grouping:
+    """Queue the new posts, or all of them when late ones are worth a new start."""
+    now = time.time()
+    grouping = groupings.enqueue(connection, grouping, now)
     late = groupings.queued(connection, grouping, grouping.last_turn) if grouping.position else 0
-    if regrouping.is_worth_regrouping(grouping.position, late, settings.regroup_limit):
+    if regrouping.is_worth_regrouping(grouping.position, late, regroup_limit):
         say(f"Late posts ({late:,}) belong before others, so all posts are grouped again.")
-        grouping = groupings.enqueue(connection, groupings.restart(connection, grouping))
-    return grouping, chosen
+        grouping = groupings.enqueue(connection, groupings.restart(connection, grouping), now)
+    return grouping
 
 
 def _next_batch(connection: Connection, grouping: Grouping, limit: int) -> Sequence[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from warehouse.tables import Key, metadata, owned_by
-from warehouse.tables.posts import datasets
+from warehouse.tables.posts import datasets, posts
 
 groupings = sa.Table(
     "story_groupings",
@@ -26,6 +26,10 @@ groupings = sa.Table(
     sa.Column("last_at", sa.BigInteger),
     # Names the search index. A new one has it built again.
     sa.Column("index_token", sa.Text, nullable=False),
+    # A new story's address is this plus its id. It rises past every address that has been given.
+    sa.Column("id_base", sa.BigInteger, nullable=False, server_default="0"),
+    # Whether the posts are being grouped again, and earlier addresses wait for their stories.
+    sa.Column("awaits_addresses", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 
@@ -63,6 +67,16 @@ stories = sa.Table(
     sa.Column("last_at", sa.BigInteger, nullable=False),
     # 1 while it is in the pool, 0 once it is archived.
     sa.Column("live", sa.SmallInteger, nullable=False),
+    # The post that is shown as the root, and its time; and the post that gives the headline.
+    sa.Column("origin", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("started_at", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("headline", sa.BigInteger, nullable=False, server_default="0"),
+    # The id that users see. See warehouse.stories.addresses.
+    sa.Column("address", sa.BigInteger, nullable=False, server_default="0"),
+    # 1 from when it changes until its origin and headline have been found again.
+    sa.Column("unsettled", sa.SmallInteger),
+    sa.Index(None, "grouping_key", "address"),
+    sa.Index(None, "grouping_key", "unsettled", **_only_with("unsettled")),
     sqlite_with_rowid=False,
 )
 
@@ -92,4 +106,56 @@ story_posts = sa.Table(
     sa.Index(None, "post_id", "grouping_key"),
     sa.Index(None, "awaits", "grouping_key", **_only_with("awaits")),
     sa.Index(None, "grouping_key", "moved", **_only_with("moved")),
+)
+
+# The posts that a story had when it ended, by which its address finds the story that took it in.
+former_members = sa.Table(
+    "story_former_members",
+    metadata,
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
+    sa.Column("address", sa.BigInteger, primary_key=True),
+    sa.Column("post_key", sa.BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+corrections = sa.Table(
+    "story_corrections",
+    metadata,
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
+    sa.Column("address", sa.BigInteger, primary_key=True),
+    sa.Column("title", sa.Text),
+    sa.Column("origin_key", sa.BigInteger),
+    # The grouping's cursor when the story was last corrected.
+    sa.Column("cursor", sa.BigInteger, nullable=False),
+)
+
+# The posts that a corrected story keeps, however they are grouped.
+pins = sa.Table(
+    "story_pins",
+    metadata,
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
+    sa.Column("post_key", sa.BigInteger, primary_key=True),
+    sa.Column("address", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# A post's embedding, a byte for each dimension. It outlasts the trees, but not the post's text.
+vectors = sa.Table(
+    "story_vectors",
+    metadata,
+    owned_by("post_key", posts.c.key, primary_key=True, autoincrement=False),
+    owned_by("grouping_key", groupings.c.key, nullable=False),
+    # The fingerprint of the model that made it.
+    sa.Column("model", sa.BigInteger, nullable=False),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
+)
+
+# The sum of the embeddings of each story in the pool. It is no part of the checkpoint, so that it
+# can be dropped with the text of one of its posts.
+centroids = sa.Table(
+    "story_centroids",
+    metadata,
+    owned_by("grouping_key", groupings.c.key, primary_key=True),
+    sa.Column("root", sa.BigInteger, primary_key=True),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
 )

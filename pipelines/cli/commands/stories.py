@@ -46,28 +46,40 @@ def search(
     since: Annotated[str, typer.Option(metavar="TIME", help="Only posts from then on.")] = "",
     until: Annotated[str, typer.Option(metavar="TIME", help="Only posts up to then.")] = "",
     hashtag: Annotated[str, typer.Option(metavar="TAG", help="Only posts with it.")] = "",
-    feed: Annotated[str, typer.Option(metavar="FEED_ID", help="Only this feed's posts.")] = "",
+    feed: Annotated[
+        str, typer.Option(metavar="FEED", help="Only this feed's posts: its id, address or title.")
+    ] = "",
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="T", help="Only feeds with it. Repeatable.")
+    ] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Stories.")] = 10,
     trees: Annotated[bool, typer.Option("--trees", help="Print each story's whole tree.")] = False,
+    matches: Annotated[
+        bool, typer.Option("--matches", help="Print each story's matching posts.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object per story.")] = False,
 ) -> None:
     """Search the stories, live and archived."""
     from nextpoll.stories.queries import parse_query
     from pipelines.cli.story_output import print_results
-    from warehouse.stories.groupings import datasets_behind
+    from warehouse.stories.groupings import command_for, has_ungrouped_posts, require_grouping
     from warehouse.stories.search import search as find
     from warehouse.workspace import Workspace
 
     if unknown := [word for word in query or () if word.startswith("--")]:
         raise NextpollError(f"There is no option {unknown[0]!r}. See 'nextpoll search --help'.")
-    asked = parse_query(" ".join(query or ()), since=since, until=until, hashtag=hashtag, feed=feed)
+    asked = parse_query(
+        " ".join(query or ()), since=since, until=until, hashtag=hashtag, feed=feed, tags=tag or ()
+    )
     workspace = Workspace.from_environment()
     found = find(workspace, name, asked, limit)
     with workspace.database.read() as connection:
-        if name in datasets_behind(connection):
-            warn("some posts are not grouped yet. Run 'nextpoll stories'.")
+        if has_ungrouped_posts(connection, require_grouping(connection, name)):
+            warn(f"some posts are not grouped yet. Run '{command_for(name)}'.")
     if not found.results:
         say("No story matches.")
     elif found.relaxed:
         say("No post has all of these words, so these stories have some.")
-    print_results(workspace, name, found.results, trees=trees, as_json=as_json)
+    print_results(
+        workspace, name, asked, found.results, trees=trees, matches=matches, as_json=as_json
+    )

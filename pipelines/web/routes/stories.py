@@ -1,23 +1,26 @@
-"""Search, growing stories, and a story's page. A tree is sent one branch at a time."""
+"""Search, growing stories, a story's pages, and its corrections."""
 
-from dataclasses import dataclass
-from typing import Annotated
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
+from nextpoll.post_text import with_characters
+from nextpoll.stories import queries
 from nextpoll.stories.forest import Story
-from nextpoll.stories.outline import Outline
-from nextpoll.stories.queries import parse_query
-from nextpoll.stories.summaries import tokens_of
+from nextpoll.stories.passages import Piece, passage
 from pipelines.web.pages import MenuEntry, WorkspaceParam, render
+from pipelines.web.story_branches import branch_from
 from warehouse.database import Connection
-from warehouse.stories import reading
-from warehouse.stories.groupings import Grouping, datasets_behind, find_grouping, grouped_datasets
-from warehouse.stories.trees import StoredTrees
+from warehouse.datasets import dataset_names
+from warehouse.stories import corrections, groupings, reading
+from warehouse.stories.addresses import NoSuchStoryError, StoryGoneError, find_story
+from warehouse.stories.groupings import Grouping, command_for
 
 router = APIRouter(prefix="/stories")
 section = MenuEntry(
@@ -25,25 +28,44 @@ section = MenuEntry(
 )
 
 _RESULTS_PER_PAGE = 10
-_BRANCHES_PER_PAGE = 25
+_POSTS_PER_PAGE = 25
+_FEEDS_PER_PAGE = 100
 _SUMMARY_SAMPLE = 500
+_LARGEST_NUMBER = 2**62
+
+Page = Annotated[int, Query(ge=1, le=10**7)]
+PostKey = Annotated[int, Form(ge=0, le=_LARGEST_NUMBER)]
 
 
-@dataclass(frozen=True)
-class Branch:
-    """A post, the number of posts below it, and the words and links it shares with its parent."""
+def _asked(
+    q: str = "", since: str = "", until: str = "", hashtag: str = "", feed: str = ""
+) -> dict[str, str]:
+    return {"q": q, "since": since, "until": until, "hashtag": hashtag, "feed": feed}
 
-    post: reading.ShownPost
-    below: int
-    shared: list[str]
+
+Asked = Annotated[dict[str, str], Depends(_asked)]
+
+
+def _grouped(workspace: WorkspaceParam, dataset: str) -> str:
+    with workspace.database.read() as connection:
+        if dataset.isprintable() and groupings.find_grouping(connection, dataset):
+            return dataset
+    raise HTTPException(
+        404, f"The dataset {dataset!r} has no stories. Run '{command_for(dataset)}'."
+    )
+
+
+Dataset = Annotated[str, Depends(_grouped)]
 
 
 @router.get("")
 def choose_dataset(request: Request, workspace: WorkspaceParam) -> Response:
     with workspace.database.read() as connection:
-        datasets = grouped_datasets(connection)
+        datasets = groupings.grouped_datasets(connection)
+        others = dataset_names(connection)
     if not datasets:
-        return render(request, "stories/none.html")
+        name = DEFAULT_NAME if DEFAULT_NAME in others or not others else others[0]
+        return render(request, "stories/none.html", command=command_for(name))
     first = DEFAULT_NAME if DEFAULT_NAME in datasets else datasets[0]
     return RedirectResponse(f"/stories/{quote(first)}?{request.url.query}".rstrip("?"), 303)
 
@@ -52,75 +74,71 @@ def choose_dataset(request: Request, workspace: WorkspaceParam) -> Response:
 def search_page(
     request: Request,
     workspace: WorkspaceParam,
-    dataset: str,
-    q: str = "",
-    since: str = "",
-    until: str = "",
-    hashtag: str = "",
-    feed: str = "",
+    name: Dataset,
+    asked: Asked,
     page: Annotated[int, Query(ge=1, le=100)] = 1,
 ) -> Response:
     from warehouse.stories.search import growing_stories, search
 
-    filters = {"since": since, "until": until, "hashtag": hashtag, "feed": feed}
-    is_search = any(value.strip() for value in (q, *filters.values()))
+    is_search = any(value.strip() for value in asked.values())
     with workspace.database.read() as connection:
-        grouping = _grouping(connection, dataset)
+        grouping = groupings.require_grouping(connection, name)
         largest = [] if is_search else reading.largest_stories(connection, grouping, 10)
         values = {
             "grouping": grouping,
-            "datasets": grouped_datasets(connection),
-            "is_behind": dataset in datasets_behind(connection),
-            "q": q,
-            "filters": filters,
+            "datasets": groupings.grouped_datasets(connection),
+            "is_behind": groupings.has_ungrouped_posts(connection, grouping),
+            "command": command_for(name),
+            "asked": asked,
             "largest": list(
                 zip(largest, reading.summaries(connection, grouping, largest), strict=True)
             ),
         }
     if not is_search:
-        growing = growing_stories(workspace, dataset, 6)
+        growing = growing_stories(workspace, name, 6)
         return render(request, "stories/overview.html", 200, growing=growing, **values)
     try:
-        offset = (page - 1) * _RESULTS_PER_PAGE
-        found = search(workspace, dataset, parse_query(q, **filters), _RESULTS_PER_PAGE, offset)
+        query = _query(asked)
+        found = search(workspace, name, query, _RESULTS_PER_PAGE, (page - 1) * _RESULTS_PER_PAGE)
     except NextpollError as error:
         return render(request, "stories/results.html", 400, error=str(error), **values)
-    address = f"?{urlencode({'q': q, **filters})}"
-    return render(
-        request, "stories/results.html", 200, found=found, page=page, address=address, **values
-    )
+    values |= {"found": found, "page": page, "address": _address(asked), "marked": _marker(query)}
+    return render(request, "stories/results.html", 200, **values)
 
 
 @router.get("/{dataset}/{story_id}")
 def story_page(
     request: Request,
     workspace: WorkspaceParam,
-    dataset: str,
+    name: Dataset,
     story_id: int,
+    key: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
     post: int | None = None,
     skip: Annotated[int, Query(ge=0)] = 0,
     fragment: bool = False,
 ) -> Response:
-    """Show a story's tree from ``post`` down. A ``fragment`` is only that post's branches."""
+    """Show a story's tree from one post down. A ``fragment`` is only that post's branches.
+
+    A post is named by its ``key``, which lasts, or as in release 0.1.0 by its position, ``post``.
+    """
     with workspace.database.read() as connection:
-        grouping = _grouping(connection, dataset)
-        story = _story(connection, grouping, story_id)
-        path = f"/stories/{quote(dataset)}/{story.story_id}"
-        if story.story_id != story_id:
-            return RedirectResponse(f"{path}?{request.url.query}".rstrip("?"), 303)
-        outline = Outline(StoredTrees(connection, grouping.key).members(story_id))
-        top = outline.root if post is None else post
-        if top not in outline.nodes:
+        grouping = groupings.require_grouping(connection, name)
+        if key is not None and (place := reading.find_post(connection, grouping, key)):
+            post, address = place
+            if address != story_id:
+                return RedirectResponse(f"{_path(name, address)}?{request.url.query}", 303)
+        story = _story(request, connection, grouping, story_id)
+        if isinstance(story, Response):
+            return story
+        outline = reading.outline_of(connection, grouping, story)
+        if key is None and story_id <= grouping.id_base and not fragment:
+            post = None  # Positions may have changed since that link was made.
+        if (top := outline.root if post is None else post) not in outline.nodes:
             raise HTTPException(404, f"Story {story_id} has no post {top}. It may have moved.")
-        children = outline.children(top)
-        shown = children[skip : skip + _BRANCHES_PER_PAGE]
-        first, *branches = _branches(connection, grouping, outline, [top, *shown])
         values = {
-            "path": path,
-            "top": first,
-            "branches": branches,
-            "next_skip": skip + len(shown),
-            "remaining": max(0, len(children) - skip - len(shown)),
+            "path": _path(name, story_id),
+            "story": story,
+            "top": branch_from(connection, grouping, outline, top, skip),
         }
         if fragment:
             return render(request, "stories/branches.html", 200, **values)
@@ -128,44 +146,153 @@ def story_page(
             request,
             "stories/story.html",
             200,
-            dataset=dataset,
-            story=story,
+            dataset=name,
             summary=reading.summaries(connection, grouping, [story], _SUMMARY_SAMPLE)[0],
-            feeds=reading.busiest_feeds(connection, grouping, story),
+            titles=reading.chosen_titles(connection, grouping, [story]),
+            origin=reading.read_posts(connection, grouping, [story.origin])[story.origin],
+            arrivals=reading.arrivals(connection, grouping, [story])[story.story_id],
+            strays=sum(node.at < story.started_at for node in outline.nodes.values()),
             timeline=outline.timeline(),
             observed=outline.observed_edges,
             **values,
         )
 
 
-def _grouping(connection: Connection, dataset: str) -> Grouping:
-    grouping = find_grouping(connection, dataset) if dataset.isprintable() else None
-    if grouping is None:
-        raise HTTPException(404, f"The dataset {dataset!r} has no stories. Run 'nextpoll stories'.")
-    return grouping
+@router.get("/{dataset}/{story_id}/posts")
+def posts_page(
+    request: Request,
+    workspace: WorkspaceParam,
+    name: Dataset,
+    story_id: int,
+    asked: Asked,
+    page: Page = 1,
+) -> Response:
+    """List a story's posts in the order of time: those that match, or all."""
+    from warehouse.stories.search import matches_in
+
+    is_search = any(value.strip() for value in asked.values())
+    query = _query(asked) if is_search else queries.Query(since=0)
+    with workspace.database.read() as connection:
+        grouping = groupings.require_grouping(connection, name)
+        story = _story(request, connection, grouping, story_id, "/posts")
+        if isinstance(story, Response):
+            return story
+        offset = (page - 1) * _POSTS_PER_PAGE
+        count, positions = matches_in(workspace, name, query, story, _POSTS_PER_PAGE, offset)
+        found = reading.read_posts(connection, grouping, positions)
+        values = _listing(connection, grouping, story, page, count > offset + _POSTS_PER_PAGE)
+    values |= {"asked": asked, "is_search": is_search, "address": _address(asked), "count": count}
+    posts = [found[position] for position in positions if position in found]
+    return render(request, "stories/posts.html", 200, posts=posts, marked=_marker(query), **values)
 
 
-def _story(connection: Connection, grouping: Grouping, story_id: int) -> Story:
-    if story := reading.find_story(connection, grouping, story_id):
+@router.get("/{dataset}/{story_id}/feeds")
+def feeds_page(
+    request: Request, workspace: WorkspaceParam, name: Dataset, story_id: int, page: Page = 1
+) -> Response:
+    with workspace.database.read() as connection:
+        grouping = groupings.require_grouping(connection, name)
+        story = _story(request, connection, grouping, story_id, "/feeds")
+        if isinstance(story, Response):
+            return story
+        arrivals = reading.arrivals(connection, grouping, [story])[story.story_id]
+        start, end = (page - 1) * _FEEDS_PER_PAGE, page * _FEEDS_PER_PAGE
+        values = _listing(connection, grouping, story, page, len(arrivals) > end)
+    return render(
+        request, "stories/feeds.html", 200, arrivals=arrivals[start:end], start=start, **values
+    )
+
+
+@router.post("/{dataset}/{story_id}/rename")
+def rename(
+    workspace: WorkspaceParam, name: Dataset, story_id: int, title: Annotated[str, Form()] = ""
+) -> Response:
+    return _show(name, corrections.rename(workspace.database, name, story_id, title))
+
+
+@router.post("/{dataset}/{story_id}/merge")
+def merge(
+    workspace: WorkspaceParam, name: Dataset, story_id: int, other: Annotated[str, Form()] = ""
+) -> Response:
+    """Take in another story, which is named by its id or by a link to it."""
+    link = rf"(?:\S*/stories/{re.escape(quote(name))}/)?([0-9]{{1,18}})(?:[/?#]\S*)?"
+    if not (named := re.fullmatch(link, other.strip())):
+        raise NextpollError(f"{other[:80]!r} is no story of {name}. Give its id or its link.")
+    return _show(name, corrections.merge(workspace.database, name, story_id, [int(named[1])]))
+
+
+@router.post("/{dataset}/{story_id}/split")
+def split(workspace: WorkspaceParam, name: Dataset, story_id: int, key: PostKey) -> Response:
+    return _show(name, corrections.split(workspace.database, name, story_id, key)[1])
+
+
+@router.post("/{dataset}/{story_id}/origin")
+def set_origin(workspace: WorkspaceParam, name: Dataset, story_id: int, key: PostKey) -> Response:
+    return _show(name, corrections.set_origin(workspace.database, name, story_id, key))
+
+
+@router.post("/{dataset}/{story_id}/reset")
+def reset(workspace: WorkspaceParam, name: Dataset, story_id: int) -> Response:
+    return _show(name, corrections.reset(workspace.database, name, story_id))
+
+
+def _story(
+    request: Request, connection: Connection, grouping: Grouping, address: int, part: str = ""
+) -> Story | Response:
+    """Find the story with that very address, or else the answer that says what became of it."""
+    try:
+        story = find_story(connection, grouping, address)
+    except StoryGoneError as error:
+        found = [story for story, _ in error.parts]
+        parts = list(zip(error.parts, reading.summaries(connection, grouping, found), strict=True))
+        values = {"dataset": grouping.dataset, "address": address, "remains": parts}
+        return render(request, "stories/gone.html", 410, **values)
+    except NoSuchStoryError as error:
+        raise HTTPException(404, str(error)) from None
+    if story.address == address:
         return story
-    raise HTTPException(404, f"The dataset {grouping.dataset!r} has no story {story_id}.")
+    path = _path(grouping.dataset, story.address) + part
+    query = request.url.remove_query_params("post" if address <= grouping.id_base else "").query
+    return RedirectResponse(f"{path}?{query}".rstrip("?"), 303)
 
 
-def _branches(
-    connection: Connection, grouping: Grouping, outline: Outline, positions: list[int]
-) -> list[Branch]:
-    wanted = {*positions, outline.nodes[positions[0]].parent or 0}
-    posts = reading.read_posts(connection, grouping, wanted)
-    tokens = dict(zip(posts, tokens_of([post.text for post in posts.values()]), strict=True))
-    return [
-        Branch(
-            posts[position],
-            outline.below[position],
-            [
-                each
-                for each in tokens[position]
-                if each in tokens.get(posts[position].parent or 0, ())
-            ],
-        )
-        for position in positions
-    ]
+def _listing(
+    connection: Connection, grouping: Grouping, story: Story, page: int, has_more: bool
+) -> dict[str, Any]:
+    return {
+        "dataset": grouping.dataset,
+        "story": story,
+        "path": _path(grouping.dataset, story.address),
+        "headline": reading.headlines(connection, grouping, [story])[0],
+        "page": page,
+        "has_more": has_more,
+    }
+
+
+def _query(asked: dict[str, str]) -> queries.Query:
+    return queries.parse_query(
+        asked["q"],
+        since=asked["since"],
+        until=asked["until"],
+        hashtag=asked["hashtag"],
+        feed=asked["feed"],
+    )
+
+
+def _marker(query: queries.Query) -> Callable[[str], list[Piece]]:
+    from warehouse.stories.matching import matcher
+
+    matches = matcher(query)
+    return lambda text: passage(with_characters(text), matches)
+
+
+def _address(asked: dict[str, str]) -> str:
+    return f"?{urlencode({name: value for name, value in asked.items() if value})}"
+
+
+def _path(dataset: str, address: int) -> str:
+    return f"/stories/{quote(dataset)}/{address}"
+
+
+def _show(dataset: str, address: int) -> Response:
+    return RedirectResponse(_path(dataset, address), 303)

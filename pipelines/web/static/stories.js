@@ -1,13 +1,5 @@
 // Loads a story's branches in place. Without this script, the same links open them as pages.
 
-// Deeper than this there is no room left to indent, so the link opens its branch as a page.
-const DEEPEST = 12;
-
-function depthOf(element) {
-  const above = element.parentElement.closest("details");
-  return above ? 1 + depthOf(above) : 0;
-}
-
 async function load(link) {
   if (link.ariaBusy) return;
   link.ariaBusy = "true";
@@ -38,13 +30,16 @@ tree.addEventListener("click", (event) => {
     event.preventDefault();
     load(link);
   }
+  // A parent that is on the page needs no new one.
+  const parent = event.target.closest("a.parent");
+  if (parent && document.querySelector(parent.hash)) parent.href = parent.hash;
 });
 
 tree.addEventListener(
   "toggle",
   ({ target }) => {
     const link = target.querySelector(":scope > ul > li > a.more:not(.button)");
-    if (target.open && link && depthOf(link) <= DEEPEST) load(link);
+    if (target.open && link) load(link);
   },
   true, // This event does not bubble.
 );

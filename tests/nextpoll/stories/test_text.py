@@ -77,7 +77,8 @@ def test_a_query_that_cannot_be_answered_says_why(text, filters, message):
 @pytest.mark.parametrize(("alpha", "beta", "best"), [(1, 0, 1), (0, 1, 2), (0, 0, 3)])
 def test_each_weight_of_the_ranking_favours_its_own_story(alpha, beta, best):
     def candidate(story_id, matches, marked, last_at):
-        return Candidate(Story(story_id, story_id, 100, 0, last_at, True), matches, marked)
+        story = Story(story_id, story_id, 100, 0, last_at, True, story_id, 0, story_id)
+        return Candidate(story, matches, marked)
 
     candidates = [candidate(1, 90, 0, 0), candidate(2, 30, 30, 0), candidate(3, 1, 0, WEEK)]
     score, first = rank(candidates, WEEK, Ranking(alpha=alpha, beta=beta))[0]

@@ -1,0 +1,1 @@
+"""Fetches the sentence model that the semantic method of stories needs."""
