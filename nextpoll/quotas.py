@@ -11,6 +11,7 @@ from nextpoll.times import DAY
 _MICRODOLLARS = 1_000_000
 # The server counts a request when it arrives, a little after we do.
 _TRANSIT_SECONDS = 2
+_MOST_OVERTAKEN = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,14 +79,20 @@ class Bucket:
 
     def hear(self, allowance: Allowance, number: int) -> None:
         """Note what the response to request ``number`` said. It may not know of those under way."""
-        # Starting each window afresh forgets requests whose answer will never come.
-        is_new_window = self.remaining is None
-        self.unanswered = self.sent - number if is_new_window else max(0, self.unanswered - 1)
+        self.unanswered = max(0, self.unanswered - 1)
+        if self.remaining is None:
+            # A new window forgets requests whose answer will never come. Those just before this
+            # one may only have been overtaken by it.
+            overtaken = min(max(0, number - self.reported - 1), _MOST_OVERTAKEN)
+            self.unanswered = min(self.unanswered, self.sent - number + overtaken)
         remaining = allowance.remaining - self.unanswered
-        if number > self.reported or self.remaining is None:
-            self.reported, self.remaining, self.reset_at = number, remaining, allowance.reset_at
-        else:
+        is_latest = number > self.reported
+        # Within a window nothing comes free, so a higher figure is only an older one.
+        if self.remaining is not None and not (is_latest and allowance.reset_at != self.reset_at):
             self.remaining = min(self.remaining, remaining)
+        else:
+            self.remaining, self.reset_at = remaining, allowance.reset_at
+        self.reported = max(self.reported, number)
 
 
 def day_bounds(moment: float, zone: str) -> tuple[int, int]:
