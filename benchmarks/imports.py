@@ -3,9 +3,11 @@
 python -m benchmarks.imports [FILE]
 python -m benchmarks.imports --poller [--posts 7000000] [--shuffled]
 python -m benchmarks.imports --memory [--posts 100000]
+python -m benchmarks.imports --memory --formats zst --posts 700000
 
 Without a file, the first generates the published scale, 13,000 feeds with 4 million posts. The
-second uses the empty PostgreSQL database that NEXTPOLL_DATABASE_URL names, if it is set.
+second uses the empty PostgreSQL database that NEXTPOLL_DATABASE_URL names, if it is set. The last
+imports a dump of 1 GB in the form of Reddit's, with a Zstandard window of 2 GB.
 """
 
 import argparse
@@ -26,6 +28,7 @@ import numpy as np
 import polars as pl
 import psutil
 import sqlalchemy as sa
+from backports import zstd
 from pyarrow.parquet import ParquetWriter
 
 from tests.support import free_port, is_listening, kill_group, wait_until
@@ -205,12 +208,30 @@ def write_long_posts(path: Path, posts: int) -> None:
             for table in itertools.chain([first], tables):
                 writer.write_table(table)
         return
+    if path.suffix == ".zst":
+        write_dump(path, batches)
+        return
     with path.open("wb") as file:
         for number, rows in enumerate(batches):
             if path.suffix == ".csv":
                 rows.write_csv(file, include_header=not number, quote_style="non_numeric")
             else:
                 rows.write_ndjson(file)
+
+
+def write_dump(path: Path, batches: Iterator[pl.DataFrame]) -> None:
+    with zstd.open(path, "wb", options={zstd.CompressionParameter.window_log: 31}) as file:
+        for rows in batches:
+            comments = rows.select(
+                subreddit=pl.format("r{}", "feed_id"),
+                id=pl.format("c{}", "post_id"),
+                author=pl.lit("someone"),
+                link_id=pl.lit("t3_1"),
+                created_utc="published_at",
+                body="text",
+            )
+            file.write(comments.write_ndjson().encode())
+        print(f"{file.tell() / 2**30:.1f} GB, packed to {path.stat().st_size / 2**30:.2f} GB")
 
 
 def peak_megabytes(home: Path, *arguments: object) -> tuple[float, float]:
