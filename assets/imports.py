@@ -15,6 +15,8 @@ from warehouse.datasets import SAMPLE_PLATFORM, dataset_revision
 from warehouse.imports.options import ImportOptions, SourceOptions
 from warehouse.imports.sample import SAMPLE_OPTIONS, sample_path
 from warehouse.imports.store import UNKNOWN_PLATFORM, import_files, wants_sample
+from warehouse.study.carried import take_up_draws
+from warehouse.study.shelf import Shelf
 
 
 class ImportConfig(dg.Config, SourceOptions):
@@ -52,6 +54,7 @@ def imported_posts(
         partial(say, context),
         SAMPLE_PLATFORM if sample else UNKNOWN_PLATFORM,
     )
+    take_up_draws(Shelf(workspace, dataset), files)
     with workspace.database.read() as connection:
         revision = dataset_revision(connection, dataset)
     return dg.MaterializeResult(

@@ -5,15 +5,17 @@ from urllib.parse import quote
 
 import dagster as dg
 
-from nextpoll.reports.page import Chart, Table
+from nextpoll.home import home_folder
+from nextpoll.reports.page import Chart, Panel, Table
 
 REPORTS_ROUTE = "/reports"
 
 
-def shown(block: Table | Chart) -> dg.MarkdownMetadataValue:
+def shown(block: Table | Chart | Panel) -> dg.MarkdownMetadataValue:
     return dg.MetadataValue.md(block.markdown())
 
 
 def link(report: Path) -> dg.UrlMetadataValue:
     """Return the address at which the UI serves a file that ``write_report`` wrote."""
-    return dg.MetadataValue.url(quote(f"{REPORTS_ROUTE}/{report.parent.name}/{report.name}"))
+    inside = report.relative_to(home_folder() / "reports").as_posix()
+    return dg.MetadataValue.url(quote(f"{REPORTS_ROUTE}/{inside}"))

@@ -71,7 +71,7 @@ def without(idea: str, policy: Policy) -> Policy:
 
 
 def report(label: str, policy: Policy, base: Histories, holdout: Histories, budget: float) -> None:
-    policy = priced(policy, bounded_sample(base, PRICING_POLLS / budget, seed=0), budget)
+    policy = priced(policy, bounded_sample(base, PRICING_POLLS / budget), budget)
     started = time.process_time()
     outcome = replay(policy, holdout)
     seconds = time.process_time() - started
@@ -113,7 +113,7 @@ def main() -> None:
     for name, base, holdout in datasets(arguments.files):
         print(f"{name}: {len(base)} base and {len(holdout)} holdout feeds")
         if arguments.ideas:
-            report_ideas(bounded_sample(base, IDEAS_DAYS, seed=0))
+            report_ideas(bounded_sample(base, IDEAS_DAYS))
         elif arguments.tune:
             wall, cpu = time.perf_counter(), time.process_time()
             tuned = tuning.tuned(

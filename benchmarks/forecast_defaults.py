@@ -33,7 +33,7 @@ EXAMPLES_PER_DATASET = 250_000
 
 
 def unfitted_task(feeds: Histories) -> TuningTask:
-    policy = priced(FORECAST, bounded_sample(feeds, 30_000, seed=0), DEFAULT_BUDGET)
+    policy = priced(FORECAST, bounded_sample(feeds, 30_000), DEFAULT_BUDGET)
     return TuningTask(policy, feeds, DEFAULT_BUDGET)
 
 

@@ -10,8 +10,17 @@ from nextpoll.errors import NextpollError
 
 if TYPE_CHECKING:
     from nextpoll.api import ReplayResult, Scheduler, policies, replay
+    from nextpoll.study.reader import KeptStudy, read_study
 
-__all__ = ["NextpollError", "ReplayResult", "Scheduler", "policies", "replay"]
+__all__ = [
+    "KeptStudy",
+    "NextpollError",
+    "ReplayResult",
+    "Scheduler",
+    "policies",
+    "read_study",
+    "replay",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -19,8 +28,9 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'nextpoll' has no attribute {name!r}")
     from nextpoll import api
+    from nextpoll.study import reader
 
-    return getattr(api, name)
+    return getattr(reader if name in ("KeptStudy", "read_study") else api, name)
 
 
 def __dir__() -> list[str]:

@@ -15,6 +15,7 @@ from nextpoll.scheduling.bootstrap import intervals
 from nextpoll.scheduling.forecast.tuning import tuned
 from nextpoll.scheduling.histories import Histories, with_lag
 from nextpoll.scheduling.metrics import per_feed, score, summarise
+from nextpoll.scheduling.own import own_policy
 from nextpoll.scheduling.policy import (
     DEFAULT_WINDOW,
     LONGEST_INTERVAL,
@@ -22,7 +23,7 @@ from nextpoll.scheduling.policy import (
     checked_objective,
 )
 from nextpoll.scheduling.pricing import budget_per_feed, priced
-from nextpoll.scheduling.registry import POLICIES, policy_named
+from nextpoll.scheduling.registry import POLICIES, further_policies, policy_named
 from nextpoll.scheduling.scheduler import Scheduler as Scheduler
 from nextpoll.scheduling.wishes import Wish, checked_longest, checked_weight
 from nextpoll.study.cohort import eligible_feeds
@@ -59,12 +60,12 @@ class ReplayResult:
 
 def policies() -> dict[str, str]:
     """Return every policy's name, with what it does."""
-    return {name: policy.description for name, policy in POLICIES.items()}
+    return {name: policy.description for name, policy in (POLICIES | further_policies()).items()}
 
 
 def replay(
     posts: Any,
-    policy: str,
+    policy: str | Callable[..., Any],
     *,
     window: int = DEFAULT_WINDOW,
     budget: float | None = None,
@@ -83,7 +84,7 @@ def replay(
         posts: A Polars or pandas DataFrame with ``feed_id`` and ``published_at``, which holds
             datetimes (UTC if they have no zone), ISO 8601 text or seconds since the epoch.
             It may have ``visible_at`` too: when each post could first be fetched.
-        policy: A name from ``policies()``.
+        policy: A name from ``policies()``, one such as ``static-30m``, or a function of your own.
         window: The source's page size.
         budget: Polls per feed per day, for a policy that has a price; 6 by default.
         total_budget: Requests per day for all eligible feeds together, in place of ``budget``.
@@ -99,7 +100,8 @@ def replay(
     """
     if overflow not in get_args(engine.Overflow):
         raise NextpollError(f"overflow is {overflow!r}. Choose 'none', 'pages' or 'lose'.")
-    chosen = replace(policy_named(policy), window=window, objective=checked_objective(objective))
+    chosen = own_policy(policy) if callable(policy) else policy_named(str(policy))
+    chosen = replace(chosen, window=window, objective=checked_objective(objective))
     feeds = eligible_feeds(_post_times(posts, lag))
     budget = budget_per_feed(budget, total_budget, len(feeds))
     known = feeds if train is None else eligible_feeds(_post_times(train, lag), "the training data")

@@ -116,6 +116,13 @@ class RevisitSettings(SettingsSection):
     policy: str = "ttl-1.2"
 
 
+class StudySection(SettingsSection):
+    # How many unlabelled studies of a dataset stay. The live one stays in any case.
+    keep: NonNegativeInt = 10
+    # Further policies for every study: "FILE.py:FUNCTION", "MODULE:FUNCTION", or a name.
+    policies: list[str] = []
+
+
 class WorkerSettings(SettingsSection):
     silence_seconds: PositiveInt = 30
     attempts: PositiveInt = 3
@@ -178,6 +185,7 @@ class Settings(SettingsSection):
     """The whole file, with a field for each section."""
 
     fetching: FetchSettings = FetchSettings()
+    study: StudySection = StudySection()
     polling: PollSettings = PollSettings()
     platforms: PlatformsSettings = PlatformsSettings()
     retention: Retention = Retention()

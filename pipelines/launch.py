@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, cast
 
@@ -37,12 +37,13 @@ def launch(
     config: Mapping[str, BaseModel] | None = None,
     tags: Mapping[str, str] | None = None,
     parent: dg.OpExecutionContext | None = None,
+    assets: Sequence[str] | None = None,
 ) -> Result:
     """Run a job to its end, here or with the workers, and raise what it raised.
 
     ``name`` is the dataset, crawl, site or topic; it becomes a partition if it is not one yet.
     ``config`` holds the options of each asset or op, by its name. ``parent`` is the op that
-    this run is a stage of, if any.
+    this run is a stage of, if any. ``assets`` limits the run to some of the job's.
     """
     job = job_named(job_name)
     on_workers = needs_workers(job.graph.node_names())
@@ -56,10 +57,12 @@ def launch(
             admit(instance, job.partitions_def, name)
         run_config = _run_config(config or {})
         all_tags = {**(tags or {}), PROCESS_TAG: this_process()}
+        keys = None if assets is None else list(map(dg.AssetKey, assets))
         if on_workers:
-            return _execute_on_workers(workspace, instance, job, name, run_config, all_tags)
+            return _execute_on_workers(workspace, instance, job, name, run_config, all_tags, keys)
         try:
-            return job.execute_in_process(
+            # Dagster cannot both take a subset and replace a resource in one call.
+            return job.get_subset(asset_selection=set(keys) if keys else None).execute_in_process(
                 run_config=run_config,
                 instance=instance,
                 partition_key=name,
@@ -83,6 +86,7 @@ def _execute_on_workers(
     name: str | None,
     run_config: dict[str, Any],
     tags: dict[str, str],
+    assets: list[dg.AssetKey] | None,
 ) -> Result:
     Broker(workspace).check_workers()  # Names what is amiss before there is a run.
     if name is not None and job.partitions_def:
@@ -90,7 +94,7 @@ def _execute_on_workers(
     recipe = dg.build_reconstructable_job(
         __name__, job_named.__name__, (job.name,), None, str(workspace.dagster_home)
     )
-    result = dg.execute_job(recipe, instance, run_config, tags)
+    result = dg.execute_job(recipe, instance, run_config, tags, asset_selection=assets)
     for entry in instance.all_logs(result.run_id):
         if entry.level == logging.WARNING and entry.step_key and not entry.is_dagster_event:
             warn(entry.user_message)

@@ -9,12 +9,13 @@ from typing import Any
 
 import dagster as dg
 from dagster._core.errors import DagsterUserCodeProcessError
-from dagster._core.events import JobFailureData, StepMaterializationData
+from dagster._core.events import AssetObservationData, JobFailureData, StepMaterializationData
 from dagster._core.execution.plan.objects import ErrorSource, StepFailureData
 from dagster._core.execution.plan.outputs import StepOutputData
 from dagster._core.instance.ref import InstanceRef
 from dagster_shared.error import SerializableErrorInfo
 
+from assets.io_manager import TRIAL_TAG
 from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import checked_name
 from pipelines.runs import Watcher
@@ -60,7 +61,10 @@ class UiInstance(dg.DagsterInstance):
         elif failure := self._explained(event.run_id, happened):
             event = event._replace(dagster_event=failure, user_message=failure.message or "")
         else:
-            event = event._replace(dagster_event=_with_round_figures(happened))
+            happened = _with_round_figures(happened)
+            if happened.is_step_materialization and self._is_trial(event.run_id):
+                happened = _as_observation(happened)
+            event = event._replace(dagster_event=happened)
         try:
             super().handle_new_event(event, **batching)
         except Exception as error:
@@ -70,6 +74,10 @@ class UiInstance(dg.DagsterInstance):
                 raise fault from None
         if self.watch:
             self.watch(event)
+
+    def _is_trial(self, run_id: str) -> bool:
+        run = self.get_run_by_id(run_id) if run_id else None
+        return run is not None and TRIAL_TAG in run.tags
 
     def _explained(self, run_id: str, event: dg.DagsterEvent) -> dg.DagsterEvent | None:
         """Return a failure without its stack trace, unless a bug caused it."""
@@ -90,6 +98,16 @@ class UiInstance(dg.DagsterInstance):
             data = data._replace(error_source=ErrorSource.FRAMEWORK_ERROR)
         data = data._replace(error=_plain(message))  # type: ignore[union-attr, call-arg]
         return event._replace(event_specific_data=data, message=message)
+
+
+def _as_observation(event: dg.DagsterEvent) -> dg.DagsterEvent:
+    """Record a trial's table without making it the asset's latest, which is the live study's."""
+    made = event.step_materialization_data.materialization
+    seen = dg.AssetObservation(made.asset_key, partition=made.partition, metadata=made.metadata)
+    return event._replace(
+        event_type_value=dg.DagsterEventType.ASSET_OBSERVATION.value,
+        event_specific_data=AssetObservationData(seen),
+    )
 
 
 def _with_round_figures(event: dg.DagsterEvent) -> dg.DagsterEvent:

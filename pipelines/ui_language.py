@@ -7,13 +7,17 @@ from typing import Any
 # The job that does a command's work, and the setting that takes the command's argument.
 JOBS = {
     "add": ("add_feeds", "sources"),
+    "adopt": ("adopt_study", "study"),
     "articles": ("fetch_articles", ""),
     "bands": ("sweep_band", ""),
+    "bundle": ("bundle_study", "study"),
     "collect": ("collect", ""),
+    "compare": ("compare_studies", "studies"),
     "crawl": ("crawl_bfs", "seeds"),
     "discover": ("discover", ""),
     "expire": ("retention", ""),
     "focus": ("focus", ""),
+    "forget": ("forget_study", "study"),
     "import": ("import_posts", "files"),
     "index": ("index_site", "url"),
     "keywords": ("keywords", "url"),
@@ -21,6 +25,7 @@ JOBS = {
     "run": ("study", "files"),
     "status": ("check_polling", ""),
     "stories": ("group_stories", ""),
+    "studies": ("list_studies", ""),
     "sweep": ("sweep_parameters", ""),
     "tune": ("tune_forecast", ""),
     "web-report": ("analyse_crawl", ""),
@@ -28,6 +33,7 @@ JOBS = {
 # The flags that the UI knows by another name than their own.
 RENAMED = {
     "all": "everything",
+    "from": "from_study",
     "glossary": "path",
     "keywords": "file",
     "name": "partition",

@@ -1,5 +1,6 @@
 """Files that can be recomputed: Parquet tables and models, on any fsspec file system."""
 
+import copy
 import io
 import json
 import shutil
@@ -15,7 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from nextpoll.errors import NextpollError
 from warehouse.pieces import open_parquet, parquet_pieces, release_memory
-from warehouse.scratch import PARTIAL, remove_abandoned, scratch_folder, whole_file
+from warehouse.scratch import PARTIAL, link_whole, remove_abandoned, scratch_folder, whole_file
 
 Tags = dict[str, Any]
 
@@ -49,6 +50,11 @@ class Artifacts:
 
     def _full(self, path: str) -> str:
         return f"{self._root}/{path}"
+
+    def within(self, folder: str) -> "Artifacts":
+        inner = copy.copy(self)
+        inner._root, inner._tidied = self._full(folder), False
+        return inner
 
     def exists(self, path: str) -> bool:
         return bool(self._files.exists(self._full(path)))
@@ -102,13 +108,24 @@ class Artifacts:
             self._files.put_file(file.name, partial)
             self._files.mv(partial, target)
 
+    def link(self, source: str, target: str) -> None:
+        """Give a file a second name, which takes no room where the file system allows that."""
+        if isinstance(self._files, LocalFileSystem):
+            with suppress(OSError):
+                link_whole(Path(self._full(source)), Path(self._full(target)))
+                return
+        self._copy(source, self, target)
+
+    def _copy(self, source: str, other: "Artifacts", target: str) -> None:
+        with self._files.open(self._full(source), "rb") as file, other._writing(target) as written:
+            shutil.copyfileobj(file, written)
+
     def copy_to(self, other: "Artifacts") -> int:
         """Copy every whole file, and count them."""
         paths = [found.removeprefix(f"{self._root}/") for found in self._files.find(self._root)]
         whole = [path for path in paths if not path.endswith(".partial")]
         for path in whole:
-            with self._files.open(self._full(path), "rb") as source, other._writing(path) as copy:
-                shutil.copyfileobj(source, copy)
+            self._copy(path, other, path)
         return len(whole)
 
     def write_table(self, path: str, table: pl.DataFrame, tags: Mapping[str, Any]) -> None:

@@ -48,12 +48,16 @@ def mark_changed(connection: Connection, dataset: str) -> None:
     )
 
 
+def holds_sample(connection: Connection, dataset: str) -> bool:
+    # The sample is only ever alone in a dataset, so one feed tells, and no scan is needed.
+    any_one = sa.select(feeds.c.platform).where(feeds.c.dataset == dataset).limit(1)
+    return bool(connection.scalar(any_one) == SAMPLE_PLATFORM)
+
+
 def drop_sample(connection: Connection, dataset: str) -> bool:
     """Remove the built-in sample before a user's own feeds arrive; say whether it was there."""
     sample = feeds.delete().where(feeds.c.dataset == dataset, feeds.c.platform == SAMPLE_PLATFORM)
-    # The sample is only ever alone in a dataset, so one feed tells, and no scan is needed.
-    any_one = sa.select(feeds.c.platform).where(feeds.c.dataset == dataset).limit(1)
-    if connection.scalar(any_one) != SAMPLE_PLATFORM:
+    if not holds_sample(connection, dataset):
         return False
     connection.execute(sample)
     mark_changed(connection, dataset)

@@ -24,6 +24,8 @@ from warehouse.pieces import row_pieces
 from warehouse.posts import with_lists
 from warehouse.scratch import PARTIAL, remove_abandoned, whole_file
 
+PSEUDONYM = "p[0-9a-f]{24}"
+
 _ROWS_AT_A_TIME = 2000
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
 
@@ -67,11 +69,11 @@ def _frames(
         )
         frame = with_lists(frame, export.lists)
         if key is not None:
-            frame = frame.with_columns(_pseudonyms(frame[name], key) for name in export.personal)
+            frame = frame.with_columns(pseudonyms(frame[name], key) for name in export.personal)
         yield frame
 
 
-def _pseudonyms(values: pl.Series, key: bytes) -> pl.Series:
+def pseudonyms(values: pl.Series, key: bytes) -> pl.Series:
     if values.dtype.is_nested():
         return values.clear(len(values))
     # The letter keeps a spreadsheet from reading a pseudonym as a number.

@@ -60,6 +60,15 @@ def whole_file(target: Path) -> Iterator[IO[bytes]]:
         _sync(target.parent, os.O_RDONLY)
 
 
+def link_whole(source: Path, target: Path) -> None:
+    """Replace ``target`` by a hard link to a file, whole or not at all."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f"{target.name}.{uuid.uuid4().hex}.partial")
+    partial.hardlink_to(source)
+    partial.replace(target)
+    partial.unlink(missing_ok=True)  # It stays if the two were one file already.
+
+
 def remove_abandoned(paths: Iterable[Path]) -> None:
     """Remove those of these temporary files and folders that no living process is using."""
     for path in list(paths):

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from nextpoll.errors import NextpollError
-from nextpoll.settings import Settings, parse_settings
+from nextpoll.home import home_folder, settings_in
+from nextpoll.settings import Settings
 from warehouse.artifacts import Artifacts
 from warehouse.database import Database
 
@@ -19,7 +20,7 @@ class Workspace:
 
     @classmethod
     def from_environment(cls) -> "Workspace":
-        home = Path(os.environ.get("NEXTPOLL_HOME") or ".nextpoll").expanduser().resolve()
+        home = home_folder()
         try:
             home.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -48,21 +49,13 @@ class Workspace:
 
     def write_report(self, name: str, html: str, page: str = "index.html") -> Path:
         path = self.home / "reports" / name / page
-        Artifacts(str(path.parent)).write_bytes(page, html.encode())
+        Artifacts(str(path.parent)).write_bytes(path.name, html.encode())
         return path
 
     @property
     def config(self) -> Settings:
         """The optional ``nextpoll.toml``, as it is at this moment."""
-        path = self.home / "nextpoll.toml"
-        try:
-            return parse_settings(path.read_bytes(), str(path))
-        except FileNotFoundError:
-            return parse_settings(b"", str(path))
-        except OSError as error:
-            raise NextpollError(
-                f"Cannot read {path}: {error.strerror}. Make it a readable file, or remove it."
-            ) from error
+        return settings_in(self.home)
 
     def child_environment(self) -> dict[str, str]:
         """Return the environment for child processes, which start with ``-P`` in ``home``."""

@@ -3,7 +3,7 @@
 import dagster as dg
 import polars as pl
 
-from assets.io_manager import result
+from assets.io_manager import desk_of, result
 from assets.metadata import shown
 from assets.progress import say
 from assets.resources import WorkspaceParam
@@ -24,17 +24,19 @@ def budget_curve(
     fitted_policies: Derived,
 ) -> dg.MaterializeResult[Derived]:
     """One row per holdout feed, policy and price: delay against requests."""
-    from nextpoll.study.report.budget import curve_chart, policy_table
+    from nextpoll.study.report.budget import curve_panel, policy_table
 
     say(context, "Drawing the budget curve.")
     study = study_of(feed_split, fitted_policies=fitted_policies)
     policies = list(policies_of(fitted_policies).values())
-    replays = load_replays(workspace.artifacts, context.partition_key, feed_split, policies)
+    replays = load_replays(
+        desk_of(workspace, context.run, context.partition_key), feed_split, policies
+    )
     found = curve.budget_curve(study, policies, *replays)
     facts = {"points": found.points.to_dicts(), "at_budget": found.at_budget.to_dicts()}
     return result(
         Derived(found.feeds, feed_split.origin, facts),
-        curve=shown(curve_chart(found.points)),
+        curve=shown(curve_panel(found.points)),
         at_the_budget=shown(policy_table(found.at_budget)),
     )
 
@@ -54,7 +56,7 @@ def polling_plan(
     study = study_of(feed_split, fitted_policies=fitted_policies, feed_features=feed_features)
     policies = policies_of(fitted_policies)
     feeds, _ = load_replays(
-        workspace.artifacts, context.partition_key, feed_split, policies.values()
+        desk_of(workspace, context.run, context.partition_key), feed_split, policies.values()
     )
     decision = decide(study, policies, feeds, feed_features.table, feed_split.facts["feed_ids"])
     table, facts = plan_parts(decision.plan)
@@ -70,5 +72,5 @@ def polling_plan(
         strategy=decision.strategy,
         delay_ratio=decision.expected["delay_ratio"],
         feeds_by_policy=dict(table.group_by("policy").agg(pl.len()).iter_rows()),
-        scores=shown(scores_table(decision)),
+        scores=shown(scores_table(decision, study.settings.objective)),
     )

@@ -6,7 +6,7 @@ from functools import partial
 import dagster as dg
 import polars as pl
 
-from assets.io_manager import result
+from assets.io_manager import desk_of, result
 from assets.metadata import shown
 from assets.progress import say
 from assets.resources import WorkspaceParam
@@ -15,8 +15,10 @@ from nextpoll.reports.page import Table
 from nextpoll.scheduling.forecast import tuning
 from nextpoll.scheduling.plan import DEFAULT_POLICY, from_records, to_records
 from nextpoll.scheduling.policy import Policy
-from nextpoll.scheduling.registry import POLICIES
-from warehouse.derived import Derived, read_derived
+from nextpoll.scheduling.registry import POLICIES, policy_named
+from nextpoll.study.record import TUNING
+from warehouse.derived import Derived
+from warehouse.study.shelf import suits
 
 
 @study_asset("replay", "numba", holds_text=False)
@@ -43,13 +45,13 @@ def fitted_policies(
     """One row per policy: its constants, and the price of a poll at which it spends the budget."""
     say(context, "Fitting and pricing the policies.")
     study = study_of(feed_split)
-    full = read_derived(workspace.artifacts, "forecast_tuning", context.partition_key)
-    # Under another seed, the feeds that it was tuned on would be in the holdout.
-    usable = full and full.origin["settings"]["seed"] == study.settings.seed
-    tuned = policies_of(full) if full and usable else {}
+    desk = desk_of(workspace, context.run, context.partition_key)
+    full = desk.read(TUNING)
+    tuned = policies_of(full) if full and suits(full, study.settings.seed) else {}
+    names = [*POLICIES, *desk.policy_names(feed_split.facts["config"].get("policies", ()))]
     policies = [
-        study.prepared(tuned.get(name, policy), fit=name not in tuned)
-        for name, policy in POLICIES.items()
+        study.prepared(tuned.get(name) or policy_named(name), fit=name not in tuned)
+        for name in names
     ]
     stored = _stored(policies, feed_split)
     prices = Table(stored.table.filter("priced").select("policy", "price"))

@@ -1,24 +1,26 @@
 """Replays every policy over a dataset, and reads the replays back for later stages."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from assets.io_manager import required
+from assets.io_manager import desk_of, required
 from assets.partitions import DATASETS
 from assets.progress import say
 from assets.resources import WorkspaceParam
 from assets.study.policies import policies_of
 from assets.study.split import study_of
-from nextpoll.compiled import source_digest
 from nextpoll.errors import NextpollError
+from nextpoll.scheduling.own import declared
 from nextpoll.scheduling.plan import to_records
 from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.registry import POLICIES
-from warehouse.artifacts import Artifacts
-from warehouse.derived import Derived, digest, read_derived, write_derived
+from nextpoll.study.record import code_version
+from warehouse.derived import Derived, digest
+from warehouse.study.desks import Desk, Draft, without_budget
 
 
 class _RangedPartitions(dg.MultiPartitionsDefinition):
@@ -32,13 +34,23 @@ class _RangedPartitions(dg.MultiPartitionsDefinition):
         return dg.PartitionsDefinition.get_tags_for_partition_key(self, partition_key)
 
 
+def _algorithms() -> list[str]:
+    """Name the shipped policies, and those that are declared as the definitions load."""
+    try:
+        return list(dict.fromkeys([*POLICIES, *declared()]))
+    except NextpollError:  # The settings are wrong, which the first run will say.
+        return list(POLICIES)
+
+
+ALGORITHMS = _algorithms()
 REPLAYS = _RangedPartitions(
-    {"dataset": DATASETS, "algorithm": dg.StaticPartitionsDefinition(list(POLICIES))}
+    {"dataset": DATASETS, "algorithm": dg.StaticPartitionsDefinition(ALGORITHMS)}
 )
 
 # A run over many partitions is cut into steps, which spread over workers where there are any.
 # A step per partition would cost more in bookkeeping than most replays take.
 _MOST_STEPS = 4
+_SHOWN = ("set", "requests", "polls_per_feed_day", "mean_delay_seconds", "delay_ratio")
 
 
 @dg.op(
@@ -52,31 +64,43 @@ def share_out(context: dg.OpExecutionContext) -> Iterator[dg.DynamicOutput[None]
 
 @dg.op
 def replay_share(context: dg.OpExecutionContext, workspace: WorkspaceParam, share: Any) -> Any:
-    artifacts = workspace.artifacts
-    own = _partitions(context)[int(context.get_mapping_key() or 0) :: _MOST_STEPS]
-    for dataset in dict.fromkeys(dataset for dataset, _ in own):
-        split, fitted = (required(artifacts, a, dataset) for a in ("feed_split", "fitted_policies"))
-        study, policies = study_of(split, fitted_policies=fitted), policies_of(fitted)
-        for policy in (policies[name] for of, name in own if of == dataset):
-            if _current(artifacts, dataset, split, policy) is None:
+    partitions, step = _partitions(context), int(context.get_mapping_key() or 0)
+    steps = min(_MOST_STEPS, len(partitions))
+    for dataset in dict.fromkeys(dataset for dataset, _ in partitions):
+        desk = desk_of(workspace, context.run, dataset)
+        split, fitted = required(desk, "feed_split"), required(desk, "fitted_policies")
+        policies = policies_of(fitted)
+        # A policy that only this study names is no partition, and goes with any run.
+        names = [name for of, name in partitions if of == dataset and name in policies]
+        names += [name for name in policies if name not in ALGORITHMS]
+        own = [policies[name] for name in names[step::steps]]
+        if wanted := [policy for policy in own if not _current(desk, split, policy)]:
+            study = study_of(split, fitted_policies=fitted)
+            for policy in wanted:
                 say(context, f"Replaying {policy.name}.")
                 feeds, summaries = study.replayed(policy)
-                facts = {"inputs": _inputs(split, policy), "summaries": summaries.to_dicts()}
-                stored = Derived(feeds, split.origin, facts)
-                write_derived(artifacts, "replay", f"{dataset}/{policy.name}", stored)
+                facts = {"inputs": inputs_of(split, policy), "summaries": summaries.to_dicts()}
+                desk.write_replay(policy.name, Derived(feeds, split.origin, facts))
 
 
-@dg.op(code_version="1")
+@dg.op(code_version=code_version())
 def record_replays(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam, shares: Any
 ) -> Any:
+    @cache
+    def study(dataset: str) -> tuple[Desk, Derived, Derived]:
+        desk = desk_of(workspace, context.run, dataset)
+        return desk, required(desk, "feed_split"), required(desk, "fitted_policies")
+
     origins = {}
     for key, (dataset, name) in zip(context.partition_keys, _partitions(context), strict=True):
-        stored = required(workspace.artifacts, "replay", f"{dataset}/{name}")
-        summary = stored.frame("summaries").filter(protocol="published").row(-1, named=True)
-        shown_keys = ("set", "requests", "polls_per_feed_day", "mean_delay_seconds", "delay_ratio")
-        context.add_asset_metadata({name: summary[name] for name in shown_keys}, partition_key=key)
-        origins[dataset] = required(workspace.artifacts, "fitted_policies", dataset)
+        desk, split, origins[dataset] = study(dataset)
+        if policy := policies_of(origins[dataset]).get(name):
+            _, summaries = load_replays(desk, split, [policy])
+            summary = summaries.filter(protocol="published").row(-1, named=True)
+            context.add_asset_metadata({each: summary[each] for each in _SHOWN}, partition_key=key)
+        elif not isinstance(desk, Draft):  # A repeated study keeps to the policies that it had.
+            raise NextpollError(f"{name} has not been fitted. Materialize fitted_policies first.")
     versions = [(fitted.origin, fitted.facts) for fitted in origins.values()]
     context.set_data_version(context.asset_key, dg.DataVersion(digest(versions)))
 
@@ -88,7 +112,7 @@ def record_replays(
     group_name="replay",
     kinds={"numba"},
     metadata={"holds_text": False},
-    code_version="1",
+    code_version=code_version(),
 )
 def replay(feed_split: Any, fitted_policies: Any) -> Any:
     """One row per feed and protocol: the requests spent and the delay under one policy."""
@@ -97,10 +121,10 @@ def replay(feed_split: Any, fitted_policies: Any) -> Any:
 
 
 def load_replays(
-    artifacts: Artifacts, dataset: str, split: Derived, policies: Iterable[Policy]
+    desk: Desk, split: Derived, policies: Iterable[Policy]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Read the scores per feed and the summaries of these policies, all of this very study."""
-    found = {policy.name: _current(artifacts, dataset, split, policy) for policy in policies}
+    found = {policy.name: _current(desk, split, policy) for policy in policies}
     if missing := [name for name, stored in found.items() if stored is None]:
         raise NextpollError(
             f"The replays of {', '.join(missing)} are missing or come from different snapshots or "
@@ -116,13 +140,10 @@ def _partitions(context: dg.OpExecutionContext | dg.AssetExecutionContext) -> li
     return [(key.keys_by_dimension["dataset"], key.keys_by_dimension["algorithm"]) for key in keys]
 
 
-def _inputs(split: Derived, policy: Policy) -> str:
-    return digest(
-        split.origin, to_records([policy]), source_digest("scheduling"), source_digest("study")
-    )
+def inputs_of(split: Derived, policy: Policy) -> str:
+    """Return a digest of all that a replay depends on. The budget counts only through the price."""
+    return digest(without_budget(split).origin, to_records([policy]), code_version())
 
 
-def _current(artifacts: Artifacts, dataset: str, split: Derived, policy: Policy) -> Derived | None:
-    """Return the stored replay if its inputs are the same, so that a study can resume."""
-    stored = read_derived(artifacts, "replay", f"{dataset}/{policy.name}")
-    return stored if stored and stored.facts["inputs"] == _inputs(split, policy) else None
+def _current(desk: Desk, split: Derived, policy: Policy) -> Derived | None:
+    return desk.read_replay(policy.name, inputs_of(split, policy))

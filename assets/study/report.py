@@ -1,8 +1,11 @@
 """Writes the study's report."""
 
+from dataclasses import replace
+
 import dagster as dg
 import polars as pl
 
+from assets.io_manager import STUDY_TAG, desk_of
 from assets.metadata import link
 from assets.progress import say
 from assets.resources import WorkspaceParam
@@ -12,11 +15,11 @@ from nextpoll.study.curve import Curve
 from nextpoll.study.selection.classifiers import Predictions
 from nextpoll.study.selection.planning import FEED_SUMS, Decision
 from nextpoll.study.selection.strategies import Comparison
-from warehouse.derived import Derived, read_derived
+from warehouse.derived import Derived
 from warehouse.formula_escaping import defused
+from warehouse.study.desks import Desk
 from warehouse.study.plans import plan_of
-from warehouse.study.skipped import skipped_notice
-from warehouse.workspace import Workspace
+from warehouse.study.shelf import FIGURES, belongs
 
 _TIMED_ASSETS = (
     *("posts", "feed_split", "fitted_policies", "replay", "parameter_sweeps", "optimum_labels"),
@@ -50,8 +53,8 @@ def report(
         budget_curve=budget_curve,
         polling_plan=polling_plan,
     )
-    with workspace.database.read() as connection:
-        skipped = skipped_notice(connection, name)
+    desk = desk_of(workspace, context.run, name)
+    record = desk.record()
     if "set" not in polling_plan.table.columns:
         raise NextpollError(
             f"The study of {name!r} is from an earlier version. Repeat it with 'nextpoll run'."
@@ -62,8 +65,8 @@ def report(
         name=name,
         snapshot=feed_split.origin["snapshot"],
         study=study,
-        warnings=_warnings(workspace, name, feed_split),
-        skipped=skipped,
+        warnings=_warnings(desk, feed_split),
+        record=record,
         decision=Decision(
             plan_of(polling_plan),
             plan["strategy"],
@@ -78,36 +81,62 @@ def report(
         predictions=Predictions(classifiers.table, **classifiers.facts),
         comparison=Comparison(strategy_comparison.table, strategy_comparison.frame("summaries")),
         sweeps=parameter_sweeps.table,
-        step_seconds=step_seconds(context.instance, name),
+        step_seconds=step_seconds(context.instance, name, record.study_id),
     )
-    path = workspace.write_report(name, page.report(results).html())
+    shared = desk.read(FIGURES)
+    drawn = dict(shared.table.iter_rows()) if shared else {}
+    pages = page.report(results).files(drawn)
+    figures = pl.DataFrame({"key": list(drawn), "svg": list(drawn.values())})
+    desk.write(FIGURES, Derived(figures, feed_split.origin))
     per_feed = page.feed_table(results).with_columns(defused(pl.col(pl.String)))
-    table = workspace.write_report(name, per_feed.write_csv(float_precision=3), "feeds.csv")
-    answer = "\n".join(filter(None, [*page.answer(results), skipped]))
+    pages["feeds.csv"] = per_feed.write_csv(float_precision=3).encode()
+    answer = list(filter(None, [*page.answer(results), record.skipped]))
+    path = desk.finish(replace(record, answer=answer), pages) / "index.html"
+    table, said = link(path.with_name("feeds.csv")), "\n".join(answer)
     return dg.MaterializeResult(
-        metadata={"open": link(path), "answer": answer, "feeds": link(table), "path": path}
+        metadata={
+            "open": link(path),
+            "answer": said,
+            "feeds": table,
+            "path": path,
+            "study": record.study_id,
+        }
     )
 
 
-def _warnings(workspace: Workspace, dataset: str, split: Derived) -> list[str]:
-    """Return what the checks on this study's snapshot found."""
-    found = read_derived(workspace.artifacts, "validation", dataset)
-    if found is None or found.origin["snapshot"] != split.origin["snapshot"]:
-        return ["The checks on this snapshot of the posts have not been run."]
-    return found.table.filter(~pl.col("passed"))["message"].to_list()
+def _warnings(desk: Desk, split: Derived) -> dict[str, float]:
+    """Return what the checks on this study's snapshot found, and in what share of the data."""
+    found = desk.read("validation")
+    if found is None or not belongs(found, split):
+        return {"The checks on this snapshot of the posts have not been run.": 1.0}
+    failed = found.table.filter(~pl.col("passed")).to_dicts()
+    return {row["message"]: row.get("share", 1.0) for row in failed}
 
 
-def step_seconds(instance: dg.DagsterInstance, dataset: str) -> pl.DataFrame:
-    """Return how long each asset's latest materialization for the dataset took."""
-    rows = []
-    for asset in _TIMED_ASSETS:
+def step_seconds(instance: dg.DagsterInstance, dataset: str, study_id: str = "") -> pl.DataFrame:
+    """Return how long each asset took in the study's runs, or else when it last ran."""
+    spent: dict[str, dict[str, float]] = {}
+
+    def seconds_in(run_id: str) -> dict[str, float]:
+        if run_id not in spent:
+            own = spent[run_id] = {}
+            for step in instance.get_run_step_stats(run_id):
+                if step.end_time and step.start_time:
+                    asset = step.step_key.partition(".")[0]
+                    own[asset] = own.get(asset, 0.0) + step.end_time - step.start_time
+        return spent[run_id]
+
+    def latest_runs(asset: str) -> list[str]:
         partition = f"ttl-0.1|{dataset}" if asset == "replay" else dataset
         wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[partition])
-        for record in instance.fetch_materializations(wanted, limit=1).records:
-            steps = instance.get_run_step_stats(record.run_id)
-            own = [step for step in steps if step.step_key.partition(".")[0] == asset]
-            spans = [
-                step.end_time - step.start_time for step in own if step.end_time and step.start_time
-            ]
-            rows.append((asset, sum(spans, 0.0)))
+        return [each.run_id for each in instance.fetch_materializations(wanted, limit=1).records]
+
+    stages = instance.get_run_ids(dg.RunsFilter(tags={STUDY_TAG: study_id}))
+    rows = [
+        (asset, sum(spans))
+        for asset in _TIMED_ASSETS
+        if (
+            spans := [s[asset] for s in map(seconds_in, stages or latest_runs(asset)) if asset in s]
+        )
+    ]
     return pl.DataFrame(rows, {"step": pl.String, "seconds": pl.Float64}, orient="row")

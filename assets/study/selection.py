@@ -4,7 +4,7 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
-from assets.io_manager import result
+from assets.io_manager import desk_of, result
 from assets.metadata import shown
 from assets.progress import say, warn
 from assets.resources import WorkspaceParam
@@ -33,12 +33,12 @@ def parameter_sweeps(
 ) -> dg.MaterializeResult[Derived]:
     """One row per value of Adaptive TTL's M, LRU's k and IndHist's θ, replayed on base feeds."""
     study = study_of(feed_split)
-    sample = bounded_sample(study.base, _QUICK_SWEEP_DAYS, study.settings.seed)
+    sample = bounded_sample(study.base, _QUICK_SWEEP_DAYS, study.draws)
     feeds = study.base if config.all_feeds else sample
     say(context, f"Sweeping the parameters over {len(feeds):,} base feeds.")
     table = sweep(feeds, study.settings)
     best = table.filter(pl.col("feeds_quality") == 1).select("family", "value", "delay_ratio")
-    stored = Derived(table, feed_split.origin, {"feeds": len(feeds)})
+    stored = Derived(table, feed_split.origin, {"feeds": len(feeds), "all_feeds": config.all_feeds})
     return result(stored, feeds=len(feeds), best_values=shown(Table(best)))
 
 
@@ -48,7 +48,9 @@ def optimum_labels(
 ) -> dg.MaterializeResult[Derived]:
     """One row per feed and protocol: each of the twelve algorithms' quality, and the best."""
     twelve = study_of(feed_split).twelve
-    feeds, summaries = load_replays(workspace.artifacts, context.partition_key, feed_split, twelve)
+    feeds, summaries = load_replays(
+        desk_of(workspace, context.run, context.partition_key), feed_split, twelve
+    )
     table = labels.optimum_labels(feeds)
     counts = table.filter(protocol="forward")["label"].value_counts(sort=True, name="feeds")
     stored = Derived(table, feed_split.origin, {"summaries": summaries.to_dicts()})
@@ -73,7 +75,7 @@ def classifiers(
     optimum_labels: Derived,
 ) -> dg.MaterializeResult[Derived]:
     """One row per holdout feed, protocol and model: the probability of each algorithm."""
-    from nextpoll.study.report.classifiers import confusion_chart, overview_table
+    from nextpoll.study.report.classifiers import confusion_panel, overview_table
 
     say(context, "Training the classifiers.")
     study = study_of(feed_split, feed_features=feed_features, optimum_labels=optimum_labels)
@@ -89,7 +91,7 @@ def classifiers(
     return result(
         stored,
         accuracy=shown(overview_table(evaluation.overview(found.table))),
-        confusion=shown(confusion_chart(main)),
+        confusion=shown(confusion_panel(main, "forward")),
     )
 
 

@@ -12,9 +12,12 @@ from assets.partitions import DATASETS
 from assets.progress import say, warn
 from nextpoll.errors import NextpollError
 from nextpoll.study.cohort import Study, StudySettings
+from nextpoll.study.draws import Draws
 from nextpoll.study.options import StudyOptions
-from nextpoll.study.setting_up import study_under
+from nextpoll.study.record import code_version
+from nextpoll.study.setting_up import study_under, tagged_posts
 from warehouse.derived import Derived
+from warehouse.study.shelf import belongs
 
 
 class StudyConfig(dg.Config, StudyOptions):
@@ -33,7 +36,7 @@ def study_asset(
         partitions_def=DATASETS,
         group_name=group,
         kinds=set(kinds),
-        code_version="1",
+        code_version=code_version(),
         deps=deps,
         metadata={"holds_text": holds_text, **metadata},
     )
@@ -44,21 +47,27 @@ def feed_split(
     context: dg.AssetExecutionContext, config: StudyConfig, posts: Derived
 ) -> dg.MaterializeResult[Derived]:
     """One row per eligible feed, with its post times: 60% base feeds and 40% holdout."""
-    feed_ids = posts.table["feed_id"].unique().sort().to_list()
-    study = study_under(config, posts.table, len(feed_ids), partial(warn, context))
+    table = posts.table.filter(tagged_posts(posts.table, config.tags, posts.facts.get("tags", {})))
+    feed_ids = table["feed_id"].unique().to_list()
+    draws = Draws.of(config.seed, posts.facts.get("draws"), feed_ids)
+    study = study_under(config, table, len(feed_ids), draws, partial(warn, context))
     base, holdout = len(study.base), len(study.holdout)
     say(context, f"Studying {base + holdout:,} of {len(feed_ids):,} feeds; {holdout:,} held out.")
     origin = {**posts.origin, "settings": asdict(study.settings)}
-    facts = {"config": config.model_dump(), "feed_ids": feed_ids}
+    facts = {"config": config.model_dump(), "feed_ids": draws.ordered(feed_ids, "rows")}
+    if draws.places:
+        facts["draws"] = posts.facts["draws"]
     return result(Derived(study.frame(), origin, facts), base_feeds=base, holdout_feeds=holdout)
 
 
 def study_of(split: Derived, **others: Derived) -> Study:
     """Return the study, once it is certain that the other inputs belong to it."""
     for name, other in others.items():
-        if any(split.origin[key] != value for key, value in other.origin.items()):
+        if not belongs(other, split):
             raise NextpollError(
                 f"{name} and feed_split come from different snapshots or settings, and are never "
                 "mixed. Materialize the stale one, or launch the job 'study'."
             )
-    return Study.from_frame(split.table, StudySettings(**split.origin["settings"]))
+    settings = StudySettings(**split.origin["settings"])
+    draws = Draws.of(settings.seed, split.facts.get("draws"), split.facts["feed_ids"])
+    return Study.from_frame(split.table, settings, draws)

@@ -58,10 +58,10 @@ def plot(
         yield figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
 
 
-def log_ticks(axis: Axis) -> None:
+def log_ticks(axis: Axis, sparse: bool = False) -> None:
     """Put plain numbers on an axis that is logarithmic already."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
+    axis.set_major_locator(LogLocator(subs=(1,) if sparse or high >= 500 * low else (1, 2, 5)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_locator(NullLocator())
 
@@ -73,15 +73,20 @@ def duration_ticks(axis: Axis, every: int = 1) -> None:
     axis.set_minor_locator(NullLocator())
 
 
+def legend_below(axes: Axes, columns: int = 2) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    axes.figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1)
+
+
 def heatmap(
     axes: Axes, values: Floats, rows: Sequence[str], columns: Sequence[str], **image: Any
 ) -> Any:
     """Draw a labelled grid, and return its image for a colour bar."""
     drawn = axes.imshow(values, aspect="auto", interpolation="none", **{"cmap": "Blues", **image})
     slanted = max(map(len, columns), default=0) > 3
-    style: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(range(len(columns)), columns, fontsize=8, **style)
-    axes.set_yticks(range(len(rows)), rows, fontsize=8)
+    style: Any = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    axes.set_xticks(range(len(columns)), columns, fontsize=9, **style)
+    axes.set_yticks(range(len(rows)), rows, fontsize=9)
     axes.grid(False)
     return drawn
 

@@ -3,19 +3,24 @@
 All text is escaped, so fetched text can go anywhere.
 """
 
+import base64
+import hashlib
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Format = str | Callable[[Any], str]
 """A format specification such as ``".0%"``, or a function such as ``duration``."""
+
+_PANEL_INCHES = 4.4
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,8 @@ class Table:
     """A table shows a frame's rows.
 
     ``columns`` maps the columns to show to their headings; by default all, as they are named.
-    Rows whose first cell is in ``highlight`` stand out.
+    Rows whose first cell is in ``highlight`` stand out. The cells of a column ``feed_id`` are
+    marked, so that a deleted feed's name can be taken out of the page.
     """
 
     frame: pl.DataFrame
@@ -41,6 +47,12 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [self.frame[name].dtype.is_numeric() for name in self.headings]
+
+    @property
+    def is_wide(self) -> bool:
+        """Tell whether its columns would not fit side by side on a phone."""
+        count = len(self.headings)
+        return count > 5 or (count > 3 and any(len(c) > 20 for row in self.rows() for c in row))
 
     def rows(self) -> list[list[str]]:
         return [
@@ -76,6 +88,52 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Panel:
+    """A chart that is narrow enough for a phone. ``draw`` gets its axes and nothing but ``data``.
+
+    It is also written as ``figures/NAME.svg``, beside its data in ``figures/NAME.csv``.
+    """
+
+    name: str
+    title: str
+    data: pl.DataFrame
+    draw: "Callable[[Axes, pl.DataFrame], object]"
+    height: float = 3.6
+
+    @property
+    def key(self) -> str:
+        """Return a digest that is the same for panels that look the same."""
+        content = f"{self.name}\n{self.title}\n{self.data.write_csv()}"
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def chart(self) -> Chart:
+        from nextpoll.reports.charts import plot
+
+        with plot(height=self.height, width=_PANEL_INCHES) as (figure, (axes,)):
+            self.draw(axes, self.data)
+            figure.suptitle(self.title, size=10, weight="bold")
+        return Chart(figure, self.title)
+
+    def markdown(self) -> str:
+        return self.chart().markdown()
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Panels under one caption: side by side where there is room, and else one under the other."""
+
+    panels: Sequence[Panel]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Explains the words that what follows uses."""
+
+    meanings: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Facts:
     """A row of large figures, each under its label."""
 
@@ -100,7 +158,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = str | Table | Chart | Facts | Notice | Heading | Folded
+Block = str | Table | Chart | Panels | Terms | Facts | Notice | Heading | Folded
 
 
 @dataclass(frozen=True)
@@ -118,7 +176,26 @@ class Report:
     sections: Sequence[Section]
     footer: str = ""
 
+    def files(self, drawn: MutableMapping[str, str] | None = None) -> dict[str, bytes]:
+        """Render the page, and each panel's figure and data, by their paths.
+
+        ``drawn`` has the SVG of panels by their keys. Those that it lacks are drawn and added.
+        """
+        from nextpoll.reports.charts import image
+
+        drawn, files = {} if drawn is None else drawn, {}
+        blocks = [*self.answer, *(block for section in self.sections for block in section.blocks)]
+        for panel in _panels(blocks):
+            if (key := panel.key) not in drawn:
+                drawn[key] = image(panel.chart().figure).decode()
+            files[f"figures/{panel.name}.svg"] = drawn[key].encode()
+            files[f"figures/{panel.name}.csv"] = panel.data.write_csv().encode()
+        return {**files, "index.html": self._page(files).encode()}
+
     def html(self) -> str:
+        return self.files()["index.html"].decode()
+
+    def _page(self, files: Mapping[str, bytes]) -> str:
         import jinja2
 
         templates = jinja2.Environment(
@@ -129,7 +206,16 @@ class Report:
             lstrip_blocks=True,
         )
         templates.filters["kind"] = lambda block: type(block).__name__
+        templates.filters["inline"] = lambda path: base64.b64encode(files[path]).decode()
         return templates.get_template("page.html").render(report=self)
+
+
+def _panels(blocks: Sequence[Block]) -> Iterator[Panel]:
+    for block in blocks:
+        if isinstance(block, Panels):
+            yield from block.panels
+        elif isinstance(block, Folded):
+            yield from _panels(block.blocks)
 
 
 def _cell(value: Any, format_: Format | None) -> str:

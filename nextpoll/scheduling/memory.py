@@ -11,6 +11,7 @@ from nextpoll.posts import is_credible
 from nextpoll.scheduling.intake import RATE_POSTS, feed_price_factor, take_in
 from nextpoll.scheduling.policy import (
     CAPACITY,
+    FEWEST_POSTS,
     LONGEST_INTERVAL,
     LOOK_BACK,
     Policy,
@@ -19,7 +20,6 @@ from nextpoll.scheduling.policy import (
 from nextpoll.times import DAY
 
 NO_TIMES = np.empty(0, np.int64)
-_FEWEST_POSTS = 10
 _DOUBLE, _WHOLE = np.dtype("<f8"), np.dtype("<i8")
 
 
@@ -91,7 +91,7 @@ def step(
     if len(found):
         times = np.concatenate([times, found])
         fresh = take_in(times, len(known), found, len(found), now)
-    fewest = _FEWEST_POSTS
+    fewest = FEWEST_POSTS
     if policy.objective == "feeds":
         weight, fewest = weight / feed_price_factor(times, len(times), now), RATE_POSTS
     parameters = policy.parameters(weight)

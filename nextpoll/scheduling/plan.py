@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nextpoll.scheduling.policy import FIRST_FORMAT, Policy
-from nextpoll.scheduling.registry import POLICIES
+from nextpoll.scheduling.registry import policy_named
 
 DEFAULT_POLICY = "forecast"
 
@@ -45,7 +45,7 @@ def from_records(records: Iterable[Mapping[str, Any]]) -> dict[str, Policy]:
     """Restore policies by name. Constants of another format give way to the shipped ones."""
     policies = {}
     for record in records:
-        policy = POLICIES[record["policy"]]
+        policy = policy_named(record["policy"])
         if record.get("format", FIRST_FORMAT) in (policy.format, *policy.grown_from):
             policy = replace(policy, constants=np.array(record["constants"], np.float64))
         policies[policy.name] = replace(

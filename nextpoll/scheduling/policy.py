@@ -22,8 +22,9 @@ DEFAULT_WINDOW = 50
 DEFAULT_PRICE = 1000.0
 FIRST_FORMAT = "1"
 
-# A step may look this far back, or at the newest `window` posts if that is further.
+# A step may look this far back, or at the newest `window` posts, and at least at the fewest.
 LOOK_BACK = 30 * DAY
+FEWEST_POSTS = 10
 
 # Positions in a step's parameters. The policy's own constants start at CONSTANTS.
 PRICE = 0

@@ -1,5 +1,6 @@
 """A study's settings, the feeds that take part, and their replay under one policy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,6 @@ from nextpoll.scheduling.histories import (
     MIN_SCORED_POSTS,
     WARM_UP_POSTS,
     Histories,
-    shuffled,
     with_lag,
 )
 from nextpoll.scheduling.metrics import PROTOCOLS, feed_sums, score, summarise, totals
@@ -18,6 +18,7 @@ from nextpoll.scheduling.policy import DEFAULT_WINDOW, Objective, Policy
 from nextpoll.scheduling.pricing import DEFAULT_BUDGET, LARGEST_BUDGET, SMALLEST_BUDGET, priced
 from nextpoll.scheduling.registry import POLICIES, TWELVE
 from nextpoll.scheduling.replay import Overflow, replay
+from nextpoll.study.draws import Draws
 from nextpoll.times import DAY
 
 _VALIDATION_SHARE = 1 / 3
@@ -38,6 +39,7 @@ class StudySettings:
     sample_size: int | None = None
     lag_seconds: int = 0
     objective: Objective = "posts"
+    tags: Sequence[str] = ()
 
     def within_period(self, posts: pl.DataFrame) -> pl.DataFrame:
         if self.start is not None:
@@ -50,23 +52,30 @@ class Study:
     settings: StudySettings
     base: Histories
     holdout: Histories
+    draws: Draws
 
     @classmethod
-    def of(cls, posts: pl.DataFrame, settings: StudySettings) -> "Study":
+    def of(
+        cls, posts: pl.DataFrame, settings: StudySettings, draws: Draws | None = None
+    ) -> "Study":
+        draws = draws or Draws(settings.seed)
         times = posts.select(
             pl.selectors.by_name("feed_id", "time", "visible_at", require_all=False)
         )
         feeds = eligible_feeds(with_lag(settings.within_period(times), settings.lag_seconds))
+        feeds = draws.arranged(feeds)
         if settings.sample_size is not None:
-            feeds = feeds.sample(settings.sample_size, settings.seed)
-        return cls(settings, *feeds.split(settings.seed))
+            feeds = draws.sample(feeds, settings.sample_size)
+        return cls(settings, *draws.split(feeds), draws)
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame, settings: StudySettings) -> "Study":
+    def from_frame(
+        cls, frame: pl.DataFrame, settings: StudySettings, draws: Draws | None = None
+    ) -> "Study":
         def part(name: str) -> Histories:
             return Histories.from_lists(frame.filter(pl.col("set") == name))
 
-        return cls(settings, part("base"), part("holdout"))
+        return cls(settings, part("base"), part("holdout"), draws or Draws(settings.seed))
 
     def frame(self) -> pl.DataFrame:
         """Return one row per feed: ``feed_id``, its ``times`` and its ``set``."""
@@ -95,8 +104,8 @@ class Study:
     @cached_property
     def validation_ids(self) -> list[str]:
         """Choose base feeds that no policy is fitted on, and that can so judge strategies."""
-        ordered = shuffled(self.base.feed_ids, f"validation:{self.settings.seed}")
-        return sorted(ordered[: int(_VALIDATION_SHARE * len(ordered))])
+        ordered = self.draws.ordered(self.base.feed_ids, "validation")
+        return self.draws.ordered(ordered[: int(_VALIDATION_SHARE * len(ordered))], "rows")
 
     @cached_property
     def fitting(self) -> Histories:
@@ -107,7 +116,7 @@ class Study:
         settings = self.settings
         policy = replace(policy, window=settings.window, objective=settings.objective)
         if fit and policy.fit:
-            policy = policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, settings.seed))
+            policy = policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, self.draws))
         if policy.priced:
             sample, budget = self._pricing
             policy = priced(policy, sample, budget, overflow=settings.overflow)
@@ -116,7 +125,7 @@ class Study:
     @cached_property
     def _pricing(self) -> tuple[Histories, float]:
         """Return a sample of the base feeds, and what it spends when they all spend the budget."""
-        sample = bounded_sample(self.base, _FITTING_DAYS, self.settings.seed)
+        sample = bounded_sample(self.base, _FITTING_DAYS, self.draws)
         even = sample is self.base or self.settings.objective == "feeds"
         busier = 1 if even else _appetite(sample) / _appetite(self.base)
         return sample, min(max(busier * self.settings.budget, SMALLEST_BUDGET), LARGEST_BUDGET)
@@ -149,12 +158,12 @@ def eligible_feeds(posts: pl.DataFrame, source: str = "the data") -> Histories:
     return eligible
 
 
-def bounded_sample(feeds: Histories, most_days: float, seed: int) -> Histories:
+def bounded_sample(feeds: Histories, most_days: float, draws: Draws | None = None) -> Histories:
     """Draw a sample that spans about ``most_days`` in all, as replay's cost goes with the days."""
     days = sum(int(times[-1] - times[0]) for times in feeds) / DAY
     if days <= most_days:
         return feeds
-    return feeds.sample(max(1, round(len(feeds) * most_days / days)), seed)
+    return (draws or Draws(0)).sample(feeds, max(1, round(len(feeds) * most_days / days)))
 
 
 def _appetite(feeds: Histories) -> float:

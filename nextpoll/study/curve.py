@@ -17,7 +17,9 @@ from nextpoll.times import DAY, HOUR, MINUTE
 
 _MOST_DAYS = 350_000  # Larger holdouts are sampled down to this many feed-days.
 
-_BUDGET_FACTORS = (1 / 6, 1 / 3, 1, 2, 4)
+# Every curve spans these budgets, and reaches past the study's own on either side.
+_BUDGETS = (1, 2, 6, 12, 24)
+_NEAR = 1.4
 _QUOTAS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 18, 24, 48, 96)
 _DELAYS = (
     *(minutes * MINUTE for minutes in (5, 10, 15, 20, 30, 45)),
@@ -42,7 +44,7 @@ def budget_curve(
 ) -> Curve:
     """Add cheaper and dearer prices to the study's replays, which are at the budget."""
     settings = study.settings
-    sample = bounded_sample(study.reported, _MOST_DAYS, settings.seed)
+    sample = bounded_sample(study.reported, _MOST_DAYS, study.draws)
     replays, summaries = (
         frame.filter(set=study.reported_set, protocol="published").drop("set", "protocol")
         for frame in (replays, summaries)
@@ -79,10 +81,15 @@ def _variants(policy: Policy, budget: float) -> Iterator[Policy]:
     if not policy.priced:
         yield policy
         return
-    for factor in _BUDGET_FACTORS:
-        if factor == 1 or SMALLEST_BUDGET <= factor * budget <= LARGEST_BUDGET:
-            # Near enough without a search: the curve shows what each point really spent.
-            yield replace(policy, price=policy.price / factor**2)
+    beyond = [each for each in (budget / 3, 2 * budget) if not _BUDGETS[0] < each < _BUDGETS[-1]]
+    budgets = [budget]
+    for other in (*_BUDGETS, *beyond):
+        is_apart = all(not 1 / _NEAR < other / each < _NEAR for each in budgets)
+        if is_apart and SMALLEST_BUDGET <= other <= LARGEST_BUDGET:
+            budgets.append(other)
+    for each in sorted(budgets):
+        # Near enough without a search: the curve shows what each point really spent.
+        yield replace(policy, price=policy.price / (each / budget) ** 2)
 
 
 def _read_off(per_feed: pl.DataFrame, x: str, y: str, wanted: Sequence[float]) -> pl.DataFrame:

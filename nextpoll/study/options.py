@@ -56,6 +56,12 @@ class StudyOptions(ReplayOptions):
     seed: int = Field(
         default=0, ge=0, le=2**32 - 1, description="Decides the split, the samples and the models."
     )
+    tags: Annotated[list[str], Flag("--tag", "T")] = Field(
+        default=[], description="Study only the feeds that have one of these tags."
+    )
+    policies: Annotated[list[str], Flag("--policy", "NAME")] = Field(
+        default=[], description="A further policy to replay, such as static-30m or ttl-0.5."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

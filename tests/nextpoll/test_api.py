@@ -11,7 +11,10 @@ DATED = POSTS.with_columns(pl.from_epoch("published_at"))
 
 
 def test_the_public_names():
-    assert dir(nextpoll) == ["NextpollError", "ReplayResult", "Scheduler", "policies", "replay"]
+    assert dir(nextpoll) == [
+        *("KeptStudy", "NextpollError", "ReplayResult", "Scheduler"),
+        *("policies", "read_study", "replay"),
+    ]
     assert {"forecast", "static-1h"} <= set(nextpoll.policies())
 
 

@@ -7,9 +7,12 @@ from contextlib import closing
 
 import dagster as dg
 import numpy as np
+import polars as pl
 import pytest
 
+import nextpoll
 from nextpoll.scheduling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.study.tables import STUDY_TABLES
 from nextpoll.times import DAY
 from pipelines.history import purge
 from pipelines.instance import open_instance
@@ -18,7 +21,9 @@ from tests.support.collection import column
 from tests.support.histories import START
 from tests.support.platforms import Clock
 from tests.support.stored_workspace import FOLDER
+from warehouse.study.desks import Desk
 from warehouse.study.plans import read_plan
+from warehouse.study.shelf import Shelf
 
 RELEASES = ["0.1.0"]
 
@@ -61,6 +66,21 @@ def test_a_released_workspace_opens_whole(folder, cli, workspace):
     assert "Valparaiso" in cli("search", "harbour").out
     assert "0 grouped now" in cli("stories").out
     assert cli("lookup", "rotation", "--name", "site").out.startswith("http://127.0.0.1")
+
+
+def test_its_study_is_the_first_kept_one_and_outlives_a_new_snapshot(folder, cli, workspace):
+    report = (workspace.home / "reports/default/index.html").read_bytes()
+    posts = pl.read_parquet(workspace.home / "artifacts/posts/default.parquet")
+
+    Desk(Shelf(workspace, "default")).freeze()
+
+    (row,) = map(json.loads, cli("export", "studies", "--format", "jsonl").out.splitlines())
+    study = nextpoll.read_study(row["study_id"])
+    assert row["live"] and 0 < row["delay_ratio"] == study.metrics["delay_ratio"]
+    assert (study.folder / "index.html").read_bytes() == report
+    assert all(len(study.table(name).columns) for name in STUDY_TABLES)
+    assert study.table("snapshot")["post_id"].equals(posts["post_id"])
+    assert study.table("replay")["policy"].n_unique() == 24
 
 
 def test_its_runs_can_be_read_and_only_the_routine_ones_are_purged(facts, workspace):

@@ -93,7 +93,7 @@ def test_a_single_feed_still_gets_its_replay_comparison_and_the_reason(cli, work
     assert "IndHist" in swept
     assert "of the posts are lost" in printed
     assert "The feeds that wait longest" in html
-    assert html.count("Posts lost") == 4
+    assert html.count(">Posts lost<") == 4
     (feed,) = pl.read_csv(workspace.home / "reports" / "default" / "feeds.csv").to_dicts()
     assert feed["lost_posts"] > 0
     assert feed["timer_delay_seconds"] == pytest.approx(43_200 / feed["polls_per_day"], rel=0.01)

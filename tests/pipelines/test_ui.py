@@ -16,6 +16,7 @@ from pipelines.launch import launch
 from tests.support import wait_until
 from tests.support.histories import generated_posts
 from tests.support.ui import running_ui
+from warehouse.study.plans import read_plan
 
 EDITOR = ".CodeMirror.cm-s-config-editor"
 in_browser = pytest.mark.browser
@@ -121,6 +122,32 @@ def test_figures_in_metadata_are_rounded(ui):
     ratio = event.asset_materialization.metadata["delay_ratio"].value
 
     assert ratio == float(f"{ratio:.3g}")
+
+
+@in_browser
+def test_a_trial_is_made_compared_and_adopted(ui, page):
+    def launched(job, op, **settings):
+        page.goto(f"{job_page(ui, job)}/playground")
+        fill_launchpad(page, op, dataset="mine", **settings)
+        run = run_launched_by(ui, page, page.get_by_role("button", name="Launch Run"))
+        assert run.is_success, ui.errors(run)
+
+    def budget():
+        return read_plan(ui.workspace.artifacts, "mine").budget
+
+    launched("try_study", "run_trial", trial="dear", budget=12)
+    assert budget() == 4
+
+    launched("compare_studies", "compare_kept", studies=["live", "dear"])
+    compared = followed(page, page.get_by_role("link", name="/reports/mine/comparisons/").last)
+    compared.set_viewport_size({"width": 360, "height": 740})
+    assert compared.locator("section tr").all_inner_texts()[1].split() == ["budget", "4", "12"]
+    assert compared.evaluate("[...document.images].filter(each => each.naturalWidth).length") == 2
+    assert compared.evaluate("document.documentElement.scrollWidth") == 360
+
+    launched("adopt_study", "adopt_kept", study="dear")
+    assert budget() == 12
+    expect(page.get_by_text("budget from 4 to 12").last).to_be_visible()
 
 
 @in_browser

@@ -23,6 +23,8 @@ from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
 from warehouse.stories.edits import discard_stories, note_expiry
 from warehouse.stories.groupings import remove_index_files
+from warehouse.study.removal import Removal, remove_from_studies
+from warehouse.study.shelf import Shelf
 from warehouse.tables.collection import raw_responses, search_hits
 from warehouse.tables.feeds import articles, newest_pages, post_versions
 from warehouse.tables.imports import IS_STORED
@@ -44,6 +46,8 @@ def delete_feeds(
     with workspace.database.write() as connection:
         by_key = feeds_as_named(connection, dataset, names)
         lock_dataset(connection, dataset)
+        ids = sa.select(feeds.c.key, feeds.c.feed_id).filter_by(dataset=dataset)
+        feed_ids = [feed_id for key, feed_id in connection.execute(ids) if key in by_key]
         deleted = {
             name: _delete_posts(connection, key, set(post_ids))
             if post_ids
@@ -53,7 +57,7 @@ def delete_feeds(
         mark_changed(connection, dataset)
         forget_post_counts(connection, dataset, by_key)
         discard_stories(connection, dataset)
-    _remove_copies(workspace, dataset, copies)
+    _remove_copies(workspace, dataset, copies, Removal(feed_ids, post_ids))
     return deleted
 
 
@@ -79,7 +83,11 @@ def remove_stale_copies(workspace: Workspace, dataset: str, *, copies: Sequence[
     with workspace.database.read() as connection:
         revision = connection.scalar(sa.select(datasets.c.revision).where(is_stale))
     if revision is not None:
-        _remove_copies(workspace, dataset, copies)
+        erased = sa.select(feeds.c.feed_id, posts.c.post_id).join_from(feeds, posts)
+        erased = erased.where(feeds.c.dataset == dataset, IS_STORED, posts.c.text.is_(None))
+        with workspace.database.read() as connection:
+            withdrawn = connection.execute(erased.where(posts.c.withdrawn_at.is_not(None))).all()
+        _remove_copies(workspace, dataset, copies, Removal.of_text(withdrawn))
         with workspace.database.write() as connection:
             unchanged = datasets.update().where(is_stale, datasets.c.revision == revision)
             connection.execute(unchanged.values(has_stale_copies=False))
@@ -118,6 +126,7 @@ def expire_text(
     expired = {"responses": _expire_responses(workspace.database, before, *responses)}
     with workspace.database.write() as connection:
         lock_dataset(connection, dataset)
+        feed_ids = connection.scalars(chosen.with_only_columns(feeds.c.feed_id)).all()
         expired["posts"] = connection.execute(old_posts.values(BLANKED)).rowcount
         connection.execute(
             post_versions.delete().where(is_old.where(posts.c.key == post_versions.c.post_key))
@@ -128,7 +137,7 @@ def expire_text(
             mark_changed(connection, dataset)
             note_expiry(connection, dataset)
     if expired["posts"]:
-        _remove_copies(workspace, dataset, copies)
+        _remove_copies(workspace, dataset, copies, Removal.of_old_text(feed_ids, before))
     return expired
 
 
@@ -144,8 +153,11 @@ def _expire_responses(database: Database, before: float, *where: sa.ColumnElemen
             return total
 
 
-def _remove_copies(workspace: Workspace, dataset: str, assets: Sequence[str]) -> None:
+def _remove_copies(
+    workspace: Workspace, dataset: str, assets: Sequence[str], removal: Removal
+) -> None:
     """Remove the files that hold the posts' text. The next run of their asset makes them anew."""
+    remove_from_studies(Shelf(workspace, dataset), removal, assets)
     for asset in assets:
         workspace.artifacts.remove(f"{asset}/{dataset}.parquet")
     remove_index_files(workspace, dataset)

@@ -4,8 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from nextpoll.errors import NextpollError
 from nextpoll.scheduling.plan import PollingPlan, from_records, to_records
-from warehouse.artifacts import Artifacts
+from warehouse.artifacts import Artifacts, DamagedArtifactError
 from warehouse.derived import Derived, derived_path, read_derived
 
 
@@ -34,4 +35,7 @@ def read_plan(artifacts: Artifacts, dataset: str) -> PollingPlan | None:
     """Read the dataset's plan, or return None if no study has made one."""
     stored = read_derived(artifacts, "polling_plan", dataset)
     with artifacts.parsing(derived_path("polling_plan", dataset)):
-        return None if stored is None else plan_of(stored)
+        try:
+            return None if stored is None else plan_of(stored)
+        except NextpollError as error:  # A policy of the user's own has gone, or no longer loads.
+            raise DamagedArtifactError(f"The plan of {dataset!r} cannot be used. {error}") from None

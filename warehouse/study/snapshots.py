@@ -3,11 +3,14 @@
 Its columns are ``feed_id, post_id, published_at, first_seen_at, text, time``, and its order is by
 feed, time and id. The text can be many times larger than memory, so it only ever comes in pieces.
 If any post is known to have shown at another time, there is a last column ``visible_at``.
+Its facts have each tag's feeds as ``tags``, and the ``draws`` that pseudonyms carry, if any.
 """
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -17,16 +20,17 @@ from nextpoll.errors import NextpollError
 from nextpoll.posts import is_credible
 from nextpoll.scheduling.histories import with_lag
 from nextpoll.study.lags import polled_lags
+from nextpoll.study.record import SNAPSHOT
 from warehouse.artifacts import Artifacts
 from warehouse.bulk import among, select_frame
 from warehouse.database import Connection, Database
 from warehouse.derived import Derived, derived_path, from_tags, tags_of
+from warehouse.feeds.tags import tag_sizes, tagged_feeds
 from warehouse.polling.polls import PollOutcome
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import poll_log
 from warehouse.tables.posts import feeds, posts
 
-SNAPSHOT_ASSET = "posts"
 _STORED_COLUMNS = ("post_id", "published_at", "first_seen_at")
 _WITHOUT_TEXT = ["feed_id", *_STORED_COLUMNS, "time"]
 _ANY_VISIBLE_AT = pl.selectors.by_name("visible_at", require_all=False)
@@ -48,17 +52,14 @@ class Snapshot(Derived):
         return self.table.with_columns(text=pl.concat(hashes))
 
 
-def freeze_snapshot(database: Database, artifacts: Artifacts, dataset: str) -> Snapshot:
-    """Store the dataset as it is now. The hash follows the posts, not when or how they came."""
-    content = xxh3_128()
-
-    def hashed(rows: pl.DataFrame) -> pl.DataFrame:
-        content.update(rows.drop("first_seen_at").write_csv(include_header=False).encode())
-        return rows
-
-    def origin() -> dict[str, str]:
-        return {"snapshot": content.hexdigest()[:16]}
-
+def freeze_snapshot(
+    database: Database,
+    artifacts: Artifacts,
+    dataset: str,
+    name: str | None = None,
+    draws: Mapping[str, Any] | None = None,
+) -> Snapshot:
+    """Store the dataset as it is now, under its own name or another."""
     with database.read() as connection:
         table = read_snapshot(connection, dataset)
         if table.is_empty():
@@ -66,18 +67,39 @@ def freeze_snapshot(database: Database, artifacts: Artifacts, dataset: str) -> S
                 f"The dataset {dataset!r} has no posts. "
                 "Load some with 'nextpoll import' or 'nextpoll collect', or check --name."
             )
-        artifacts.write_pieces(
-            derived_path(SNAPSHOT_ASSET, dataset),
-            map(hashed, _with_text(connection, table)),
-            lambda: tags_of(Derived(table, origin())),
-        )
-    texts = partial(_texts, artifacts, dataset, origin()["snapshot"])
-    return Snapshot(table.select(*_WITHOUT_TEXT, _ANY_VISIBLE_AT), origin(), texts=texts)
+        tags = {
+            tag: sorted(tagged_feeds(connection, dataset, [tag]).values())
+            for tag in tag_sizes(connection, dataset)
+        }
+        facts = {key: value for key, value in {"tags": tags, "draws": draws}.items() if value}
+        snapshot = write_snapshot(artifacts, name or dataset, _with_text(connection, table), facts)
+    texts = partial(_texts, artifacts, name or dataset, snapshot)
+    table = table.select(*_WITHOUT_TEXT, _ANY_VISIBLE_AT)
+    return Snapshot(table, {"snapshot": snapshot}, facts, texts=texts)
+
+
+def write_snapshot(
+    artifacts: Artifacts, name: str, pieces: Iterable[pl.DataFrame], facts: Mapping[str, Any]
+) -> str:
+    """Store posts and return their hash, which does not follow when or how they came."""
+    content = xxh3_128(json.dumps(facts, sort_keys=True).encode() if facts else b"")
+
+    def hashed(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.select("feed_id", *_STORED_COLUMNS, "text", "time", _ANY_VISIBLE_AT)
+        content.update(rows.drop("first_seen_at").write_csv(include_header=False).encode())
+        return rows
+
+    artifacts.write_pieces(
+        derived_path(SNAPSHOT, name),
+        map(hashed, pieces),
+        lambda: tags_of(Derived(pl.DataFrame(), {"snapshot": content.hexdigest()[:16]}, facts)),
+    )
+    return content.hexdigest()[:16]
 
 
 def open_snapshot(artifacts: Artifacts, dataset: str) -> Snapshot | None:
     """Open the dataset's latest snapshot, or return None if it has none."""
-    path = derived_path(SNAPSHOT_ASSET, dataset)
+    path = derived_path(SNAPSHOT, dataset)
     if not artifacts.exists(path):
         return None
     with artifacts.parsing(path):
@@ -85,7 +107,7 @@ def open_snapshot(artifacts: Artifacts, dataset: str) -> Snapshot | None:
             path, *artifacts.read_tagged_columns(path, [*_WITHOUT_TEXT, "visible_at"])
         )
         texts = partial(_texts, artifacts, dataset, stored.origin["snapshot"])
-    return Snapshot(stored.table, stored.origin, texts=texts)
+    return Snapshot(stored.table, stored.origin, stored.facts, texts=texts)
 
 
 def in_snapshot_order(rows: pl.DataFrame, now: int = 0) -> pl.DataFrame:
@@ -139,12 +161,11 @@ def _with_text(connection: Connection, table: pl.DataFrame) -> Iterator[pl.DataF
         start += count
         wanted = among(connection, posts.c.key, rows.drop_nulls("length")["key"].to_list())
         texts = select_frame(connection, sa.select(posts.c.key, posts.c.text).where(wanted))
-        rows = rows.join(texts, "key", "left", maintain_order="left")
-        yield rows.select("feed_id", *_STORED_COLUMNS, "text", "time", _ANY_VISIBLE_AT)
+        yield rows.join(texts, "key", "left", maintain_order="left")
 
 
 def _texts(artifacts: Artifacts, dataset: str, snapshot: str) -> Iterator[pl.Series]:
-    path = derived_path(SNAPSHOT_ASSET, dataset)
+    path = derived_path(SNAPSHOT, dataset)
     for rows, tags in artifacts.read_pieces(path, ["text"], _PIECE_BYTES):
         if tags["origin"]["snapshot"] != snapshot:
             raise NextpollError(

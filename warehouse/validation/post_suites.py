@@ -130,6 +130,25 @@ def findings_table(findings: list[Finding]) -> pl.DataFrame:
             "passed": finding.passed,
             "message": finding.message,
             "examples": finding.first_examples,
+            "share": finding.count / max(finding.total, 1),
         }
         for finding in findings
     )
+
+
+def finding_records(findings: list[Finding]) -> list[dict[str, Any]]:
+    """Return the findings as plain values, from which a later study restores them."""
+    return [
+        {
+            "counts": [finding.passed, finding.count, finding.total],
+            "examples": finding.examples.cast(pl.String).to_dict(as_series=False),
+        }
+        for finding in findings
+    ]
+
+
+def restored_findings(records: list[dict[str, Any]]) -> list[Finding]:
+    return [
+        Finding(rule, *record["counts"], examples=pl.DataFrame(record["examples"]))  # type: ignore[misc]
+        for rule, record in zip(SNAPSHOT_RULES, records, strict=True)
+    ]

@@ -1,36 +1,55 @@
 """Reports on the twelve published algorithms, in the published terms, and on their sweeps."""
 
 import polars as pl
+from matplotlib.axes import Axes
 
-from nextpoll.reports.charts import PALETTE, duration_ticks, log_ticks, plot
-from nextpoll.reports.page import Chart, Folded, Section, Table
+from nextpoll.reports.charts import ACCENT, MUTED, duration_ticks, legend_below, log_ticks
+from nextpoll.reports.page import Block, Folded, Heading, Panel, Panels, Table, Terms
 from nextpoll.scheduling.metrics import with_qualities
-from nextpoll.scheduling.registry import POLICIES
 from nextpoll.times import duration
 
 _QUARTILES = ("q1", "median", "q3")
+_TERMS = {
+    "RPE": "requests per element, which is the requests spent for each post found.",
+    "Quartiles": "a quarter of the values lie under q1, and three quarters under q3.",
+    "Mode Feeds, mode Elements": "the quartiles of the feeds' own medians, or those over all "
+    "posts and polls.",
+}
 
 
-def section(summaries: pl.DataFrame, feeds: pl.DataFrame, sweeps: pl.DataFrame) -> Section:
-    """Write the section. ``summaries`` and ``feeds`` are of the reported feeds' whole histories."""
+def blocks(summaries: pl.DataFrame, feeds: pl.DataFrame, sweeps: pl.DataFrame) -> list[Block]:
+    """Write this part. ``summaries`` and ``feeds`` are of the reported feeds' whole histories."""
     summaries = with_qualities(summaries)
-    rules = [(policy.name, policy.description) for policy in POLICIES.values()]
-    return Section(
-        "The twelve published algorithms",
-        [
-            "RPE is the requests spent per post found. Quality weighs median delay and median RPE "
-            "equally, and gives the best algorithm 1. Medians hide long waits and wasted polls, "
-            "so the delay ratio stands beside it.",
-            _table(summaries, "feeds", "Mode Feeds: quartiles of the feeds' own medians."),
-            _table(summaries, "elements", "Mode Elements: quartiles over all posts and polls."),
-            _box_chart(feeds, summaries["policy"].to_list()),
-            _sweep_chart(sweeps),
-            Folded(
-                "What each policy does",
-                [Table(pl.DataFrame(rules, ["policy", "interval"], orient="row"))],
-            ),
-        ],
-    )
+    names = summaries["policy"].to_list()
+    boxes = [
+        Panel(
+            "feeds-median-delay",
+            "A feed's median delay",
+            _spread(feeds, names, "median_delay_seconds"),
+            _draw_delays,
+            3.9,
+        ),
+        Panel(
+            "feeds-median-rpe",
+            "A feed's median RPE",
+            _spread(feeds, names, "median_rpe"),
+            _draw_boxes,
+            3.9,
+        ),
+    ]
+    return [
+        Heading("The twelve published algorithms"),
+        Terms(_TERMS),
+        _table(summaries, "feeds", "Mode Feeds."),
+        Folded("The same in mode Elements", [_table(summaries, "elements", "Mode Elements.")]),
+        Panels(boxes, "How feeds differ: quartiles, with whiskers from 5% to 95% of feeds."),
+        Panels(
+            [_sweep_panel(family) for family in sweeps.partition_by("family")],
+            f"Three algorithms at each value of their parameter, on {sweeps['feeds'][0]:,} base "
+            "feeds. M multiplies the age of the newest post, k is the number of posts whose gaps "
+            "are averaged, and θ is the number of posts to wait for.",
+        ),
+    ]
 
 
 def _table(summaries: pl.DataFrame, mode: str, caption: str) -> Table:
@@ -53,34 +72,42 @@ def _table(summaries: pl.DataFrame, mode: str, caption: str) -> Table:
     )
 
 
-def _box_chart(feeds: pl.DataFrame, names: list[str]) -> Chart:
-    with plot(2, height=4.2, sharey=True) as (figure, (delay, rpe)):
-        for axes, column in ((delay, "median_delay_seconds"), (rpe, "median_rpe")):
-            values = [feeds.filter(policy=name)[column].to_numpy() for name in names]
-            axes.boxplot(values, orientation="horizontal", whis=(5, 95), showfliers=False)
-            axes.set_xscale("log")
-        delay.set_yticks(range(1, len(names) + 1), names)
-        delay.invert_yaxis()
-        delay.set_title("A feed's median delay")
-        rpe.set_title("A feed's median RPE")
-        duration_ticks(delay.xaxis, every=2)
-        log_ticks(rpe.xaxis)
-    return Chart(figure, "How feeds differ: quartiles, with whiskers from 5% to 95% of feeds.")
+def _spread(feeds: pl.DataFrame, names: list[str], column: str) -> pl.DataFrame:
+    shares = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
+    parts = {name: pl.col(column).quantile(share, "linear") for name, share in shares.items()}
+    spread = feeds.group_by("policy").agg(**parts)
+    return pl.DataFrame({"policy": names}).join(spread, "policy", maintain_order="left")
 
 
-def _sweep_chart(sweeps: pl.DataFrame) -> Chart:
-    families = sweeps.partition_by("family")
-    count = len(families)
-    with plot(count, 2, height=4.6, sharex="col", sharey="row") as (figure, panels):
-        for upper, lower, family in zip(panels[:count], panels[count:], families, strict=True):
-            for mode in ("feeds", "elements"):
-                label = f"mode {mode.capitalize()}"
-                upper.semilogx(family["value"], family[f"{mode}_quality"], ".-", label=label)
-            lower.loglog(family["value"], family["delay_ratio"], ".-", color=PALETTE[2])
-            lower.set_xlabel(family["family"][0])
-            log_ticks(lower.xaxis)
-        panels[0].set(ylabel="Quality", ylim=(0, 1.05))
-        panels[0].legend()
-        panels[count].set_ylabel("Delay ratio")
-        log_ticks(panels[count].yaxis)
-    return Chart(figure, f"Parameter sweeps on {sweeps['feeds'][0]:,} base feeds.")
+def _draw_boxes(axes: Axes, spread: pl.DataFrame) -> None:
+    names, low, first, median, third, high = spread.get_columns()
+    places = range(len(names))
+    axes.hlines(places, low, high, color=MUTED, lw=1)
+    axes.hlines(places, first, third, color=ACCENT, lw=8)
+    axes.plot(median, places, "|", color="white", ms=8, mew=1.5)
+    axes.set_xscale("log")
+    axes.set_yticks(places, names.to_list(), fontsize=9)
+    axes.invert_yaxis()
+    log_ticks(axes.xaxis, sparse=True)
+
+
+def _draw_delays(axes: Axes, spread: pl.DataFrame) -> None:
+    _draw_boxes(axes, spread)
+    duration_ticks(axes.xaxis, every=2)
+
+
+def _sweep_panel(family: pl.DataFrame) -> Panel:
+    title = family["family"][0]
+    data = family.select("value", "feeds_quality", "elements_quality", "delay_ratio")
+    return Panel(f"sweep-{title.partition(',')[0].split()[-1].lower()}", title, data, _draw_sweep)
+
+
+def _draw_sweep(axes: Axes, family: pl.DataFrame) -> None:
+    values, *lines = family.get_columns()
+    for line, label in zip(
+        lines, ("quality, Feeds", "quality, Elements", "delay ratio"), strict=True
+    ):
+        axes.loglog(values, line, ".-", label=label)
+    log_ticks(axes.xaxis)
+    log_ticks(axes.yaxis)
+    legend_below(axes)

@@ -1,14 +1,16 @@
 """Reports the curve of delay against requests, and the two questions that it answers."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from nextpoll.reports.charts import MUTED, PALETTE, duration_ticks, log_ticks, plot
-from nextpoll.reports.page import Block, Chart, Heading, Section, Table
+from nextpoll.reports.charts import MUTED, duration_ticks, legend_below, log_ticks
+from nextpoll.reports.page import Block, Folded, Heading, Panel, Panels, Section, Table, Terms
 from nextpoll.scheduling.plan import DEFAULT_POLICY
+from nextpoll.scheduling.registry import policy_named
 from nextpoll.study.curve import Curve, delay_for_quotas, quota_for_delays
 from nextpoll.times import DAY, duration
 
@@ -19,12 +21,31 @@ _STATISTICS = {
     "elements_delay_p95_seconds": ("95th percentile of delay", 0.95),
 }
 _MARKERS = "s^vDPX*"
+_SPEND, _MEAN = "polls_per_feed_day", "mean_delay_seconds"
+_CURVE_TERMS = {
+    "Budget, or quota": "the polls that may be spent, per feed and day.",
+    "Price": "the delay that one poll is worth. A policy with a price polls less as that rises, so "
+    "it can keep to any budget and has a curve. A policy without one is a single point.",
+    "Median, 95th percentile": "the delay that half of the posts stay under, and 19 in 20.",
+}
+_TABLE_TERMS = {
+    "Freshness": "the share of the time in which no post is waiting to be found.",
+    "Age": "how long the oldest waiting post has waited, on average over all the time.",
+}
 
 
 def section(curve: Curve, policy: str, feed_count: int) -> Section:
     """Write the section, and answer the two questions for the priced policy ``policy``."""
     own = curve.feeds.filter(policy=policy)
-    blocks: list[Block] = [curve_chart(curve.points)]
+    panels = [curve_panel(curve.points, column, policy) for column in _STATISTICS]
+    fixed = curve.points.filter(~pl.col("priced")).select("policy", _SPEND, _MEAN)
+    unpriced = Panel("unpriced-policies", "The policies without a price", fixed, _draw_fixed, 6)
+    blocks: list[Block] = [
+        Terms(_CURVE_TERMS),
+        Panels(
+            panels, "Delay against requests for every policy. Lower and further left is better."
+        ),
+    ]
     if (drawn := curve.points["feeds"][0]) < (reported := curve.at_budget["feeds"][0]):
         blocks.append(f"The curve is drawn on a random {drawn:,} of the {reported:,} feeds.")
     return Section(
@@ -36,28 +57,37 @@ def section(curve: Curve, policy: str, feed_count: int) -> Section:
             Heading("What quota does this delay need?"),
             _delay_table(quota_for_delays(own), policy, feed_count),
             Heading("Every policy"),
-            "The delay ratio divides a policy's mean delay by that of a fixed timer that makes "
-            "as many requests: 1 is no better than the timer, and 0.5 halves the delay. Policies "
-            "with a price per poll were set to the budget on the base feeds; the others spend "
-            "what their rule says. Intervals hold 95% of 1,000 resamplings of the feeds.",
+            "Policies with a price were set to the budget on the base feeds. The others spend "
+            "what their rule says, so compare them by the delay ratio.",
+            Terms(_TABLE_TERMS),
             policy_table(curve.at_budget, [policy]),
+            Panels([unpriced], "Those below the line have less delay than a fixed timer."),
+            Folded("What each policy does", [_rules_table(curve.at_budget["policy"])]),
         ],
     )
 
 
-def curve_chart(points: pl.DataFrame) -> Chart:
-    with plot(3, height=5.6, width=10.4, sharex=True, sharey=True) as (figure, panels):
-        for axes, (column, (title, share)) in zip(panels, _STATISTICS.items(), strict=True):
-            _draw_panel(axes, points, column, share)
-            axes.set(title=title, xlabel="Polls per feed per day")
-        duration_ticks(panels[0].yaxis)
-        log_ticks(panels[0].xaxis)
-        figure.legend(
-            *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, fontsize=8
-        )
-    return Chart(
-        figure, "Delay against requests for every policy. Lower and further left is better."
-    )
+def curve_panel(points: pl.DataFrame, column: str = _MEAN, leading: str = DEFAULT_POLICY) -> Panel:
+    title, share = _STATISTICS[column]
+    bounds = pl.selectors.by_name(f"{column}_low", f"{column}_high", require_all=False)
+    data = points.select("policy", "priced", _SPEND, column, bounds)
+    data = data.sort(pl.col("policy") != leading, maintain_order=True)
+    name = f"curve-{title.lower().replace(' ', '-')}"
+    return Panel(name, title, data, partial(_draw_curves, column=column, share=share), 4.4)
+
+
+def timer_line(axes: Axes, spends: pl.Series, share: float = 0.5) -> None:
+    """Draw the fixed timer, and label the axes of delay against requests."""
+    span = np.array([spends.min(), spends.max()])
+    axes.loglog(span, share * DAY / span, "--", color=MUTED, lw=1, label="fixed timer")
+    axes.set_xlabel("Polls per feed per day")
+    duration_ticks(axes.yaxis)
+    log_ticks(axes.xaxis)
+
+
+def _rules_table(names: pl.Series) -> Table:
+    rules = [(name, policy_named(name).description) for name in names]
+    return Table(pl.DataFrame(rules, ["policy", "next poll"], orient="row"))
 
 
 def policy_table(at_budget: pl.DataFrame, highlight: Collection[str] = ()) -> Table:
@@ -84,21 +114,24 @@ def policy_table(at_budget: pl.DataFrame, highlight: Collection[str] = ()) -> Ta
     )
 
 
-def _draw_panel(axes: Axes, points: pl.DataFrame, column: str, timer_share: float) -> None:
-    spends = points["polls_per_feed_day"].to_numpy()
-    span = np.array([spends.min(), spends.max()])
-    axes.loglog(span, timer_share * DAY / span, "--", color=MUTED, lw=1, label="fixed timer")
-    curves = points.filter("priced").partition_by("policy")
-    curves.sort(key=lambda own: own["policy"][0] != DEFAULT_POLICY)
-    for rank, own in enumerate(curves):
-        x, label, color = own["polls_per_feed_day"], own["policy"][0], PALETTE[rank]
-        axes.plot(x, own[column], "o-", color=color, ms=3, lw=1.2 if rank else 2.4, label=label)
+def _draw_curves(axes: Axes, points: pl.DataFrame, column: str, share: float) -> None:
+    for rank, own in enumerate(points.filter("priced").partition_by("policy")):
+        x, label = own[_SPEND], own["policy"][0]
+        axes.plot(x, own[column], "o-", ms=3, lw=1.2 if rank else 2.4, label=label)
         if f"{column}_low" in own.columns and rank == 0:
             axes.fill_between(x, own[f"{column}_low"], own[f"{column}_high"], alpha=0.15, lw=0)
-    for rank, row in enumerate(points.filter(~pl.col("priced")).iter_rows(named=True)):
-        style = {"marker": _MARKERS[rank % len(_MARKERS)], "color": PALETTE[3 + rank % 8]}
-        x, y = row["polls_per_feed_day"], row[column]
-        axes.plot(x, y, ls="", ms=4.5, alpha=0.85, label=row["policy"], **style)  # type: ignore[arg-type]
+    fixed = points.filter(~pl.col("priced"))
+    axes.plot(fixed[_SPEND], fixed[column], "s", color=MUTED, ms=3, label="without a price")
+    timer_line(axes, points[_SPEND], share)
+    legend_below(axes, 3)
+
+
+def _draw_fixed(axes: Axes, points: pl.DataFrame) -> None:
+    for rank, (name, spend, delay) in enumerate(points.iter_rows()):
+        axes.plot(spend, delay, _MARKERS[rank % len(_MARKERS)], ms=5, alpha=0.85, label=name)
+    timer_line(axes, points[_SPEND])
+    axes.set_ylabel("Mean delay")
+    legend_below(axes)
 
 
 def _quota_table(read_off: pl.DataFrame, policy: str, feed_count: int) -> Table:

@@ -2,34 +2,52 @@
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 
-from nextpoll.reports.charts import MUTED, heatmap, plot
-from nextpoll.reports.page import Block, Chart, Folded, Heading, Notice, Section, Table
+from nextpoll.reports.charts import MUTED, heatmap, legend_below
+from nextpoll.reports.page import Block, Folded, Heading, Notice, Panel, Panels, Table, Terms
 from nextpoll.scheduling.metrics import PROTOCOLS
 from nextpoll.study.selection import evaluation
 from nextpoll.study.selection.classifiers import MAIN_MODEL, Predictions
 from nextpoll.study.selection.labels import ALGORITHMS
 
+_HEADING = Heading("The classifiers")
+_TERMS = {
+    "Accuracy, top k": "the share of feeds whose best algorithm the classifier ranks first, or "
+    "among its first k.",
+    "Precision, recall, F1": "how often its choice of an algorithm is right, how many of that "
+    "algorithm's feeds it finds, and the harmonic mean of the two. A class is an algorithm.",
+    "Confusion": "the number of feeds, by their best algorithm and the predicted one.",
+    "ROC": "the share of an algorithm's feeds that are found, against the share of the others "
+    "that are taken for them. The area under it is 0.5 for a guess, and 1 at best.",
+}
 
-def section(predictions: Predictions) -> Section:
+
+def blocks(predictions: Predictions) -> list[Block]:
     table = predictions.table
     if table.is_empty():
-        return Section("The classifiers", [Notice(reason) for reason in predictions.skipped])
-    blocks: list[Block] = [overview_table(evaluation.overview(table)), *predictions.skipped]
+        return [_HEADING, *map(Notice, predictions.skipped)]
+    blocks: list[Block] = [_HEADING, Terms(_TERMS), overview_table(evaluation.overview(table))]
+    blocks += predictions.skipped
     for protocol in reversed(PROTOCOLS):
         own = table.filter(protocol=protocol)
-        charts = [confusion_chart(own.filter(model=MAIN_MODEL)), _ranking_chart(own)]
-        title = f"{protocol.capitalize()} protocol"
-        blocks += [Heading(title), *charts] if protocol == "forward" else [Folded(title, charts)]
+        main = own.filter(model=MAIN_MODEL)
+        panels = Panels(
+            [
+                confusion_panel(main, protocol),
+                _top_panel(own, protocol),
+                _roc_panel(main, protocol),
+            ],
+            f"{protocol.capitalize()} protocol. A darker cell is a larger share of its row.",
+        )
+        folded = Folded("The same charts under the published protocol", [panels])
+        blocks.append(panels if protocol == "forward" else folded)
     details: list[Block] = []
     for (protocol, model), own in table.group_by("protocol", "model", maintain_order=True):
-        counts = pl.DataFrame(evaluation.confusion(own).astype(int), ALGORITHMS, orient="row")
+        headings = {"best": "Best \\ predicted", **{name: name for name in ALGORITHMS}}
         details += [
             Table(evaluation.per_class(own), f"{model}, {protocol} protocol."),
-            Table(
-                counts.insert_column(0, pl.Series("label", ALGORITHMS)),
-                columns={"label": "Best \\ predicted", **{name: name for name in ALGORITHMS}},
-            ),
+            Table(_confusion(own), columns=headings),
         ]
     blocks.append(Folded("Precision, recall, F1 and confusion of every model", details))
     if predictions.importance:
@@ -38,7 +56,7 @@ def section(predictions: Predictions) -> Section:
         )
         ranked = Table(groups.sort("share", descending=True), formats={"share": ".0%"})
         blocks.append(Folded("What the forward forest relies on", [ranked]))
-    return Section("The classifiers", blocks)
+    return blocks
 
 
 def overview_table(overview: pl.DataFrame) -> Table:
@@ -47,36 +65,57 @@ def overview_table(overview: pl.DataFrame) -> Table:
     return Table(overview, "Trained on the base feeds and scored on the holdout.", columns)
 
 
-def confusion_chart(predictions: pl.DataFrame) -> Chart:
-    counts = evaluation.confusion(predictions)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    with plot(2, height=4.8, sharey=True) as (figure, panels):
-        for axes, values, form in zip(panels, (counts, shares), (".0f", ".0%"), strict=True):
-            heatmap(axes, values, ALGORITHMS, ALGORITHMS)
-            axes.set_xlabel("Predicted")
-            for row, column in np.argwhere(values):
-                value = values[row, column]
-                color = "white" if value > 0.6 * values.max() else "black"
-                text = format(value, form).rstrip("%")
-                label = axes.text(column, row, text, ha="center", va="center", size=7, color=color)
-                label.set_in_layout(False)
-        panels[0].set(title="Feeds", ylabel="Best in hindsight")
-        panels[1].set_title("Percent of the row")
-    return Chart(figure, f"Confusion matrix of the {MAIN_MODEL}.")
+def _confusion(predictions: pl.DataFrame) -> pl.DataFrame:
+    counts = pl.DataFrame(evaluation.confusion(predictions).astype(int), ALGORITHMS, orient="row")
+    return counts.insert_column(0, pl.Series("best", ALGORITHMS))
 
 
-def _ranking_chart(predictions: pl.DataFrame) -> Chart:
-    curves = evaluation.roc_curves(predictions.filter(model=MAIN_MODEL))
-    with plot(2, height=3.8) as (figure, (top_k, roc)):
-        for own in predictions.partition_by("model"):
-            accuracy = evaluation.top_k_accuracy(own)
-            top_k.plot(range(1, len(accuracy) + 1), accuracy, ".-", label=own["model"][0])
-        top_k.set(title="Top-k accuracy", xlabel="k", ylim=(0, 1.02))
-        top_k.legend()
-        roc.plot([0, 1], [0, 1], "--", color=MUTED, lw=1)
-        for name, (false, true, area) in curves.items():
-            roc.plot(false, true, lw=1.2, label=f"{name} ({area:.2f})")
-        roc.set(title=f"ROC, {MAIN_MODEL}", xlabel="False positives", ylabel="True positives")
-        if curves:
-            roc.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
-    return Chart(figure, "How high the best algorithm ranks, and each class's ROC with its area.")
+def confusion_panel(predictions: pl.DataFrame, protocol: str) -> Panel:
+    def draw(axes: Axes, data: pl.DataFrame) -> None:
+        counts = data.drop("best").to_numpy()
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        heatmap(axes, shares, ALGORITHMS, ALGORITHMS, vmin=0, vmax=1)
+        for row, column in np.argwhere(counts):
+            color, text = (
+                "white" if shares[row, column] > 0.6 else "black",
+                str(counts[row, column]),
+            )
+            label = axes.text(column, row, text, ha="center", va="center", size=8, color=color)
+            label.set_in_layout(False)
+        axes.set(xlabel="Predicted", ylabel="Best in hindsight")
+
+    title = f"Confusion of the {MAIN_MODEL}"
+    return Panel(f"confusion-{protocol}", title, _confusion(predictions), draw, 4.6)
+
+
+def _top_panel(predictions: pl.DataFrame, protocol: str) -> Panel:
+    def draw(axes: Axes, data: pl.DataFrame) -> None:
+        for model in data.columns[1:]:
+            axes.plot(data["k"], data[model], ".-", label=model)
+        axes.set(xlabel="k", ylim=(0, 1.02))
+        legend_below(axes)
+
+    models = predictions.partition_by("model")
+    accuracy = {own["model"][0]: evaluation.top_k_accuracy(own) for own in models}
+    data = pl.DataFrame({"k": range(1, len(ALGORITHMS) + 1), **accuracy})
+    return Panel(f"top-k-{protocol}", "Top-k accuracy", data, draw, 4.6)
+
+
+def _roc_panel(predictions: pl.DataFrame, protocol: str) -> Panel:
+    def draw(axes: Axes, data: pl.DataFrame) -> None:
+        axes.plot([0, 1], [0, 1], "--", color=MUTED, lw=1, label="a guess (0.50)")
+        for own in data.partition_by("algorithm"):
+            label = f"{own['algorithm'][0]} ({own['area'][0]:.2f})"
+            axes.plot(own["false_positives"], own["true_positives"], lw=1.2, label=label)
+        axes.set(xlabel="False positives", ylabel="True positives")
+        legend_below(axes)
+
+    rows = [
+        (name, area, *point)
+        for name, (false, true, area) in evaluation.roc_curves(predictions).items()
+        for point in zip(false.tolist(), true.tolist(), strict=True)
+    ]
+    data = pl.DataFrame(
+        rows, ["algorithm", "area", "false_positives", "true_positives"], orient="row"
+    )
+    return Panel(f"roc-{protocol}", f"ROC of the {MAIN_MODEL}", data, draw, 4.6)

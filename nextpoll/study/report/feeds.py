@@ -12,6 +12,7 @@ from nextpoll.times import DAY, duration
 _NAMED = 10
 _SHARES = {"The quickest tenth": 0.1, "Half": 0.5, "Nine in ten": 0.9, "All": 1.0}
 _ADVICE = (
+    "The objective says which mean a policy makes small. "
     "The objective 'posts' gives the least delay over all posts, so it favours busy feeds. It "
     "suits those who follow the whole stream, as for news or research. The objective 'feeds' "
     "counts each feed alike, however seldom it posts. It suits those who care about every single "

@@ -1,17 +1,20 @@
 """Puts the sections together under the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from nextpoll.reports.page import Block, Facts, Notice, Report, Section, Table
+from nextpoll.plurals import counted
+from nextpoll.reports.page import Block, Facts, Notice, Report, Section, Table, Terms
 from nextpoll.scheduling.histories import Histories
 from nextpoll.scheduling.metrics import per_feed
 from nextpoll.scheduling.plan import DEFAULT_POLICY
+from nextpoll.scheduling.registry import policy_named
 from nextpoll.study.cohort import Study
 from nextpoll.study.curve import Curve
+from nextpoll.study.record import StudyRecord
 from nextpoll.study.report import algorithms, budget, classifiers, plan, rhythm, strategies
 from nextpoll.study.report import feeds as feed_delays
 from nextpoll.study.selection.classifiers import MAIN_MODEL, Predictions
@@ -25,15 +28,46 @@ _PLANNED_COLUMNS = (
     *("posts", "lost_posts", "requests", "polls_per_day"),
     *("mean_delay_seconds", "timer_delay_seconds"),
 )
+# A fault in less of the data than this is listed at the end, and does not open the report.
+_NOTABLE_SHARE = 0.01
+_SAMPLE = (
+    "This is the built-in sample, not your data: CollegeMsg, the message times of a student "
+    "network in 2004. To study your own feeds, run 'nextpoll run FILE'."
+)
+_TERMS = {
+    "Poll, delay": "one request for a feed's new posts, and the time from a post to the poll that "
+    "finds it.",
+    "Fixed timer": "polling every feed at one steady interval.",
+    "Delay ratio": "the mean delay, divided by that of a fixed timer that makes as many requests. "
+    "1 is no better than the timer, and 0.5 halves the delay.",
+    "Held-out feeds": "the 40% of feeds on which the figures are measured. All fitting and "
+    "choosing is done on the other 60%, the base feeds.",
+    "95% interval": "the range that holds a figure in 95% of 1,000 random redraws of the feeds.",
+}
+_PUBLISHED_TERMS = {
+    "Quality": "a score that weighs the median delay and the median requests per post equally, "
+    "and gives the best algorithm 1. Medians hide long waits, so the delay ratio stands beside it.",
+    "Classifier": "a model that predicts a feed's best algorithm from features of its post times.",
+    "Forward protocol": "features come from each feed's first half, and scores from its second. "
+    "This is what you would get.",
+    "Published protocol": "features come from the whole history, which overlaps what is scored.",
+}
+_OVERFLOWS = {
+    "none": "more new posts than that cost nothing",
+    "pages": "more new posts than that cost further requests",
+    "lose": "new posts beyond that are lost",
+}
 
 
 @dataclass(frozen=True)
 class StudyResults:
+    """``warnings`` has what the checks found, each with the share of the data that it is about."""
+
     name: str
     snapshot: str
     study: Study
-    warnings: Sequence[str]
-    skipped: str | None
+    warnings: Mapping[str, float]
+    record: StudyRecord
     decision: Decision
     curve: Curve
     twelve: pl.DataFrame
@@ -106,45 +140,79 @@ def feed_table(results: StudyResults) -> pl.DataFrame:
 
 
 def report(results: StudyResults) -> Report:
-    study, decision, expected = results.study, results.decision, results.decision.expected
-    headline, *more = answer(results)
-    facts = {
-        "Delay ratio": f"{expected['delay_ratio']:.2f}",
-        "Mean delay": duration(expected["mean_delay_seconds"]),
-        "Polls per feed per day": f"{expected['polls_per_feed_day']:.1f}",
-        "Posts scored": f"{expected['posts']:,}",
-    }
-    if study.settings.overflow == "lose":
-        facts["Posts lost"] = f"{expected['lost_share']:.1%}"
-    opening: list[Block] = [headline, Facts(facts), *more]
-    if results.predictions.table.is_empty():
-        opening += map(Notice, results.predictions.skipped)
-    if results.skipped:
-        opening.insert(1, Notice(results.skipped))
-    if results.warnings:
-        opening.append(Notice("The data has faults that may skew this; see 'About this study'."))
-
+    study, decision = results.study, results.decision
     priced = results.curve.at_budget.filter("priced")["policy"]
     leading = decision.strategy if decision.strategy in priced else DEFAULT_POLICY
-    twelve = results.twelve.filter(set=study.reported_set, protocol="published")
     both = study.sets.values()
     feeds = Histories.of({i: t for part in both for i, t in zip(part.feed_ids, part, strict=True)})
+    objective = study.settings.objective
     sections = [
         budget.section(results.curve, leading, len(decision.plan.assigned)),
         feed_delays.section(
-            decision.feeds.filter(set=study.reported_set), expected, study.settings.objective
+            decision.feeds.filter(set=study.reported_set), decision.expected, objective
         ),
-        plan.section(decision),
-        algorithms.section(
-            twelve, results.curve.feeds.filter(pl.col("policy").is_in(ALGORITHMS)), results.sweeps
-        ),
-        strategies.section(results.comparison, results.labels),
-        classifiers.section(results.predictions),
-        rhythm.section(feeds),
+        plan.section(decision, objective),
+        rhythm.section(feeds, study.draws),
+        _published(results),
         _about(results, feeds),
     ]
-    footer = f"Made by nextpoll from snapshot {results.snapshot}. All times are in UTC."
-    return Report(f"When to poll: {results.name}", opening, sections, footer)
+    record = results.record
+    footer = (
+        f"Study {record.study_id}, made on {iso(record.created_at)[:10]} by nextpoll "
+        f"{record.versions['nextpoll']} (code {record.code}) from snapshot {results.snapshot}. "
+        "All times are in UTC."
+    )
+    title = f"When to poll: {results.name}" + (f", {record.label}" if record.label else "")
+    return Report(title, _opening(results), sections, footer)
+
+
+def _opening(results: StudyResults) -> list[Block]:
+    """Say what to use, what that gains and what it costs, and what casts doubt on that."""
+    study, decision, expected = results.study, results.decision, results.decision.expected
+    headline, basis, _ = answer(results)
+    polls, ratio = expected["polls_per_feed_day"], expected["delay_ratio"]
+    is_mixed = decision.strategy == SELECTOR
+    facts = {
+        "Use": "a policy per feed" if is_mixed else decision.strategy,
+        "It gains": f"{1 - ratio:.0%} less delay" if ratio < 0.995 else "nothing here",
+        "It costs, per feed": f"{polls:.1f} polls a day",
+        "Mean delay": duration(expected["mean_delay_seconds"]),
+    }
+    if study.settings.overflow == "lose":
+        facts["Posts lost"] = f"{expected['lost_share']:.1%}"
+    doubts = [_SAMPLE] if results.record.is_sample else []
+    doubts += filter(None, [results.record.skipped])
+    if any(share >= _NOTABLE_SHARE for share in results.warnings.values()):
+        doubts.append("The data has faults that may skew this; see 'About this study'.")
+    count = len(decision.feeds)
+    cost = (
+        f"For the {counted(count, 'feed')} that took part, that is about {polls * count:,.0f} "
+        f"requests a day. The gain is a mean: {expected['slower_feeds_share']:.0%} of the feeds "
+        "wait longer than with the timer."
+    )
+    rule = "" if is_mixed else policy_named(decision.strategy).description
+    policy = "a rule for when to poll a feed next." + (rule and f" {decision.strategy}: {rule}")
+    terms = {"Policy": policy, **_TERMS}
+    return [headline, *map(Notice, doubts), Facts(facts), cost, basis, Terms(terms)]
+
+
+def _published(results: StudyResults) -> Section:
+    twelve = results.twelve.filter(set=results.study.reported_set, protocol="published")
+    feeds = results.curve.feeds.filter(pl.col("policy").is_in(ALGORITHMS))
+    return Section(
+        "The published study",
+        [
+            "This part repeats 'When she posts next?' (2021) on your data, for those who compare "
+            "with the literature. It asks which of twelve simple policies, which it calls "
+            "algorithms, suits each feed. It has a measure of its own, and does not change the "
+            "answer above.",
+            Terms(_PUBLISHED_TERMS),
+            strategies.verdict(results.comparison),
+            *algorithms.blocks(twelve, feeds, results.sweeps),
+            *strategies.blocks(results.comparison, results.labels),
+            *classifiers.blocks(results.predictions),
+        ],
+    )
 
 
 def _lateness(study: Study) -> str:
@@ -168,13 +236,19 @@ def _about(results: StudyResults, feeds: Histories) -> Section:
             f"{iso(feeds.times.max())[:10]}. A feed needs 50 posts, of which the first 30 are "
             f"a warm-up. {len(study.base):,} base feeds serve for fitting, and "
             f"{len(study.holdout):,} are held out for the figures above.",
-            f"Settings: a budget of {settings.budget:.3g} polls per feed per day, a window of "
-            f"{settings.window} posts, overflow '{settings.overflow}', the objective "
-            f"'{settings.objective}' and seed {settings.seed}.",
+            f"Settings: a budget of {settings.budget:.3g} polls per feed per day, the objective "
+            f"'{settings.objective}' and seed {settings.seed}, which decides the split. The source "
+            f"shows a window of {settings.window} posts at a time, and "
+            f"{_OVERFLOWS[settings.overflow]} (overflow '{settings.overflow}').",
+            *(
+                [f"Only feeds with the tags {', '.join(settings.tags)} count."]
+                if settings.tags
+                else []
+            ),
             _lateness(study),
             "The file feeds.csv, beside this page, has a row per feed: the plan's policy, the best "
             "of the twelve, the predicted one, the quality of each, and the feed's delay and polls "
-            "under the plan.",
+            "under the plan. The folder figures has each chart as SVG, beside its data as CSV.",
             *map(Notice, results.warnings),
             Table(results.step_seconds, "Run time per step.", formats={"seconds": ".1f"}),
         ],

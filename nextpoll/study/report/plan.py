@@ -4,7 +4,9 @@ from collections import Counter
 
 import polars as pl
 
-from nextpoll.reports.page import Block, Section, Table
+from nextpoll.reports.page import Block, Section, Table, Terms
+from nextpoll.scheduling.metrics import RATIOS
+from nextpoll.scheduling.policy import Objective
 from nextpoll.study.selection.planning import (
     HINDSIGHT,
     MIN_VALIDATION_FEEDS,
@@ -14,46 +16,54 @@ from nextpoll.study.selection.planning import (
 )
 from nextpoll.times import duration
 
-_SINGLES_SHOWN = 4
+_TITLE = "How the policy was chosen"
+_SHOWN = 5
 
 
-def section(decision: Decision) -> Section:
+def section(decision: Decision, objective: Objective) -> Section:
     counts = Counter(decision.plan.assigned.values()).most_common()
     uses = ", ".join(f"{name} for {count:,}" for name, count in counts)
-    blocks: list[Block] = [f"The live poller will use {uses} feeds."]
-    if "validation" in decision.scores["set"]:
-        blocks.append(
-            f"The strategy '{decision.strategy}' won on validation feeds: a third of the base "
-            "feeds, on which no policy was fitted. The holdout had no say."
-        )
-    else:
-        blocks.append(
+    blocks: list[Block] = [
+        f"The plan, which the poller follows while this study is live, has {uses} feeds."
+    ]
+    if "validation" not in decision.scores["set"]:
+        default = (
             f"That is the default: choosing takes {MIN_VALIDATION_FEEDS} validation feeds, a third "
             "of the base feeds, and this dataset has fewer."
         )
+        return Section(_TITLE, [*blocks, default])
+    terms = {
+        "Validation feeds": "a third of the base feeds, on which no policy was fitted. The "
+        "candidate with the least delay ratio on their later halves wins, if it keeps to the "
+        "budget. The held-out feeds have no say."
+    }
     if SELECTOR in decision.scores["strategy"]:
-        blocks.append(
-            "The loss selector predicts, from the first half of a feed, which policy will have "
-            f"the least delay plus {duration(decision.price)} per poll, the price that spends the "
-            f"budget. It is used only if it beats the best single policy by {SELECTOR_MARGIN:.0%}."
+        terms["Loss selector"] = (
+            "a model that picks a policy for each feed from the feed's first half. It seeks the "
+            f"least delay plus {duration(decision.price)} per poll, the price that spends the "
+            f"budget, and must beat the best single policy by {SELECTOR_MARGIN:.0%}."
         )
-    return Section("The polling plan", [*blocks, scores_table(decision)])
+    return Section(_TITLE, [*blocks, Terms(terms), scores_table(decision, objective)])
 
 
-def scores_table(decision: Decision) -> Table:
-    sets = decision.scores.partition_by("set")
-    ranked = sets[0].sort("delay_ratio", "strategy")["strategy"].to_list()
-    mixed = [name for name in (SELECTOR, HINDSIGHT) if name in ranked]
-    singles = [name for name in ranked if name not in mixed][:_SINGLES_SHOWN]
-    table = pl.DataFrame({"strategy": list(dict.fromkeys([decision.strategy, *singles, *mixed]))})
-    columns = {"strategy": "Strategy"}
-    for scores in sets:
-        name = scores["set"][0]
-        renamed = {"delay_ratio": f"{name}_ratio", "polls_per_feed_day": f"{name}_polls"}
-        own = scores.select("strategy", *renamed).rename(renamed)
-        table = table.join(own, "strategy", "left", maintain_order="left")
-        columns[f"{name}_ratio"] = f"Delay ratio, {name}"
-        columns[f"{name}_polls"] = f"Polls per feed per day, {name}"
-    ratios = {name: ".3f" for name in columns if name.endswith("_ratio")}
-    caption = "The leading strategies, on each feed's later half (forward protocol)."
-    return Table(table, caption, columns, ratios, [decision.strategy])
+def scores_table(decision: Decision, objective: Objective) -> Table:
+    """Show the leading candidates against the chosen one, on the feeds that decided.
+
+    Their own ratios are of other feeds and another period than the answer's, and are left out.
+    """
+    scores = decision.scores.partition_by("set")[0].filter(pl.col("strategy") != HINDSIGHT)
+    ratio, strategy = pl.col(RATIOS[objective]), pl.col("strategy")
+    chosen = strategy == decision.strategy
+    ranked = scores.with_columns(behind=ratio / ratio.filter(chosen).first() - 1)
+    ranked = ranked.sort(~chosen, ratio, strategy)
+    return Table(
+        ranked.filter((pl.int_range(pl.len()) < _SHOWN) | (strategy == SELECTOR)),
+        f"The leading candidates on the {scores['set'][0]} feeds.",
+        {
+            "strategy": "Candidate",
+            "behind": "Delay ratio against the chosen one",
+            "polls_per_feed_day": "Polls per feed per day",
+        },
+        {"behind": lambda share: f"{share:+.1%}" if share else "the same"},
+        [decision.strategy],
+    )

@@ -46,27 +46,47 @@ def export(
             "--pseudonymise", help="Replace the ids and URLs that lead to authors by keyed hashes."
         ),
     ] = False,
+    study: Annotated[
+        str | None,
+        typer.Option(
+            "--study", metavar="STUDY", help="For a study's table: which. Default: the live one."
+        ),
+    ] = None,
 ) -> None:
-    """Write a table, such as posts, feeds or pages."""
+    """Write a table, such as posts, feeds or pages, or one of a study's."""
+    from nextpoll.study.record import LIVE
+    from nextpoll.study.tables import STUDY_TABLES
     from warehouse.exporter import WRITERS, export_batches, format_of, output_file, pseudonym_key
     from warehouse.exports import find_export, table_names
     from warehouse.polling.overrides import find_feeds
+    from warehouse.study.carried import with_draws
+    from warehouse.study.results import exported_table
+    from warehouse.study.shelf import Shelf
     from warehouse.workspace import Workspace
 
     if table is None:
         for known in table_names():
-            print(f"{known:<12} {find_export(known).description}")
+            print(f"{known:<19} {find_export(known).description}")
+        for known, own in STUDY_TABLES.items():
+            print(f"{known:<19} Of a study. {own.description}")
         return
-    wanted = find_export(table)
+    wanted = None if study or table.lower() in STUDY_TABLES else find_export(table)
     named = [*(feeds or ()), *(f"tag:{each}" for each in tag or ())]
-    if named and "feed_id" not in wanted.columns:
+    if named and wanted and "feed_id" not in wanted.columns:
         raise NextpollError(f"The table {table} is not about feeds. Leave out {named[0]!r}.")
     chosen = file_format or format_of(output)
     workspace = Workspace.from_environment()
+    shelf = Shelf(workspace, name)
     key = pseudonym_key(workspace.home) if pseudonymise else None
     with workspace.database.read() as connection:
         feed_ids = set(find_feeds(connection, name, named).values()) if named else None
-        frames = export_batches(connection, wanted, name, key, feed_ids)
+        if wanted:
+            frames = export_batches(connection, wanted, name, key, feed_ids)
+        else:
+            found = shelf.find(study or LIVE)
+            frames = iter([exported_table(shelf, found, table.lower(), key, feed_ids)])
+        if key and table.lower() == "posts":
+            frames = with_draws(shelf, frames, key)
         if output is not None and str(output) not in ("-", "/dev/stdout"):
             with output_file(output) as file:
                 WRITERS[chosen](frames, file)

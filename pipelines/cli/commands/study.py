@@ -1,7 +1,7 @@
 """The command ``run`` does the study, and ``tune`` and ``sweep`` refine it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,7 @@ from pipelines.cli.options import Name
 
 if TYPE_CHECKING:
     from nextpoll.study.options import StudyOptions
+    from pipelines.jobs.study import Outcome
     from warehouse.imports.options import ImportOptions
 
 app = typer.Typer()
@@ -23,21 +24,41 @@ def run(
     options: "StudyOptions",
     reading: "ImportOptions",
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Post histories to import.")
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Post histories to import, or one bundle."),
     ] = None,
     name: Name = DEFAULT_NAME,
+    trial: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LABEL",
+            help="Keep the study under this label, and leave the live plan alone. Settings that "
+            "are not given are the live study's.",
+        ),
+    ] = None,
+    from_study: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="STUDY", help="Start from this study's snapshot and settings."
+        ),
+    ] = None,
 ) -> None:
-    """Find the best way to poll a dataset, and write the report.
+    """Find the best way to poll a dataset, write the report, and make that the live plan.
 
     With no file it studies the dataset's posts, or in a new workspace the built-in sample.
     """
     from pipelines.jobs.study import run_study
+    from warehouse.study.desks import check_label
+    from warehouse.study.shelf import Shelf
+    from warehouse.study.starting import source_among
     from warehouse.workspace import Workspace
 
-    workspace = Workspace.from_environment()
-    if files:
+    workspace, source = Workspace.from_environment(), source_among(files or [], from_study)
+    if trial is not None:
+        check_label(Shelf(workspace, name), trial)
+    if files and not source:
         say(import_files(workspace, name, files, dict(reading)))
-    _print(run_study(workspace, name, options))
+    _print(run_study(workspace, name, options, trial=trial, source=source))
 
 
 @app.command()
@@ -61,6 +82,11 @@ def sweep(name: Name = DEFAULT_NAME) -> None:
     print(f"Report: {metadata_of(result, 'report')['path']}")
 
 
-def _print(report: dict[str, Any]) -> None:
-    headline, *more = report["answer"].splitlines()
-    print(*reversed(more), headline, f"Report: {report['path']}", sep="\n")
+def _print(outcome: "Outcome") -> None:
+    study = outcome.study
+    if study.label:
+        print(f"Kept as the trial {study.label} ({study.study_id}). The live plan is unchanged.")
+    else:
+        say(f"Kept as the study {study.study_id}, with a lasting report: {outcome.kept_report}")
+    headline, *more = study.answer
+    print(*reversed(more), *outcome.notes, headline, f"Report: {outcome.report}", sep="\n")

@@ -96,7 +96,7 @@ def test_classifiers_learn_planted_kinds_and_the_verdict_follows_the_figures(stu
         study, summaries, labels, predictions.with_columns(predicted=pl.lit("static-7d"))
     )
     single = wrong.row(BEST_SINGLE, "forward")["algorithm"]
-    assert f"use the best single one, {single}. The classifier does not win" in verdict(wrong)
+    assert f"the best single one is {single}. The classifier does not win" in verdict(wrong)
 
 
 def test_evaluation_of_known_predictions():
