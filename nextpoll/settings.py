@@ -181,6 +181,12 @@ class StorySettings(GroupingSettings):
     search: Ranking = Ranking()
 
 
+class MonitorSettings(SettingsSection):
+    # Where colleagues reach the web app, for the links in alerts, and where they reach Dagster.
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
+    dagster_url: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
+
+
 class Settings(SettingsSection):
     """The whole file, with a field for each section."""
 
@@ -193,6 +199,7 @@ class Settings(SettingsSection):
     phrases: RevisitSettings = RevisitSettings()
     workers: WorkerSettings = WorkerSettings()
     stories: StorySettings = StorySettings()
+    monitor: MonitorSettings = MonitorSettings()
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,5 @@
 """Runs Dagster's web server and daemon as two child processes that end together."""
 
-import ctypes
 import signal
 import socket
 import subprocess
@@ -14,6 +13,7 @@ import dagster as dg
 from nextpoll.errors import NextpollError
 from pipelines.instance import open_instance
 from pipelines.killed_runs import fail_killed_runs
+from pipelines.monitor.supervisor import ending_with_parent
 from pipelines.partitions import tidy_partitions
 from warehouse.paths import FOLDER_VARIABLE, users_folder
 from warehouse.workspace import Workspace
@@ -27,7 +27,6 @@ load_from:
 _FIRST_PAGE = "locations/nextpoll/jobs/study/playground"
 _STOP_SECONDS = 20
 _SWEEP_SECONDS = 30
-_PR_SET_PDEATHSIG = 1
 
 
 def serve_ui(workspace: Workspace, host: str, port: int) -> None:
@@ -76,15 +75,10 @@ def _start(
         env={**workspace.child_environment(), FOLDER_VARIABLE: str(users_folder())},
         stdout=log,
         stderr=log,
-        preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+        preexec_fn=ending_with_parent(),
     )
     running.callback(_stop, child)
     return child
-
-
-def _end_with_parent() -> None:
-    """End this child with its parent, so that ``kill -9`` leaves no daemon running unseen."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:

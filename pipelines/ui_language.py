@@ -9,6 +9,7 @@ JOBS = {
     "add": ("add_feeds", "sources"),
     "adopt": ("adopt_study", "study"),
     "articles": ("fetch_articles", ""),
+    "backup": ("back_up_workspace", "file"),
     "bands": ("sweep_band", ""),
     "bundle": ("bundle_study", "study"),
     "collect": ("collect", ""),

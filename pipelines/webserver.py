@@ -20,42 +20,16 @@ from dagster_webserver.cli import (
     DEFAULT_POOL_RECYCLE,
 )
 from dagster_webserver.webserver import DagsterWebserver
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount
-from starlette.staticfiles import StaticFiles
 
 from assets.metadata import REPORTS_ROUTE
 from pipelines.instance import open_instance
+from pipelines.web.reports import Reports
 from warehouse.workspace import Workspace
 
 _SCRIPT = Path(__file__).with_name("launchpad.js")
 _LAUNCH_QUERIES = ("LaunchAssetLoaderQuery", "LaunchAssetLoaderJobQuery")
-_HEADERS = {
-    # Reports quote fetched text, and whatever ran a script on the UI's origin could launch runs.
-    "Content-Security-Policy": "sandbox allow-downloads allow-popups; default-src 'none'; "
-    "style-src 'unsafe-inline'; img-src data:",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",  # The next run writes to the same address.
-}
-
-
-class Reports(StaticFiles):
-    """Serves the files under one folder, and lets none of them run a script."""
-
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        super().__init__(directory=folder)
-
-    async def get_response(self, path: str, scope: Any) -> Response:
-        try:
-            response = await super().get_response(path, scope)
-        except HTTPException as error:
-            remedy = "There is no such report. Launch its job again to write it."
-            raise HTTPException(error.status_code, remedy) from None
-        response.headers.update(_HEADERS)
-        return response
 
 
 class _Webserver(DagsterWebserver[Any, Any]):

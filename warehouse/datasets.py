@@ -1,5 +1,7 @@
 """Lists, locks and marks datasets, and adds feeds to them."""
 
+import uuid
+
 import sqlalchemy as sa
 
 from nextpoll.names import checked_name
@@ -54,12 +56,19 @@ def holds_sample(connection: Connection, dataset: str) -> bool:
     return bool(connection.scalar(any_one) == SAMPLE_PLATFORM)
 
 
+def outdate_index(connection: Connection, dataset: str) -> None:
+    """Have the search index built again, after a change to posts that it cannot follow."""
+    ours = datasets.update().where(datasets.c.name == dataset)
+    connection.execute(ours.values(index_token=uuid.uuid4().hex))
+
+
 def drop_sample(connection: Connection, dataset: str) -> bool:
     """Remove the built-in sample before a user's own feeds arrive; say whether it was there."""
     sample = feeds.delete().where(feeds.c.dataset == dataset, feeds.c.platform == SAMPLE_PLATFORM)
     if not holds_sample(connection, dataset):
         return False
     connection.execute(sample)
+    outdate_index(connection, dataset)
     mark_changed(connection, dataset)
     return True
 

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -25,8 +25,13 @@ def scratch_folder(purpose: str) -> Iterator[Path]:
     """Make a private temporary folder, after removing the abandoned ones of the same purpose."""
     with temporary_place() as parent:
         remove_abandoned(parent.glob(f"nextpoll-{purpose}-*{PARTIAL}"))
-        with _in_use(parent / f"nextpoll-{purpose}-files", lambda new: new.mkdir(0o700)) as folder:
+        with folder_in_use(parent / f"nextpoll-{purpose}-files") as folder:
             yield folder
+
+
+def folder_in_use(path: Path) -> AbstractContextManager[Path]:
+    """Make a private temporary folder, whose name is that of ``path`` with ``PARTIAL``."""
+    return _in_use(path, lambda new: new.mkdir(0o700))
 
 
 @contextmanager

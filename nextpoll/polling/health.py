@@ -4,7 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nextpoll.holds import CLOCK_SLACK_SECONDS
+from nextpoll.plurals import counted
 from nextpoll.times import duration, iso
+
+# A feed keeps failing once so many polls in a row have failed.
+FAILURES_OF_NOTE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +97,16 @@ class Health:
     articles: Mapping[str, int] = field(default_factory=dict)
     noted_count: int = 0
     noted: Sequence[Noted] = ()
+    # How many of the failing feeds have failed ``FAILURES_OF_NOTE`` times in a row.
+    keep_failing: int = 0
+
+    @property
+    def trouble(self) -> str | None:
+        """Say what is amiss although collection may be running."""
+        if not self.keep_failing:
+            return None
+        keep = "keeps" if self.keep_failing == 1 else "keep"
+        return f"{counted(self.keep_failing, 'feed')} {keep} failing."
 
     @property
     def measured_delay_seconds(self) -> float | None:

@@ -26,9 +26,10 @@ def health_text(health: Health, stoppage: str | None) -> str:
     states = ", ".join(f"{count:,} {state}" for state, count in health.feeds_by_state.items())
     running = f"{health.pollers} running" if health.pollers else "none running"
     measured, predicted = health.measured_delay_seconds, health.predicted_delay_seconds
+    running_well = f"degraded. {health.trouble}" if health.trouble else "ok"
     facts: list[Sequence[object]] = [
         ("Dataset", health.dataset),
-        ("Health", f"stopped. {stoppage}" if stoppage else "ok"),
+        ("Health", f"stopped. {stoppage}" if stoppage else running_well),
         ("Feeds", states + (f"; {health.pushed:,} pushed by a hub" if health.pushed else "")),
         ("Pollers", f"{running}; {counted(health.due, 'feed')} due"),
         ("Last poll", _when(health.succeeded_at, now)),

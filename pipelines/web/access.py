@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import os
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from nextpoll.errors import NextpollError
 
 TOKEN_VARIABLE = "NEXTPOLL_TOKEN"
+READ_TOKEN_VARIABLE = "NEXTPOLL_READ_TOKEN"
 MIN_TOKEN_LENGTH = 16
 
 _HEADERS = {
@@ -40,25 +42,36 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def check_token(host: str, token: str | None) -> None:
-    """Refuse to listen on ``host`` with a token that would not protect it."""
+def tokens_for(host: str) -> tuple[str | None, str | None]:
+    """Return the token and the one that can only read, unless they would not protect ``host``."""
+    names = TOKEN_VARIABLE, READ_TOKEN_VARIABLE
+    token, read_token = (os.environ.get(name, "").strip() or None for name in names)
     if token is None and not is_loopback(host):
         raise NextpollError(
             f"Other machines could reach {host!r}, so the app needs a token. Set {TOKEN_VARIABLE} "
             f"to a secret of {MIN_TOKEN_LENGTH} characters or more, or leave out --host."
         )
-    if token is not None and len(token) < MIN_TOKEN_LENGTH:
+    for name, secret in zip(names, (token, read_token), strict=True):
+        if secret is not None and len(secret) < MIN_TOKEN_LENGTH:
+            raise NextpollError(
+                f"{name} is short enough to guess. Use {MIN_TOKEN_LENGTH} characters or more."
+            )
+    if read_token is not None and token in (None, read_token):
         raise NextpollError(
-            f"{TOKEN_VARIABLE} is short enough to guess. Use {MIN_TOKEN_LENGTH} characters or more."
+            f"{READ_TOKEN_VARIABLE} would keep nobody from making changes. "
+            f"Set {TOKEN_VARIABLE} too, to another secret."
         )
+    return token, read_token
 
 
 class AccessGuard:
     """This middleware refuses a request before its body is read or its path is known."""
 
-    def __init__(self, app: ASGIApp, token: str | None, public: Sequence[BaseRoute]) -> None:
+    def __init__(
+        self, app: ASGIApp, token: str | None, read_token: str | None, public: Sequence[BaseRoute]
+    ) -> None:
         self._app = app
-        self._token = token
+        self._token, self._read_token = token, read_token
         self._public = public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -66,7 +79,8 @@ class AccessGuard:
             await self._app(scope, receive, send)
             return
         public = any(route.matches(scope)[0] is Match.FULL for route in self._public)
-        scope.setdefault("state", {})["public"] = public
+        only_reads = _presents(Headers(scope=scope), self._read_token)
+        scope.setdefault("state", {}).update(public=public, can_change=not only_reads)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -85,14 +99,17 @@ class AccessGuard:
                 f"or through a proxy, start 'nextpoll serve' with {TOKEN_VARIABLE} set.",
                 403,
             )
-        if self._token is not None and not hmac.compare_digest(
-            _presented_token(headers), self._token.encode()
-        ):
+        only_reads = _presents(headers, self._read_token)
+        if self._token is not None and not (only_reads or _presents(headers, self._token)):
             return PlainTextResponse(
                 f"Sign in with any user name and {TOKEN_VARIABLE} as the password, "
                 "or send it as a bearer token.",
                 401,
                 {"WWW-Authenticate": 'Basic realm="nextpoll", charset="UTF-8"'},
+            )
+        if method not in ("GET", "HEAD") and only_reads:
+            return PlainTextResponse(
+                f"This token can only read. To make changes, use {TOKEN_VARIABLE}.", 403
             )
         if method not in ("GET", "HEAD") and _is_cross_origin(headers):
             return PlainTextResponse("Another site may not post here. Use nextpoll's pages.", 403)
@@ -106,6 +123,10 @@ def _is_local(headers: Headers) -> bool:
     except ValueError:
         return False
     return is_loopback(host) and not any(name in headers for name in _PROXY_HEADERS)
+
+
+def _presents(headers: Headers, token: str | None) -> bool:
+    return token is not None and hmac.compare_digest(_presented_token(headers), token.encode())
 
 
 def _presented_token(headers: Headers) -> bytes:

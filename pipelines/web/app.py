@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-import socket
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -13,17 +12,20 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from nextpoll.errors import NextpollError
 from pipelines.web import routes
 from pipelines.web.access import AccessGuard
 from pipelines.web.errors import explain_errors
+from pipelines.web.reports import Reports
 from warehouse.workspace import Workspace
 
 MAX_BODY_BYTES = 32 * 2**20
 
 
 def create_app(
-    workspace: Workspace, token: str | None = None, modules: Sequence[ModuleType] | None = None
+    workspace: Workspace,
+    token: str | None = None,
+    modules: Sequence[ModuleType] | None = None,
+    read_token: str | None = None,
 ) -> FastAPI:
     features = _discovered() if modules is None else modules
 
@@ -38,30 +40,12 @@ def create_app(
     for router in (*declared("public_router"), *declared("router")):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.mount("/reports", Reports(workspace.home / "reports"))
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     explain_errors(app)
     public = [route for router in declared("public_router") for route in router.routes]
-    app.add_middleware(AccessGuard, token=token, public=public)
+    app.add_middleware(AccessGuard, token=token, read_token=read_token, public=public)
     return app
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise NextpollError(
-            f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port."
-        ) from None
-    # Inherited by each connection, which would otherwise stall 40 ms between head and body.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def server(app: FastAPI) -> uvicorn.Server:

@@ -14,6 +14,7 @@ SHORTEST_SECRET = 6
 
 _SECRET_VARIABLE = re.compile(
     r"(NEXTPOLL|MASTODON|BLUESKY|YOUTUBE|X|FACEBOOK)_.*(TOKEN|KEY|SECRET|PASSWORD|WEBHOOK).*"
+    r"|NEXTPOLL_CHANNEL_.*"
 )
 _IN_QUERY = re.compile(
     rf"((?:[?&]|\\u0026)(?:{'|'.join(sorted(CREDENTIAL_PARAMETERS))})=)(?!\$\{{)[^&#\s\"'<>\\]+",

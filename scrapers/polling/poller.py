@@ -33,6 +33,7 @@ from warehouse.artifacts import DamagedArtifactError
 from warehouse.database import Connection
 from warehouse.errors import UnstorableError
 from warehouse.holders import this_process
+from warehouse.monitor.totals import note_sizes
 from warehouse.polling import pollers, polls, schedules
 from warehouse.polling.schedules import Watched
 from warehouse.study.plans import read_plan
@@ -128,7 +129,9 @@ class Poller:
             polls.forget_polls(connection, dataset, now - int(self._settings.keep_poll_days * DAY))
             servers.forget_old(connection, now)
             self._spider.guard.allow(hosts.hosts_allowed(connection, dataset))
-            return schedules.platform_sizes(connection, dataset)
+            sizes = schedules.platform_sizes(connection, dataset)
+            note_sizes(connection, dataset, sizes, now)
+            return sizes
 
         sizes = await self._writer.write(tidy)
         try:

@@ -24,6 +24,7 @@ from scrapers.polling.policies import Policies
 from scrapers.polling.walk import PollWalk
 from scrapers.polling.websub import hub_and_topic
 from warehouse.database import Connection, storable
+from warehouse.monitor.totals import note_error
 from warehouse.polling import polls, schedules
 from warehouse.polling.polls import LogEntry, PollOutcome
 from warehouse.polling.schedules import Watched
@@ -220,6 +221,7 @@ class PollRecorder:
         schedule, now = feed.schedule, attempt.at
         message = storable(redact(str(error))) or ""
         self._log.append(LogEntry.of(schedule, now, PollOutcome.FAILED))
+        note_error(self._connection, schedule.feed_key, message, now)
         self._recorded.counts.update(requests=1)
         may_be_outage = (
             isinstance(error, FetchError)

@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from pipelines.web.app import address, create_app, listen, server
+from pipelines.web.addresses import address, listen
+from pipelines.web.app import create_app, server
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ from warehouse.errors import DiskFullError
 from warehouse.holders import lease_holds, this_process
 from warehouse.reading.sources import Warn
 from warehouse.tables.imports import imported_files, skipped_rows, unfinished_import
+from warehouse.tables.monitor import imported_spans
 from warehouse.tables.posts import datasets, feeds, posts
 
 TURN_SECONDS = 1.0
@@ -45,6 +46,7 @@ class HiddenImport:
         self._database = database
         self._dataset: str = row.dataset
         self._token: str = row.token
+        self._first_key: int = row.first_hidden_key
         self._next_key: int = row.first_hidden_key
         self._transaction = ExitStack()
         self._connection: Connection | None = None
@@ -83,6 +85,9 @@ class HiddenImport:
         if not is_sqlite(connection):  # Unlike setval, this is undone if the commit fails.
             sequence = connection.scalar(sa.select(_POST_SEQUENCE))
             connection.exec_driver_sql(f"ALTER SEQUENCE {sequence} RESTART WITH {self._next_key}")
+        if self._next_key > self._first_key:
+            span = {"first_key": self._first_key, "last_key": self._next_key - 1}
+            connection.execute(imported_spans.insert().values(span))
         beyond = self._next_key + _KEYS_LEFT_FOR_OTHERS
         connection.execute(
             unfinished_import.update().values(

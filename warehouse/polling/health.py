@@ -7,7 +7,16 @@ import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
 from nextpoll.holds import CLOCK_SLACK_SECONDS
-from nextpoll.polling.health import Failing, FeedStatus, Gap, Health, HeldServer, Noted, PlatformDay
+from nextpoll.polling.health import (
+    FAILURES_OF_NOTE,
+    Failing,
+    FeedStatus,
+    Gap,
+    Health,
+    HeldServer,
+    Noted,
+    PlatformDay,
+)
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, WEEK, iso
 from warehouse.artifacts import DamagedArtifactError
@@ -43,6 +52,20 @@ _WHY_NOT = {
 
 # A feed that no poller has seen yet has been due since it was added.
 NEXT_POLL_AT = sa.case((IS_POLLED, sa.func.coalesce(schedules.c.next_poll_at, feeds.c.added_at)))
+# Failures that our own network may have caused do not raise ``failures``, but are in the log.
+_FAILED_SINCE_SUCCESS = (
+    sa.select(sa.func.count())
+    .where(poll_log.c.feed_key == schedules.c.feed_key)
+    .where(poll_log.c.outcome == PollOutcome.FAILED.value)
+    .where(poll_log.c.polled_at >= sa.func.coalesce(schedules.c.succeeded_at, 0))
+    .correlate(schedules)
+    .scalar_subquery()
+)
+KEEPS_FAILING = sa.case(
+    (schedules.c.failures >= FAILURES_OF_NOTE, sa.true()),
+    (schedules.c.failures > 0, _FAILED_SINCE_SUCCESS >= FAILURES_OF_NOTE),
+    else_=sa.false(),
+)
 
 
 def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
@@ -63,6 +86,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             sa.func.count().filter(now >= NEXT_POLL_AT).label("due"),
             sa.func.count().filter(schedules.c.pushed_until > now).label("pushed"),
             sa.func.count().filter(schedules.c.failures > 0).label("failing_count"),
+            sa.func.count().filter(KEEPS_FAILING).label("keep_failing"),
             sa.func.min(NEXT_POLL_AT).label("next_poll_at"),
             sa.func.max(schedules.c.succeeded_at).label("succeeded_at"),
         )

@@ -1,6 +1,7 @@
 """What a poll reads and writes besides the schedule: known posts, memories, logs and budgets."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from enum import StrEnum
 from operator import attrgetter
@@ -8,17 +9,23 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from nextpoll.monitor.savings import DayTotals
 from nextpoll.polling.schedule import Schedule
 from nextpoll.posts import Post
 from nextpoll.scheduling.budget import Budget
 from nextpoll.scheduling.memory import Memory
+from nextpoll.times import DAY
 from warehouse.database import Connection, insert_rows, record_from, upsert
+from warehouse.monitor.totals import add_totals, forget_errors
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import gaps, policy_memories, poll_budgets, poll_log
 from warehouse.tables.posts import posts
 
 _MEMORY_FIELDS = [field.name for field in fields(Memory)]
 _memory_values = attrgetter(*_MEMORY_FIELDS)
+_without_feed = attrgetter(
+    "platform", "polled_at", "outcome", "new_posts", "timed_posts", "delay_seconds"
+)
 
 
 class PollOutcome(StrEnum):
@@ -78,13 +85,34 @@ def save_memories(connection: Connection, memories: Mapping[int, Memory]) -> Non
 
 
 def log_polls(connection: Connection, entries: Iterable[LogEntry]) -> None:
-    insert_rows(connection, poll_log, LogEntry._fields, list(entries))
+    """Log requests of one dataset, and add them to its daily totals."""
+    if logged := list(entries):
+        insert_rows(connection, poll_log, LogEntry._fields, logged)
+        add_totals(connection, logged[0].dataset, _summed(logged))
+
+
+def _summed(entries: Iterable[LogEntry]) -> Iterator[DayTotals]:
+    # The entries of a batch are mostly alike but for their feed, and are counted at once.
+    days: dict[tuple[str, int], DayTotals] = {}
+    alike = Counter(map(_without_feed, entries))
+    for (platform, at, outcome, new, timed, delay), count in alike.items():
+        day_at = at // DAY * DAY
+        if not (day := days.get((platform, day_at))):
+            day = days[platform, day_at] = DayTotals(platform, day_at, at, at)
+        day.first_at, day.last_at = min(day.first_at, at), max(day.last_at, at)
+        day.requests += count * (outcome != PollOutcome.PUSHED)
+        day.failed += count * (outcome == PollOutcome.FAILED)
+        day.new_posts += count * new
+        day.timed_posts += count * timed
+        day.delay_seconds += count * delay
+    return iter(days.values())
 
 
 def forget_polls(connection: Connection, dataset: str, before: int) -> None:
     connection.execute(
         poll_log.delete().filter_by(dataset=dataset).where(poll_log.c.polled_at < before)
     )
+    forget_errors(connection, dataset, before)
 
 
 def record_gap(

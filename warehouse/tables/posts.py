@@ -12,6 +12,8 @@ datasets = sa.Table(
     sa.Column("revision", sa.BigInteger, nullable=False, server_default="0"),
     # Text was erased from the warehouse, and the files derived from it are yet to be removed.
     sa.Column("has_stale_copies", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Names the search index. A new one has it built again, on every machine.
+    sa.Column("index_token", sa.Text, nullable=False, server_default=""),
 )
 
 profiles = sa.Table(

@@ -1,7 +1,6 @@
 """The command ``serve`` starts the web app."""
 
 import contextlib
-import os
 from typing import Annotated
 
 import typer
@@ -16,16 +15,16 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
 ) -> None:
-    """Start the web app: labelling, stories, phrase indexes and the WebSub callback."""
-    from pipelines.web.access import TOKEN_VARIABLE, check_token
-    from pipelines.web.app import address, create_app, listen, server
+    """Start the web app alone: the monitor, stories, labelling and the WebSub callback."""
+    from pipelines.web.access import tokens_for
+    from pipelines.web.addresses import address, listen
+    from pipelines.web.app import create_app, server
     from warehouse.workspace import Workspace
 
-    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
-    check_token(host, token)
+    token, read_token = tokens_for(host)
     with contextlib.closing(Workspace.from_environment()) as workspace:
         _ = workspace.database  # A warehouse that cannot be opened is reported now, not per page.
-        web_app = create_app(workspace, token)
+        web_app = create_app(workspace, token, read_token=read_token)
         with listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
             print(f"Serving {address(listener)}/ (Ctrl+C stops it)", flush=True)
             server(web_app).run([listener])

@@ -6,13 +6,15 @@ import requests
 from fastapi import APIRouter, Request
 
 from nextpoll.errors import NextpollError
-from pipelines.web.app import MAX_BODY_BYTES, listen
+from pipelines.web.addresses import listen
+from pipelines.web.app import MAX_BODY_BYTES
 from pipelines.web.pages import MenuEntry, web_url
 from pipelines.web.routes import home
 from tests.support.web import serving
 from warehouse.workspace import Workspace
 
 TOKEN = "a-long-enough-token"
+READ_TOKEN = "one-that-only-reads"
 HTML = {"Accept": "text/html"}
 
 notes = SimpleNamespace(
@@ -43,7 +45,7 @@ def local(tmp_path_factory):
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("home"))
-    with serving(workspace, modules=[home, notes], token=TOKEN) as url:
+    with serving(workspace, modules=[home, notes], token=TOKEN, read_token=READ_TOKEN) as url:
         yield url
 
 
@@ -114,6 +116,13 @@ def test_token_opens_the_app_under_any_name_but_not_to_other_origins(guarded):
     assert requests.post(f"{guarded}/notes", headers=foreign).status_code == 403
 
 
+def test_the_second_token_can_only_read(guarded):
+    assert requests.get(guarded, auth=("anyone", READ_TOKEN)).ok
+    refused = requests.post(f"{guarded}/notes", headers={"Authorization": f"Bearer {READ_TOKEN}"})
+    assert (refused.status_code, refused.text[:24]) == (403, "This token can only read")
+    assert requests.post(f"{guarded}/notes", auth=("anyone", TOKEN)).ok
+
+
 def test_oversized_body_is_refused(local):
     assert requests.post(f"{local}/callback", data=bytes(MAX_BODY_BYTES + 1)).status_code == 413
 
@@ -131,6 +140,8 @@ def test_serve_explains_what_keeps_it_from_starting(cli, monkeypatch):
     assert "Set NEXTPOLL_TOKEN" in cli("serve", "--host", "0.0.0.0", status=1).err
     with listen("127.0.0.1", 0) as taken:
         assert "already in use" in cli("serve", "--port", taken.getsockname()[1], status=1).err
+    monkeypatch.setenv("NEXTPOLL_READ_TOKEN", READ_TOKEN)
+    assert "Set NEXTPOLL_TOKEN too" in cli("serve", status=1).err
     monkeypatch.setenv("NEXTPOLL_TOKEN", "short")
     assert "16 characters" in cli("serve", status=1).err
 

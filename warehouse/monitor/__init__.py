@@ -1,0 +1,1 @@
+"""What the monitor reads and keeps: the search index, totals, alerts and backups."""
