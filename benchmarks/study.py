@@ -2,6 +2,7 @@
 
 python -m benchmarks.study real POSTS.csv --window 200
 python -m benchmarks.study scale
+python -m benchmarks.study trial POSTS.csv --window 200
 """
 
 import argparse
@@ -33,17 +34,22 @@ def timed(work):
     return time.perf_counter() - start
 
 
+def run(home, *arguments):
+    """Seconds and use of resources of one ``nextpoll run``."""
+    command = [sys.executable, "-m", "pipelines.cli", "run", *map(str, arguments)]
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        command, env={**os.environ, "NEXTPOLL_HOME": home}, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, "nextpoll run failed"
+    return time.perf_counter() - start, usage
+
+
 def whole_job(file, window):
     """Seconds, peak gigabytes and seconds per step of ``nextpoll run`` in a new workspace."""
     with tempfile.TemporaryDirectory() as home:
-        command = [sys.executable, "-m", "pipelines.cli", "run", file, "--window", str(window)]
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            command, env={**os.environ, "NEXTPOLL_HOME": home}, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        assert status == 0, "nextpoll run failed"
+        seconds, usage = run(home, file, "--window", window)
         with open_instance(Workspace(Path(home))) as instance:
             steps = dict(step_seconds(instance, "default").iter_rows())
     print("  steps:", ", ".join(f"{name} {spent:.1f}" for name, spent in steps.items()))
@@ -81,6 +87,16 @@ def real(file, window):
     )
 
 
+def trial(file, window):
+    warm_up()
+    with tempfile.TemporaryDirectory() as home:
+        runs = [run(home, file, "--window", window), run(home, "--trial", "cheap", "--budget", 2)]
+    clock = [seconds for seconds, _ in runs]
+    processor = [usage.ru_utime + usage.ru_stime for _, usage in runs]
+    for unit, (first, second) in {"s": clock, "CPU s": processor}.items():
+        print(f"First study {first:.0f} {unit}; trial {second:.0f} {unit}; {second / first:.2f}x")
+
+
 def scale(feeds):
     warm_up()
     times = []
@@ -97,10 +113,11 @@ def scale(feeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
-    on_file = commands.add_parser("real", help="On a file of posts.")
-    on_file.add_argument("file", type=Path)
-    on_file.add_argument("--window", type=int, default=50)
-    on_file.set_defaults(run=real)
+    for work, text in {real: "On a file of posts.", trial: "A trial after a study."}.items():
+        on_file = commands.add_parser(work.__name__, help=text)
+        on_file.add_argument("file", type=Path)
+        on_file.add_argument("--window", type=int, default=50)
+        on_file.set_defaults(run=work)
     generated = commands.add_parser("scale", help="On generated feeds, and on a tenth of them.")
     generated.add_argument("--feeds", type=int, default=13_000)
     generated.set_defaults(run=scale)

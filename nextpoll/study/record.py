@@ -25,7 +25,8 @@ class StudyRecord:
     ``options`` are as they were given, and ``settings`` as they were understood. ``policies`` has
     the format of each policy beyond the shipped ones. ``tables`` has the key of each table's file,
     by its asset or by ``replay/POLICY``. ``plan`` is the plan's digest, and ``metrics`` are its
-    figures on the holdout. ``removed`` says what ``delete`` or ``expire`` has taken out since.
+    figures on the holdout. ``removed`` says what ``delete`` or ``expire`` has taken out since,
+    and ``lacks_posts`` whether that was more than text.
     """
 
     study_id: str
@@ -47,6 +48,7 @@ class StudyRecord:
     metrics: Mapping[str, float] = field(default_factory=dict)
     answer: Sequence[str] = ()
     removed: str | None = None
+    lacks_posts: bool = False
 
     @property
     def title(self) -> str:

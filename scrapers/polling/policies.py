@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 
+from nextpoll.errors import NextpollError
 from nextpoll.polling.terms import Terms
 from nextpoll.scheduling.budget import Budget
 from nextpoll.scheduling.memory import compile_step
@@ -37,16 +38,23 @@ class Policies:
 
     def of(self, feed: Watched) -> Policy:
         assigned = self._plan.assigned.get(feed.feed_id) if self._plan else None
+        return self.named(feed.schedule.fixed_policy or assigned or DEFAULT_POLICY, feed)
+
+    def named(self, name: str, feed: Watched) -> Policy:
         page_size = self._adapters.get(feed.schedule.platform, feed.base_url).page_size
-        return self._sized(feed.schedule.fixed_policy or assigned or DEFAULT_POLICY, page_size)
+        return self._sized(name, page_size)
 
     def _with_page_size(self, name: str, page_size: int) -> Policy:
         policy = self._terms.named(name)
         return policy if self._plan else replace(policy, window=page_size)
 
     def compile_for(self, feeds: Iterable[Watched]) -> None:
-        for policy in set(map(self.of, feeds)):
-            compile_step(policy)
+        compiled = cache(compile_step)
+        for feed in feeds:
+            try:
+                compiled(self.of(feed))
+            except NextpollError:  # A user's own policy is at fault, which its step will report.
+                compiled(self.named(DEFAULT_POLICY, feed))
 
     def budget(self, platform: str, stored: Budget | None) -> Budget:
         """Return the stored budget, or a new one, at the present target and within the quota."""

@@ -8,9 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from nextpoll.arrays import Ints
+from nextpoll.errors import NextpollError
 from nextpoll.polling.outages import Reachability
 from nextpoll.posts import FeedState, Post
 from nextpoll.scheduling.memory import NO_TIMES, Memory, activity_times, posts_per_day, stated_times
+from nextpoll.scheduling.plan import DEFAULT_POLICY
+from nextpoll.scheduling.policy import Policy
 from nextpoll.settings import PollSettings
 from nextpoll.times import HOUR, WEEK, iso
 from scrapers.fetching.credentials import redact
@@ -284,8 +287,15 @@ class PollRecorder:
 
     def _step(self, feed: Watched, new: Sequence[Post], now: int) -> int:
         """Returns the interval that the feed's policy asks for, and keeps the policy's state."""
+        try:
+            return self._step_of(self._policies.of(feed), feed, new, now)
+        except NextpollError as error:  # A policy of the user's own has failed, or has gone.
+            self._recorded.warnings.append(f"{error} Meanwhile, {DEFAULT_POLICY} takes its place.")
+            return self._step_of(self._policies.named(DEFAULT_POLICY, feed), feed, new, now)
+
+    def _step_of(self, policy: Policy, feed: Watched, new: Sequence[Post], now: int) -> int:
         schedule, key = feed.schedule, feed.schedule.feed_key
-        policy, memory = self._policies.of(feed), self._memories.get(key)
+        memory = self._memories.get(key)
         dates = [(post.published_at, now) for post in new]
         count = (schedule.post_count or 0) + len(new)
         if not memory or not memory.suits(policy):

@@ -34,11 +34,15 @@ def write_bundle(
     shelf: Shelf, study: StudyRecord, path: Path, key: bytes | None, with_text: bool
 ) -> str:
     """Write the bundle, with pseudonyms if there is a key, and say what it holds."""
-    if study.removed or SNAPSHOT not in study.tables:
+    if study.lacks_posts or SNAPSHOT not in study.tables:
         cause = study.removed or "Its posts are no longer there."
         raise NextpollError(
             f"Nobody could repeat the study {study.title}. {cause} Make a new one with "
             "'nextpoll run', and bundle that."
+        )
+    if with_text and study.removed:
+        raise NextpollError(
+            f"The study {study.title} has no text left. {study.removed} Leave out --with-text."
         )
     snapshot = shelf.read(SNAPSHOT, study.tables[SNAPSHOT])
     assert isinstance(snapshot, Snapshot)

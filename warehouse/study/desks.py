@@ -156,10 +156,11 @@ class Draft(Desk):
 
     def take_snapshot(self, snapshot: str) -> None:
         """Give the snapshot that was written under the study's id its lasting name."""
-        written = derived_path(SNAPSHOT, self.study_id)
+        written, lasting = (derived_path(SNAPSHOT, key) for key in (self.study_id, snapshot))
         with self.shelf.lock:
             self.note({SNAPSHOT: snapshot}, snapshot=snapshot)
-            self.shelf.files.link(written, derived_path(SNAPSHOT, snapshot))
+            if not self.shelf.files.exists(lasting):  # Else it is a kept study's, and stays.
+                self.shelf.files.link(written, lasting)
             self.shelf.files.remove(written)
 
     def policy_names(self, given: Sequence[str]) -> list[str]:

@@ -113,7 +113,8 @@ def _scrubbed(
         elif asset not in (SNAPSHOT, *copies) and (table := read_derived(shelf.files, asset, key)):
             tables[name] = f"removed-{digest(key)}"
             write_derived(shelf.files, asset, tables[name], _scrub(table, removal, gone))
-    return replace(study, tables=tables, removed=removal.note())
+    lacks_posts = study.lacks_posts or bool(removal.feeds)
+    return replace(study, tables=tables, removed=removal.note(), lacks_posts=lacks_posts)
 
 
 def _scrub_own_tables(

@@ -8,6 +8,7 @@ import io
 import json
 import re
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 
 import dagster as dg
@@ -26,9 +27,9 @@ from pipelines.instance import open_instance
 from pipelines.jobs import study as jobs
 from pipelines.launch import launch
 from tests.support.blogs import Blog, Blogs
-from tests.support.histories import feed_times, generated_posts
+from tests.support.histories import START, feed_times, generated_posts
 from tests.support.platforms import Clock
-from tests.support.polling import configure, follow, poll_times
+from tests.support.polling import configure, follow, poll, poll_times, schedule_of
 from warehouse.study.bundles import MANIFEST, POSTS, TEXT, Bundle
 from warehouse.study.desks import drafting, new_record
 from warehouse.study.plans import read_plan
@@ -79,7 +80,9 @@ def test_a_trial_shares_what_it_can_and_is_compared_adopted_and_forgotten(studie
     assert not re.search("Validating|Replaying ttl|Training|Sweeping", tried.err)
     assert len(list(studied.home.glob("artifacts/studies/default/posts/*"))) == 1
     cheap = nextpoll.read_study("cheap")
-    assert [cheap.settings[name] for name in ("budget", "window", "seed")] == [2, 20, 3]
+    inherited = {"window": 20, "seed": 3, "lag_seconds": 120, "objective": "feeds"}
+    assert cheap.settings.items() >= {"budget": 2, **inherited}.items()
+    assert set(cheap.table("polling_plan")["feed_id"]) == set(map(FEED, range(36)))
     assert cheap.table("curve_points").filter(policy="forecast")["polls_per_feed_day"].max() > 18
     assert [(row["label"], row["live"]) for row in listed(cli)] == [(None, True), ("cheap", False)]
     with open_instance(studied) as instance:
@@ -134,6 +137,7 @@ def test_two_studies_at_once_keep_apart_and_an_old_one_is_repeated(
     assert inner[0].study.snapshot != first["snapshot"]
     (change,) = inner[0].notes
     assert re.search("budget from 6 to 24, window from 20 to 50, seed from 3 to 0", change)
+    assert "objective from feeds to posts, tags from quokka to none, lag from 2 min" in change
     assert "budget from 24 to 6" in repeated.out
     assert [(row["budget"], row["live"]) for row in listed(cli)] == [(24, False), (6, True)]
     assert len(list(studied.home.glob("reports/default/studies/*"))) == 2
@@ -169,7 +173,7 @@ def test_a_bundle_with_pseudonyms_gives_equal_tables_elsewhere(studied, cli, tmp
 
     with zipfile.ZipFile(bundle) as archive:
         content = b"".join(map(archive.read, archive.namelist()))
-    assert not re.search(rb"author|status\d|zyzzyva", content)
+    assert not re.search(rb"(?i)author|status\d|zyzzyva|quokka", content)
     assert "All 14 tables of results equal the bundle's." in repeated
     assert all("random forest with text, XGBoost with text" in each for each in (said, repeated))
     assert {name: cli("export", name).out for name in names} == {n: theirs[n] for n in names}
@@ -177,6 +181,7 @@ def test_a_bundle_with_pseudonyms_gives_equal_tables_elsewhere(studied, cli, tmp
         row for row in theirs["classifiers"].splitlines() if "with text" not in row
     ]
     assert [row["live"] for row in listed(cli)] == [True]
+    assert nextpoll.read_study().table("snapshot")["visible_at"].count() == 36 * 56 // 5 + 1
 
     shelf = Shelf(Workspace.from_environment(), "default")
     forged = changed(
@@ -214,8 +219,9 @@ def test_a_bundle_with_text_has_the_snapshot_and_runs_and_unpacks_nothing(studie
 
     assert (study.label, study.policies, study.options["policies"]) == ("bundle-1", {}, [])
     assert warnings == ["The policy 'theirs' is not set up here, and is left out."]
-    assert snapshot.table.drop("post_id").equals(original.table.drop("post_id"))
-    assert pl.concat(snapshot.texts()).equals(pl.concat(original.texts()))
+    tagged = original.table["feed_id"] != FEED(36)
+    assert snapshot.table.drop("post_id").equals(original.table.filter(tagged).drop("post_id"))
+    assert pl.concat(snapshot.texts()).equals(pl.concat(original.texts()).filter(tagged))
     assert not list(tmp_path.parent.rglob("out.txt"))
 
 
@@ -227,7 +233,7 @@ def test_a_damaged_or_oversized_bundle_is_refused_in_a_line(studied, cli, tmp_pa
         "'places.0' is not valid": with_manifest(places=[[1]]),
         "damaged": {MANIFEST: lambda _: b"[" * 100_000},
         "other columns": {POSTS: lambda _: b"a,b\n"},
-        "a row is not valid": {POSTS: lambda old: old + b"36,1,1,1\n"},
+        "a row is not valid": {POSTS: lambda old: old + b"36,1,1,1,1\n"},
         "do not match": {TEXT: lambda old: old + b"null\n"},
         "text.jsonl .* damaged": {TEXT: lambda old: b"{}" + old[old.index(b"\n") :]},
         "unpacks to more than": {TEXT: lambda _: bytes(100_000_000)},
@@ -243,7 +249,7 @@ def test_a_damaged_or_oversized_bundle_is_refused_in_a_line(studied, cli, tmp_pa
 
 
 def test_a_pseudonymised_export_keeps_the_split(studied, cli, tmp_path):
-    cli("export", "posts", "--pseudonymise", "--output", posts := tmp_path / "posts.csv")
+    cli("export", "posts", "--tag", "quokka", "--pseudonymise", "-o", posts := tmp_path / "a.csv")
     expected = pl.read_csv(io.StringIO(cli("export", "feed_split", "--pseudonymise").out))
 
     cli("import", posts, "--name", "copy")
@@ -264,6 +270,8 @@ def test_deleting_and_expiring_reach_kept_studies(studied, cli, tmp_path):
 
     cli("expire", "--days", 0)
     assert files_holding(studied, "zyzzyva") == []
+    assert "without text" in cli("bundle", "live", "-o", bundle := tmp_path / "a.zip").out
+    assert "no text left" in cli("bundle", "live", "-o", bundle, "--with-text", status=1).err
 
     assert len(files_holding(studied, f"feed{named}<")) > 50
     shelf = Shelf(studied, "default")
@@ -277,12 +285,14 @@ def test_deleting_and_expiring_reach_kept_studies(studied, cli, tmp_path):
     cli("delete", FEED(other), "--post", f"status{56 * other}")
     assert files_holding(studied, f'"status{56 * other}"') == []
     study = nextpoll.read_study()
-    assert study.table("feed_split")["posts"].sum() == len(study.table("snapshot")) == 35 * 56 - 1
+    assert (
+        study.table("feed_split")["posts"].sum() == len(study.table("snapshot")) - 56 == 35 * 56 - 1
+    )
     assert listed(cli) == [first]
     assert len(read_plan(studied.artifacts, "default").assigned) == 35
-    assert "Nobody could" in cli("bundle", "live", "-o", tmp_path / "a.zip", status=1).err
+    assert "Nobody could" in cli("bundle", "live", "-o", bundle, status=1).err
     with started(shelf, StudyOptions(), None, "live", (warnings := []).append) as draft:
-        assert len(draft.freeze().table) == 35 * 56 - 1
+        assert len(draft.freeze().table) == 36 * 56 - 1
     assert "may not come out as it did" in warnings[0]
 
 
@@ -290,13 +300,13 @@ def test_the_manuals_policy_is_replayed_studied_and_polled(studied, cli):
     code, settings = re.findall(r"```\w+\n(.*?)```", MANUAL.partition("## Your own")[2], re.S)[:2]
     (studied.home / "mine.py").write_text(code)
     configure(studied, f"{settings}[polling]\nkeep_poll_days = 10000")
-    posts = nextpoll.read_study().table("snapshot")
+    posts = nextpoll.read_study().table("snapshot").filter(pl.col("feed_id") != FEED(36))
 
     cli("run", "--trial", "mine", "--policy", "static-30m")
 
     study = nextpoll.read_study("mine")
     exec(code, scope := {})
-    replayed = nextpoll.replay(posts, scope["backoff"], window=20).feeds
+    replayed = nextpoll.replay(posts, scope["backoff"], window=20, lag=timedelta(minutes=2)).feeds
     studied_feeds = study.table("replay").filter(policy="backoff", protocol="published")
     assert replayed["feed_id", "requests"].equals(
         studied_feeds["feed_id", "requests"].sort("feed_id")
@@ -314,6 +324,21 @@ def test_the_manuals_policy_is_replayed_studied_and_polled(studied, cli):
     expected = replayed_times(policy_named("backoff"), times)
     assert poll_times(studied)["blog"] == expected[expected <= end].tolist()
     assert len(poll_times(studied)["blog"]) > 8
+
+
+def test_the_poller_outlives_a_policy_that_fails_or_has_gone(workspace, cli):
+    (file := workspace.home / "mine.py").write_text("def faulty(posts):\n    return posts[99]")
+    configure(workspace, '[study]\npolicies = ["mine.py:faulty"]')
+    with Blogs({"blog": Blog([START - DAY])}, clock := Clock(START)) as server:
+        server.watched_in(workspace)
+        cli("override", server.address("blog"), "--policy", "faulty")
+        poll(workspace, clock)
+        file.unlink()
+        clock.now += DAY
+        poll(workspace, clock, everything=True)
+
+    assert poll_times(workspace)["blog"] == [START, START + DAY]
+    assert schedule_of(workspace, "blog").policy == "forecast"
 
 
 def test_the_report_has_one_answer_its_figures_as_files_and_reads_on_a_phone(studied_home, page):
