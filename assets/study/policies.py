@@ -18,7 +18,7 @@ from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.registry import POLICIES, policy_named
 from nextpoll.study.record import TUNING
 from warehouse.derived import Derived
-from warehouse.study.shelf import suits
+from warehouse.study.shelf import FITS, suits
 
 
 @study_asset("replay", "numba", holds_text=False)
@@ -49,8 +49,12 @@ def fitted_policies(
     full = desk.read(TUNING)
     tuned = policies_of(full) if full and suits(full, study.settings.seed) else {}
     names = [*POLICIES, *desk.policy_names(feed_split.facts["config"].get("policies", ()))]
+    earlier = desk.read(FITS)
+    fits = policies_of(earlier) if earlier else {n: study.fitted(p) for n, p in POLICIES.items()}
+    desk.write(FITS, _stored(list(fits.values()), feed_split))
+    ready = fits | tuned
     policies = [
-        study.prepared(tuned.get(name) or policy_named(name), fit=name not in tuned)
+        study.prepared(ready.get(name) or policy_named(name), fit=name not in ready)
         for name in names
     ]
     stored = _stored(policies, feed_split)

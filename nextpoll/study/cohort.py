@@ -111,12 +111,18 @@ class Study:
     def fitting(self) -> Histories:
         return self.base.only(set(self.base.feed_ids) - set(self.validation_ids))
 
+    def fitted(self, policy: Policy) -> Policy:
+        """Fit the policy on a sample of the base feeds. The budget plays no part in that."""
+        if policy.fit is None:
+            return policy
+        return policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, self.draws))
+
     def prepared(self, policy: Policy, *, fit: bool = True) -> Policy:
-        """Fit the policy on a sample of the base feeds, and price it for the budget on one."""
+        """Fit the policy, and price it for the budget on a sample of the base feeds."""
         settings = self.settings
         policy = replace(policy, window=settings.window, objective=settings.objective)
-        if fit and policy.fit:
-            policy = policy.fitted(bounded_sample(self.fitting, _FITTING_DAYS, self.draws))
+        if fit:
+            policy = self.fitted(policy)
         if policy.priced:
             sample, budget = self._pricing
             policy = priced(policy, sample, budget, overflow=settings.overflow)

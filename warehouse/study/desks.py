@@ -16,7 +16,7 @@ from warehouse.datasets import holds_sample
 from warehouse.derived import Derived, derived_path, digest, read_derived, write_derived
 from warehouse.holders import this_process
 from warehouse.study.carried import read_draws
-from warehouse.study.shelf import FIGURES, PLAN, STUDY_ASSETS, Shelf, concluded, new_study_id
+from warehouse.study.shelf import PLAN, SAVED_WORK, STUDY_ASSETS, Shelf, concluded, new_study_id
 from warehouse.study.skipped import skipped_notice
 from warehouse.study.snapshots import Snapshot, freeze_snapshot, open_snapshot
 from warehouse.validation.post_suites import SNAPSHOT_RULES
@@ -24,7 +24,7 @@ from warehouse.validation.post_suites import SNAPSHOT_RULES
 # No budget and no further policy changes these, so a trial at another takes them as they are.
 _SHARED = (
     *("parameter_sweeps", "optimum_labels", "feed_features", "classifiers"),
-    *("strategy_comparison", FIGURES),
+    *("strategy_comparison", *SAVED_WORK),
 )
 _NOT_SHARED = ("budget", "total_budget", "policies")
 
@@ -46,7 +46,7 @@ class Desk:
         return open_snapshot(files, key) if asset == SNAPSHOT else read_derived(files, asset, key)
 
     def write(self, asset: str, derived: Derived) -> None:
-        if asset != FIGURES:
+        if asset not in SAVED_WORK:
             self.shelf.open()
             write_derived(self.shelf.workspace.artifacts, asset, self.dataset, derived)
 
@@ -176,7 +176,7 @@ class Draft(Desk):
         """Put the finished study on the shelf. ``replays`` has each policy's inputs."""
         with self.shelf.lock:
             study = self.record()
-            tables = {name: self._place(name)[1] for name in (*STUDY_ASSETS, FIGURES)}
+            tables = {name: self._place(name)[1] for name in (*STUDY_ASSETS, *SAVED_WORK)}
             tables |= {f"replay/{name}": f"{study.snapshot}-{key}" for name, key in replays.items()}
             study = concluded(study, self.shelf.read(PLAN, tables[PLAN]))
             kept = replace(

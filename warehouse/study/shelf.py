@@ -32,6 +32,9 @@ from warehouse.workspace import Workspace
 
 PLAN = "polling_plan"
 FIGURES = "figures"
+FITS = "fits"
+# These are no assets. They only spare a later study of the snapshot some work.
+SAVED_WORK = (FIGURES, FITS)
 STUDY_ASSETS = (
     *(SNAPSHOT, "validation", "feed_split", "fitted_policies", "parameter_sweeps"),
     *("optimum_labels", "feed_features", "classifiers", "strategy_comparison", "budget_curve"),
@@ -238,7 +241,7 @@ class Shelf(Catalog):
                 for name, key in study.tables.items()
             }
             spared = tuple(filter(None, (n for s in running for n in (s.study_id, s.snapshot))))
-            for asset in (*STUDY_ASSETS, TUNING, FIGURES, "replay"):
+            for asset in (*STUDY_ASSETS, *SAVED_WORK, TUNING, "replay"):
                 for name in self.files.names(asset):
                     if f"{asset}/{name}" not in needed and not name.startswith(spared):
                         self.files.remove(f"{asset}/{name}")

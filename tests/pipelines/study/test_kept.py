@@ -70,8 +70,11 @@ def files_holding(workspace, word):
     return [path for path in paths if path.is_file() and word in content(path)]
 
 
-def test_a_trial_shares_what_it_can_and_is_compared_adopted_and_forgotten(studied, cli):
+def test_a_trial_shares_what_it_can_and_is_compared_adopted_and_forgotten(
+    studied, cli, monkeypatch
+):
     before, (first,) = live_files(studied), listed(cli)
+    monkeypatch.setattr("nextpoll.scheduling.policy.Policy.fitted", None)
 
     tried = cli("run", "--trial", "cheap", "--budget", 2)
 
@@ -137,7 +140,7 @@ def test_two_studies_at_once_keep_apart_and_an_old_one_is_repeated(
     assert inner[0].study.snapshot != first["snapshot"]
     (change,) = inner[0].notes
     assert re.search("budget from 6 to 24, window from 20 to 50, seed from 3 to 0", change)
-    assert "objective from feeds to posts, tags from quokka to none, lag from 2 min" in change
+    assert "objective from feeds to posts, tags from quokka to none, lag from 2m to none" in change
     assert "budget from 24 to 6" in repeated.out
     assert [(row["budget"], row["live"]) for row in listed(cli)] == [(24, False), (6, True)]
     assert len(list(studied.home.glob("reports/default/studies/*"))) == 2
