@@ -201,8 +201,12 @@ class Hosts:
         """Wait until some host has answered since the failure, and say if none did at first."""
         if not self._has_witnesses:
             return False
-        # Neither a long hold nor a run that has had no answer at all is worth waiting for.
-        is_hopeful = self._answered_at > -math.inf and not isinstance(answer, HeldError)
+        # Only a host that has answered in this run, and is not under a long hold, is waited for.
+        held = host if isinstance(answer, HeldError) else None
+        is_hopeful = any(
+            other.answered_at > _BEFORE_THIS_RUN and other is not held and not other.refusal
+            for other in self._known.values()
+        )
         cause = f"it answers {answer.status}" if isinstance(answer, Response) else answer
         if len(self._known) > 1:
             await asyncio.sleep(min(RETRY_PAUSES_SECONDS, default=0))  # Others' answers will do.

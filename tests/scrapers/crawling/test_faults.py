@@ -126,6 +126,22 @@ def test_a_pass_that_resumes_asks_again_for_what_failed(workspace):
     assert is_whole(workspace, site)
 
 
+def test_a_held_host_does_not_stop_a_crawl_that_meets_a_short_outage(workspace):
+    def refuse(request):
+        if request.path == "/robots.txt":
+            return Response(status=404)
+        wait_until(lambda: len(site.requests) == 2)
+        time.sleep(0.3)  # The site's home page arrives meanwhile.
+        failing(site, None, range(5))
+        return Response(status=429, headers={"Retry-After": 3600})
+
+    with serve_pages(SITE) as site, serve_pages({}) as held:
+        held.respond = refuse
+        sample(workspace, site.url, held.url, strategy="multi-seed")
+
+    assert is_whole(workspace, site)
+
+
 def test_pages_that_are_refused_for_a_while_are_all_fetched(workspace):
     with serve_pages(SITE) as site:
         failing(site, Response(status=429, headers={"Retry-After": 0}), range(5, 35))
