@@ -13,6 +13,7 @@ import typer
 from nextpoll.errors import users_mistake
 from nextpoll.terminal import say
 from pipelines.cli import commands
+from pipelines.cli.tasks import GroupedByTask
 
 
 def _print_version(wanted: bool) -> None:
@@ -34,13 +35,10 @@ def _root(
     """
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    if arguments is None:
-        # The process is ours. Python would search the libraries for garbage again and again as
-        # they load, and once more at the exit, which is a quarter of a short command's time.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
+def application() -> typer.Typer:
+    """Gather the commands of every module in ``pipelines.cli.commands``."""
     app = typer.Typer(
+        cls=GroupedByTask,
         callback=_root,
         no_args_is_help=True,
         add_completion=False,
@@ -50,8 +48,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     for module in pkgutil.iter_modules(commands.__path__):
         app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        # The process is ours. Python would search the libraries for garbage again and again as
+        # they load, and once more at the exit, which is a quarter of a short command's time.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="nextpoll")
+        application()(arguments, prog_name="nextpoll")
     except Exception as error:
         if not (mistake := users_mistake(error)):
             raise

@@ -12,4 +12,6 @@ Name = Annotated[
         "--name", metavar="NAME", callback=checked_name, help="The dataset, crawl, site or topic."
     ),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
