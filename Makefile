@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Without compiled bytecode, every command starts two to three times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run ui test lint format
+.PHONY: setup run ui test lint format reference
 
 setup: .venv/.ready
 
@@ -28,6 +28,9 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+reference: setup
+	$(BIN)/python -m docs.reference
 
 $(UV):
 	$(PYTHON) -m venv .tools

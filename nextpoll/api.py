@@ -41,7 +41,25 @@ _ISO_FORMS = [
 
 @dataclass(frozen=True, eq=False)
 class ReplayResult:
-    """The outcome of a replay: ``metrics`` for all eligible feeds, and a row each in ``feeds``."""
+    """The outcome of a replay: ``metrics`` for all eligible feeds, and a row each in ``feeds``.
+
+    ``feeds`` has the columns ``feed_id``, ``posts``, ``lost_posts``, ``requests``,
+    ``median_delay_seconds``, ``median_rpe``, ``mean_delay_seconds`` and ``polls_per_day``.
+
+    Metrics:
+        feeds, posts, lost_posts, requests: The counts after each feed's set-up poll.
+        delay_ratio, mean_delay_seconds, polls_per_feed_day: The main results. Each has a 95%
+            interval over feeds, in keys that end in ``_low`` and ``_high``.
+        lost_share: The share of all posts that was lost.
+        feed_delay_ratio: The delay ratio with each feed counted alike.
+        slower_feeds_share: The share of feeds that wait longer than under the timer.
+        freshness: The share of time in which a feed has no unseen post.
+        age_seconds: The mean age of the oldest unseen post.
+        MODE_delay_PART_seconds, MODE_rpe_PART: Quantiles of delay and of requests per post.
+            ``MODE`` is ``feeds`` or ``elements``, and ``PART`` is ``q1``, ``median``, ``q3`` or
+            ``p95``.
+        price_seconds: The delay that one poll is worth, for a policy that has a price.
+    """
 
     metrics: dict[str, float]
     feeds: pl.DataFrame
@@ -92,8 +110,9 @@ def replay(
             Without them, the price is the one that spends the budget on ``posts``.
         overflow: What a poll that finds more than ``window`` posts costs: ``"none"``, further
             ``"pages"``, or the posts that it would ``"lose"``.
-        weights: How much the delay of some feeds counts, for a policy that has a price. Others 1.
-        longest: The longest interval allowed, for all feeds or for some.
+        weights: How much the delay of some feeds counts, for a policy that has a price.
+            Other feeds have the weight 1.
+        longest: The longest interval allowed, for all feeds or for some. By default it is 7 days.
         lag: How late the posts that have no ``visible_at`` show, for all feeds or for some.
         objective: Whether to minimise the mean delay over ``"posts"`` or over ``"feeds"``.
         progress: Is told how far training has come.

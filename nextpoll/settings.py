@@ -35,19 +35,35 @@ class SettingsSection(BaseModel):
 
 
 class HostSettings(SettingsSection):
-    delay_seconds: NonNegativeFloat | None = None
-    user_agent: str | None = Field(default=None, pattern=r"^[ -~]+$")
+    delay_seconds: NonNegativeFloat | None = Field(
+        default=None, description="Replaces the usual delay for this host."
+    )
+    user_agent: str | None = Field(
+        default=None,
+        pattern=r"^[ -~]+$",
+        description="Replaces the usual user agent for this host.",
+    )
 
 
 class FetchSettings(SettingsSection):
-    delay_seconds: NonNegativeFloat = 1
-    timeout_seconds: PositiveFloat = 30
-    max_megabytes: PositiveInt = 32
-    max_redirects: PositiveInt = 10
-    allow_private: list[str] = []
-    # A URL or mail address for the user agent, where site owners can reach the operator.
-    contact: str = Field(default="", pattern=r"^[ -~]*$")
-    # By host, or by host and port.
+    delay_seconds: NonNegativeFloat = Field(
+        default=1, description="The time between requests to one server, when --delay is not given."
+    )
+    timeout_seconds: PositiveFloat = Field(
+        default=30, description="The longest time for a whole response."
+    )
+    max_megabytes: PositiveInt = Field(
+        default=32, description="The largest response, both before and after decompression."
+    )
+    max_redirects: PositiveInt = Field(default=10, description="The most redirects in a row.")
+    allow_private: list[str] = Field(
+        default=[], description="Hosts and networks with private addresses that may be fetched."
+    )
+    contact: str = Field(
+        default="",
+        pattern=r"^[ -~]*$",
+        description="A URL or mail address for the user agent, so that site owners can reach you.",
+    )
     hosts: dict[Annotated[str, Field(pattern=r"^[^\s/@*]+$")], HostSettings] = {}
 
     @property
@@ -57,37 +73,90 @@ class FetchSettings(SettingsSection):
 
 
 class PollSettings(SettingsSection):
-    budget: PollsPerFeedDay | None = None
-    budgets: dict[Platform, PollsPerFeedDay] = {}
-    hold_budget: bool = True
-    objective: Literal["posts", "feeds"] | None = None
-    max_pages: PositiveInt = 100
-    overlap_hours: NonNegativeFloat = 24
-    max_cache_hours: NonNegativeFloat = 24
-    stall_minutes: PositiveFloat = 60
-    keep_poll_days: PositiveFloat = 14
-    keep_run_days: PositiveFloat = 7
+    budget: PollsPerFeedDay | None = Field(
+        default=None,
+        description="Requests per feed per day. By default it is the plan's, or 6 without a plan.",
+    )
+    budgets: dict[Platform, PollsPerFeedDay] = Field(
+        default={}, description="The budgets of single platforms, such as { web = 12, x = 2 }."
+    )
+    hold_budget: bool = Field(
+        default=True,
+        description="Adjust the price of a poll to hold the budget. If false, it stays fixed.",
+    )
+    objective: Literal["posts", "feeds"] | None = Field(
+        default=None,
+        description="The mean delay to minimise. By default it is the plan's, or else posts.",
+    )
+    max_pages: PositiveInt = Field(default=100, description="The most pages that one poll reads.")
+    overlap_hours: NonNegativeFloat = Field(
+        default=24,
+        description="How far an unconditional poll reads back, to find posts that appeared late.",
+    )
+    max_cache_hours: NonNegativeFloat = Field(
+        default=24,
+        description="The longest cache lifetime or ttl that is honoured. 0 ignores them.",
+    )
+    stall_minutes: PositiveFloat = Field(
+        default=60,
+        description="Collection counts as stopped when no poll has succeeded for this long.",
+    )
+    keep_poll_days: PositiveFloat = Field(
+        default=14, description="How long the log of requests is kept."
+    )
+    keep_run_days: PositiveFloat = Field(
+        default=7, description="How long Dagster's automatic runs are kept."
+    )
 
-    callback_url: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
-    safety_net_hours: PositiveFloat = 12
-    youtube_hub: str = "https://pubsubhubbub.appspot.com/subscribe"
-    youtube_topic: str = "https://www.youtube.com/xml/feeds/videos.xml?channel_id={channel_id}"
+    callback_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^\s?#]+$",
+        description="The address at which hubs reach the web app. Setting it switches push on.",
+    )
+    safety_net_hours: PositiveFloat = Field(
+        default=12,
+        description="The shortest interval between polls of a feed whose posts are pushed.",
+    )
+    youtube_hub: str = Field(
+        default="https://pubsubhubbub.appspot.com/subscribe",
+        description="The hub that pushes YouTube's channels.",
+    )
+    youtube_topic: str = Field(
+        default="https://www.youtube.com/xml/feeds/videos.xml?channel_id={channel_id}",
+        description="A channel's topic at that hub.",
+    )
 
 
 class PlatformSettings(SettingsSection):
-    base_url: str | None = None
-    # Requests per window, by bucket. These bind even where the server allows more.
-    limits: dict[str, PositiveInt] = {}
-    max_requests: NonNegativeInt | None = None
-    max_dollars: NonNegativeFloat | None = None
-    cap_period: Literal["day", "month", "ever"] = "month"
+    base_url: str | None = Field(
+        default=None, description="The server to ask, where it is not the platform's usual one."
+    )
+    limits: dict[str, PositiveInt] = Field(
+        default={},
+        description="Requests per window, by name. They bind even if the server allows more.",
+    )
+    max_requests: NonNegativeInt | None = Field(
+        default=None, description="The most requests in one cap_period."
+    )
+    max_dollars: NonNegativeFloat | None = Field(
+        default=None, description="The most money to spend in one cap_period."
+    )
+    cap_period: Literal["day", "month", "ever"] = Field(
+        default="month", description="The period of these two caps, in UTC."
+    )
 
 
 class XSettings(PlatformSettings):
-    # X's guides say "tweet.fields", its OpenAPI description "post.fields".
-    spelling: Literal["tweet", "post"] = "tweet"
-    dollars_per_post: NonNegativeFloat = 0.005
-    dollars_per_user: NonNegativeFloat = 0.010
+    spelling: Literal["tweet", "post"] = Field(
+        default="tweet",
+        description="Ask for tweet.fields, as X's guides do, or for post.fields, as its SDK does.",
+    )
+    dollars_per_post: NonNegativeFloat = Field(
+        default=0.005, description="What X bills for a post."
+    )
+    dollars_per_user: NonNegativeFloat = Field(
+        default=0.010, description="What X bills for a profile."
+    )
 
 
 class PlatformsSettings(SettingsSection):
@@ -99,33 +168,57 @@ class PlatformsSettings(SettingsSection):
 
 
 class Retention(SettingsSection):
-    # 0 keeps none.
-    raw_days: NonNegativeFloat = 30
-    # Text is kept for good unless its platform is named here.
-    text_days: dict[Platform, NonNegativeFloat] = {}
+    raw_days: NonNegativeFloat = Field(
+        default=30,
+        description="How long the responses of discover and collect are kept. 0 keeps none.",
+    )
+    text_days: dict[Platform, NonNegativeFloat] = Field(
+        default={},
+        description="How long a platform's text stays, such as { youtube = 30 }.",
+    )
 
 
 class CrawlSettings(SettingsSection):
-    max_page_megabytes: PositiveFloat = 10
-    max_crawl_delay_seconds: NonNegativeFloat = 120
+    max_page_megabytes: PositiveFloat = Field(
+        default=10, description="The largest page, after decompression."
+    )
+    max_crawl_delay_seconds: NonNegativeFloat = Field(
+        default=120,
+        description="A host whose robots.txt asks for a longer Crawl-delay is not crawled.",
+    )
 
 
 class RevisitSettings(SettingsSection):
-    min_interval_hours: NonNegativeFloat = 6
-    max_interval_days: PositiveFloat = 30
-    policy: str = "ttl-1.2"
+    min_interval_hours: NonNegativeFloat = Field(
+        default=6, description="The schedule fetches no page or sitemap more often than this."
+    )
+    max_interval_days: PositiveFloat = Field(
+        default=30,
+        description="Every page is checked at least this often, whatever its sitemap says.",
+    )
+    policy: str = Field(
+        default="ttl-1.2", description="The polling policy for pages whose sitemap gives no hint."
+    )
 
 
 class StudySection(SettingsSection):
-    # How many unlabelled studies of a dataset stay. The live one stays in any case.
-    keep: NonNegativeInt = 10
-    # Further policies for every study: "FILE.py:FUNCTION", "MODULE:FUNCTION", or a name.
-    policies: list[str] = []
+    keep: NonNegativeInt = Field(
+        default=10,
+        description="How many unlabelled studies of a dataset stay, besides the live one.",
+    )
+    policies: list[str] = Field(
+        default=[],
+        description="Policies for every study: FILE.py:FUNCTION, MODULE:FUNCTION or a name.",
+    )
 
 
 class WorkerSettings(SettingsSection):
-    silence_seconds: PositiveInt = 30
-    attempts: PositiveInt = 3
+    silence_seconds: PositiveInt = Field(
+        default=30, description="A worker counts as dead after so long without a sign."
+    )
+    attempts: PositiveInt = Field(
+        default=3, description="A step that kills so many workers fails its run."
+    )
 
 
 class Weights(SettingsSection):
@@ -144,30 +237,58 @@ class Weights(SettingsSection):
 
 
 class PublishedSettings(SettingsSection):
-    story_weights: Weights = Weights(time=0.1, words=0.05, urls=0.3, hashtags=0.25, references=0.3)
-    parent_weights: Weights = Weights(time=0.1, words=0.3, urls=0.2, hashtags=0.1, references=0.3)
-    threshold: NonNegativeFloat = 0.2
-    time_unit_seconds: PositiveFloat = 3600.0
+    story_weights: Weights = Field(
+        default=Weights(time=0.1, words=0.05, urls=0.3, hashtags=0.25, references=0.3),
+        description="What counts in choosing a post's story. The five weights sum to 1.",
+    )
+    parent_weights: Weights = Field(
+        default=Weights(time=0.1, words=0.3, urls=0.2, hashtags=0.1, references=0.3),
+        description="What counts in choosing a post's parent.",
+    )
+    threshold: NonNegativeFloat = Field(
+        default=0.2, description="The score that a post needs to join a story."
+    )
+    time_unit_seconds: PositiveFloat = Field(
+        default=3600.0, description="The unit in which the time between two posts is measured."
+    )
 
 
 class GroupingSettings(SettingsSection):
     """The settings on which story trees depend."""
 
-    method: Method = "adaptive"
-    model: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
-    mode: Mode = "partial"
-    pool_size: int = Field(default=10_000, ge=1, le=1_000_000)
-    bundle_limit: int = Field(default=1000, ge=2, le=10**9)
-    strictness: float = Field(default=1.0, ge=0.1, le=10)
+    method: Method = Field(default="adaptive", description="How posts are compared.")
+    model: str = Field(
+        default="Xenova/all-MiniLM-L6-v2",
+        min_length=1,
+        description="The semantic method's model, on the Hugging Face hub or in a folder.",
+    )
+    mode: Mode = Field(default="partial", description="Which stories stay open to new posts.")
+    pool_size: int = Field(
+        default=10_000, ge=1, le=1_000_000, description="How many stories are kept in memory."
+    )
+    bundle_limit: int = Field(
+        default=1000, ge=2, le=10**9, description="The most posts in a story, in bundle-limit mode."
+    )
+    strictness: float = Field(
+        default=1.0,
+        ge=0.1,
+        le=10,
+        description="Above 1 gives narrower stories, and below 1 wider ones.",
+    )
     published: PublishedSettings = PublishedSettings()
 
 
 class Ranking(SettingsSection):
-    """A search weighs text by alpha, shared tags and links by beta, and recency by the rest."""
-
-    alpha: NonNegativeFloat = 0.6
-    beta: NonNegativeFloat = 0.25
-    half_life_hours: PositiveFloat = 48.0
+    alpha: NonNegativeFloat = Field(
+        default=0.6, description="The weight of the text in a story's rank."
+    )
+    beta: NonNegativeFloat = Field(
+        default=0.25,
+        description="The weight of shared hashtags and links. Recency has the rest of 1.",
+    )
+    half_life_hours: PositiveFloat = Field(
+        default=48.0, description="The age at which a story's recency counts half."
+    )
 
     @model_validator(mode="after")
     def _leave_a_rest(self) -> Self:
@@ -177,14 +298,24 @@ class Ranking(SettingsSection):
 
 
 class StorySettings(GroupingSettings):
-    regroup_limit: NonNegativeInt = 100_000
+    regroup_limit: NonNegativeInt = Field(
+        default=100_000,
+        description="A dataset of up to so many posts is regrouped when a post arrives late.",
+    )
     search: Ranking = Ranking()
 
 
 class MonitorSettings(SettingsSection):
-    # Where colleagues reach the web app, for the links in alerts, and where they reach Dagster.
-    public_url: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
-    dagster_url: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
+    public_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^\s?#]+$",
+        description="Where colleagues reach the web app, for the links in alerts.",
+    )
+    dagster_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^\s?#]+$",
+        description="Where colleagues reach the Dagster UI.",
+    )
 
 
 class Settings(SettingsSection):

@@ -39,7 +39,7 @@ _CLOCK_SLACK = HOUR
 
 
 class Scheduler:
-    """Is told what each poll found, and says when to poll next. It is not thread-safe.
+    """A scheduler is told what each poll found, and says when to poll next. It is not thread-safe.
 
     Args:
         budget: Polls per feed per day, on average over the feeds.

@@ -32,6 +32,7 @@ class KeptStudy:
     _read: Callable[[str], pl.DataFrame] = field(repr=False)
 
     def table(self, name: str) -> pl.DataFrame:
+        """Read one of the study's tables."""
         return self._read(name)
 
 

@@ -47,8 +47,9 @@ class GlossaryOptions(Options):
 class PagesOptions(Options):
     fetch: Literal["auto", "none", "due", "changed", "all"] = Field(
         default="auto",
-        description="Which stored pages to ask for again. auto is none when the glossary has "
-        "changed, and changed otherwise.",
+        description="Which stored pages to ask for again. 'changed' spares those whose only sign "
+        "of change, the sitemap's lastmod, is as before. 'auto' means 'none' if only the glossary "
+        "is new, and else 'changed'.",
     )
 
 
