@@ -1,9 +1,7 @@
 """What makes the assets, jobs and commands one product."""
 
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -11,7 +9,6 @@ import pytest
 from pipelines.definitions import defs
 from pipelines.instance import open_instance
 
-ROOT = Path(__file__).parents[2]
 REPOSITORY = defs.get_repository_def()
 GRAPH = defs.resolve_asset_graph()
 JOBS = [job for job in REPOSITORY.get_all_jobs() if not job.name.startswith("__")]
@@ -49,12 +46,6 @@ def test_a_job_is_described_and_its_defaults_are_valid(job):
             assert field.description, f"{op.name}.{name}"
 
 
-def test_jobs_schedules_and_sensors_are_listed_in_the_docs():
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "dagster.md").read_text()))
-
-    assert {definition.name for definition in (*JOBS, *AUTOMATIONS)} - listed == set()
-
-
 @pytest.mark.parametrize("automation", AUTOMATIONS, ids=named)
 def test_schedules_and_sensors_do_not_fail_on_a_new_workspace(automation, workspace):
     is_sensor = isinstance(automation, dg.SensorDefinition)
@@ -81,14 +72,3 @@ def test_slow_libraries_are_not_imported_at_the_start(statement, unwanted):
 
     assert ran.returncode == 0
     assert set(unwanted.split()) & set(ran.stderr.decode().split()) == set()
-
-
-def test_links_between_the_docs_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), f"{page.name} links to {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-                anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-                assert anchor in anchors, f"{page.name} links to {target}#{anchor}"

@@ -1,4 +1,14 @@
-"""Against WordPress itself. docs/feeds.md says how to run it."""
+"""Discovery, history, polling, articles and corrections against WordPress itself.
+
+The test installs a copy of WordPress in a temporary folder. On Debian, as root:
+
+    apt-get install --no-install-recommends wordpress wordpress-theme-twentytwentythree \\
+        php-cli php-xml php-mysql mariadb-server
+    ip netns add wordpress && ip netns exec wordpress ip link set lo up
+    NEXTPOLL_TEST_WORDPRESS=/usr/share/wordpress ip netns exec wordpress \\
+        .venv/bin/pytest tests/scrapers/feeds/test_real_wordpress.py
+    ip netns del wordpress
+"""
 
 import contextlib
 import json
