@@ -1,6 +1,7 @@
 """The functions behind the public API and ``nextpoll replay``."""
 
-from collections.abc import Callable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, get_args
@@ -11,6 +12,9 @@ import polars as pl
 from nextpoll.arrays import Ints
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling import replay as engine
+from nextpoll.scheduling.batches.batching import Batching
+from nextpoll.scheduling.batches.pricing import priced_in_batches
+from nextpoll.scheduling.batches.replay import BatchedReplay
 from nextpoll.scheduling.bootstrap import intervals
 from nextpoll.scheduling.forecast.tuning import tuned
 from nextpoll.scheduling.histories import Histories, with_lag
@@ -20,10 +24,12 @@ from nextpoll.scheduling.policy import (
     DEFAULT_WINDOW,
     LONGEST_INTERVAL,
     Objective,
+    Policy,
     checked_objective,
 )
 from nextpoll.scheduling.pricing import budget_per_feed, priced
 from nextpoll.scheduling.registry import POLICIES, further_policies, policy_named
+from nextpoll.scheduling.requests import log_of_polls, polls_in, request_frames
 from nextpoll.scheduling.scheduler import Scheduler as Scheduler
 from nextpoll.scheduling.wishes import Wish, checked_longest, checked_weight
 from nextpoll.study.cohort import eligible_feeds
@@ -64,6 +70,7 @@ class ReplayResult:
     metrics: dict[str, float]
     feeds: pl.DataFrame
     _poll_times: Callable[[int], Ints] = field(repr=False)
+    _log: Callable[[], Iterable[Any]] = field(repr=False)
 
     def polls(self) -> pl.DataFrame:
         """List every poll, as ``feed_id`` and ``polled_at``; a feed's first is its set-up poll."""
@@ -74,6 +81,14 @@ class ReplayResult:
         for index, feed_id in enumerate(self.feeds["feed_id"]):
             times = pl.Series(self._poll_times(index) * 1000).cast(pl.Datetime("ms", "UTC"))
             yield pl.select(feed_id=pl.lit(feed_id), polled_at=times)
+
+    def requests(self) -> pl.DataFrame:
+        """List each feed in each request: ``request_id``, ``kind``, ``feed_id`` and ``sent_at``."""
+        return pl.concat(self.requests_in_pieces())
+
+    def requests_in_pieces(self) -> Iterator[pl.DataFrame]:
+        """Yield the requests a piece at a time, for when there are too many to hold."""
+        return request_frames(self._log(), self.feeds["feed_id"])
 
 
 def policies() -> dict[str, str]:
@@ -94,6 +109,7 @@ def replay(
     longest: timedelta | Mapping[str, timedelta] | None = None,
     lag: timedelta | Mapping[str, timedelta] | None = None,
     objective: Objective = "posts",
+    batch: int | None = None,
     progress: Callable[[str], None] = lambda _message: None,
 ) -> ReplayResult:
     """Replay one policy over every eligible feed.
@@ -115,6 +131,7 @@ def replay(
         longest: The longest interval allowed, for all feeds or for some. By default it is 7 days.
         lag: How late the posts that have no ``visible_at`` show, for all feeds or for some.
         objective: Whether to minimise the mean delay over ``"posts"`` or over ``"feeds"``.
+        batch: Of how many feeds one request can tell which have changed, for ``forecast``.
         progress: Is told how far training has come.
     """
     if overflow not in get_args(engine.Overflow):
@@ -123,6 +140,8 @@ def replay(
     chosen = replace(chosen, window=window, objective=checked_objective(objective))
     feeds = eligible_feeds(_post_times(posts, lag))
     budget = budget_per_feed(budget, total_budget, len(feeds))
+    is_alone = batch is None or batch == 1
+    batched = None if is_alone else BatchedReplay(chosen, feeds, Batching(batch or 0), overflow)
     known = feeds if train is None else eligible_feeds(_post_times(train, lag), "the training data")
     if train is not None:
         chosen = tuned(chosen, known, budget, progress=progress)
@@ -137,22 +156,42 @@ def replay(
     def wishes(histories: Histories) -> dict[str, Any]:
         return {name: np.array([own[i] for i in histories.feed_ids]) for name, own in asked.items()}
 
-    chosen = priced(chosen, known, budget, overflow=overflow, **wishes(known))
-    own = wishes(feeds)
-    scores = score(engine.replay(chosen, feeds, overflow=overflow, **own))
-    metrics = {**summarise(scores), **intervals(scores.feeds)}
-    if chosen.priced:
-        metrics["price_seconds"] = chosen.price
+    if batched is None:
+        chosen = priced(chosen, known, budget, overflow=overflow, **wishes(known))
+        return _alone(chosen, feeds, overflow, wishes(feeds))
+    batched = replace(batched, policy=chosen, histories=known, **wishes(known))
+    batched = replace(priced_in_batches(batched, budget), histories=feeds, **wishes(feeds))
+    return _in_batches(batched if train is None else replace(batched, budget=budget))
+
+
+def _alone(
+    policy: Policy, feeds: Histories, overflow: engine.Overflow, wishes: dict[str, Any]
+) -> ReplayResult:
+    def poll_times(index: int) -> Ints:
+        own = {name: each[index] for name, each in wishes.items()}
+        return engine.poll_times(policy, feeds.take([index]), overflow=overflow, **own)
+
+    def log() -> Iterator[Any]:
+        page_size = policy.window if overflow == "pages" else None
+        return (log_of_polls(i, poll_times(i), times, page_size) for i, times in enumerate(feeds))
+
+    outcome = engine.replay(policy, feeds, overflow=overflow, **wishes)
+    return ReplayResult(*_scored(policy, outcome), poll_times, log)
+
+
+def _in_batches(batched: BatchedReplay) -> ReplayResult:
+    polls = functools.cache(lambda: polls_in(batched.log(), batched.histories))
     return ReplayResult(
-        metrics,
-        per_feed(scores.feeds).select("feed_id", *_FEED_COLUMNS),
-        lambda i: engine.poll_times(
-            chosen,
-            feeds.take([i]),
-            overflow=overflow,
-            **{name: each[i] for name, each in own.items()},
-        ),
+        *_scored(batched.policy, batched.outcome()), lambda i: polls()[i], batched.log
     )
+
+
+def _scored(policy: Policy, outcome: engine.Replay) -> tuple[dict[str, float], pl.DataFrame]:
+    scores = score(outcome)
+    metrics = {**summarise(scores), **intervals(scores.feeds)}
+    if policy.priced:
+        metrics["price_seconds"] = policy.price
+    return metrics, per_feed(scores.feeds).select("feed_id", *_FEED_COLUMNS)
 
 
 def _by_id(values: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -147,7 +147,7 @@ def _replay_feeds(
         for slot in range(len(state)):
             state[slot] = 0.0
         now = times[start + warm_up - 1] + 1
-        unseen = start + _fetch(times, stated, start, end, now, found, delay_seconds)
+        unseen = start + fetch_shown(times, stated, start, end, now, found, delay_seconds)
         for index in range(start, unseen):
             delay_seconds[index] = UNSCORED
         # At a first look, a date that lies ahead says nothing of when the post appeared.
@@ -171,17 +171,20 @@ def _replay_feeds(
             count = 0
             if times[unseen] >= now:
                 continue
-            first, count = unseen, _fetch(times, stated, unseen, end, now, found, delay_seconds)
+            first, count = (
+                unseen,
+                fetch_shown(times, stated, unseen, end, now, found, delay_seconds),
+            )
             unseen += count
             requests[first] = spent + ((count - 1) // window if overflow == _PAGES else 0)
             spent = 0
             if overflow == _LOSE and count > window:
-                _lose_oldest(stated[first:unseen], lost[first:unseen], found, window)
+                lose_oldest(stated[first:unseen], lost[first:unseen], found, window)
                 count = window
 
 
 @compiled_in_place
-def _fetch(
+def fetch_shown(
     times: Ints, stated: Ints, first: int, end: int, now: int, found: Ints, delay_seconds: Counts
 ) -> int:
     """Put the stated times of the posts that have shown into ``found``, rising, and count them."""
@@ -202,7 +205,7 @@ def _fetch(
 
 
 @compiled_in_place
-def _lose_oldest(stated: Ints, lost: Bools, found: Ints, window: int) -> None:
+def lose_oldest(stated: Ints, lost: Bools, found: Ints, window: int) -> None:
     """Keep in ``found`` only the ``window`` posts with the newest dates, and mark the others."""
     excess = len(stated) - window
     oldest_kept = found[excess]

@@ -1,7 +1,7 @@
 """Replays one policy over a file. It needs no workspace and stores nothing."""
 
 import json
-from contextlib import nullcontext
+from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,6 +31,14 @@ def replay(
     polls: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write every poll's time there.")
     ] = None,
+    requests: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.csv", help="Write there each feed of each probe and fetch."),
+    ] = None,
+    batch: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="One request can tell which of N feeds have changed."),
+    ] = None,
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of feed_id and weight.")
     ] = None,
@@ -51,13 +59,17 @@ def replay(
     chosen = policy_named(policy)
     if not chosen.priced and (options.budget or options.total_budget or weights):
         warn(f"{chosen.name} has no price per poll, so it ignores budgets and weights.")
-    inputs = [path.resolve() for path in (file, train, weights) if path]
-    if polls and polls.resolve() in inputs:
-        raise NextpollError(f"--polls would overwrite the input {polls}. Choose another file.")
+    taken = {path.resolve(): "the input" for path in (file, train, weights) if path}
+    wanted_files = {flag: path for flag, path in (("polls", polls), ("requests", requests)) if path}
+    for flag, path in wanted_files.items():
+        if what := taken.get(path.resolve()):
+            raise NextpollError(f"--{flag} would overwrite {what} {path}. Choose another file.")
+        taken[path.resolve()] = "the output"
     by_feed = read_weights(weights) if weights else {}
-    write = WRITERS[format_of(polls)]
+    writers = {flag: WRITERS[format_of(path)] for flag, path in wanted_files.items()}
     # Opened first, so that a path that cannot be written fails before the work and not after.
-    with output_file(polls) if polls else nullcontext() as output:
+    with ExitStack() as stack:
+        outputs = {flag: stack.enter_context(output_file(to)) for flag, to in wanted_files.items()}
         result = nextpoll.replay(
             read_post_times(file, reading, warn),
             chosen.name,
@@ -66,10 +78,12 @@ def replay(
             train=read_post_times(train, reading, warn) if train else None,
             weights=by_feed,
             longest=timedelta(hours=longest_hours) if longest_hours else None,
+            batch=batch,
             progress=say,
         )
-        if output:
-            write(result.polls_by_feed(), output)
+        frames = {"polls": result.polls_by_feed, "requests": result.requests_in_pieces}
+        for flag, output in outputs.items():
+            writers[flag](frames[flag](), output)
     if unknown := sorted(by_feed.keys() - set(result.feeds["feed_id"])):
         warn(f"Weights for feeds that were not replayed: {len(unknown):,}, e.g. {unknown[0]!r}.")
     wanted = budget_per_feed(options.budget, options.total_budget, len(result.feeds))

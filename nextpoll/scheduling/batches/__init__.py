@@ -1,0 +1,1 @@
+"""Asks about many feeds in one request, and fetches those that have changed."""
