@@ -8,6 +8,7 @@ Collection, live polling, adding a handle and parsing stored responses again all
         call = page.next
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.errors import NextpollError
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
+from nextpoll.scheduling.batches.batching import Batching
 
 
 class Kind(StrEnum):
@@ -28,6 +30,7 @@ class Kind(StrEnum):
     LOOKUP = "lookup"  # A handle.
     PROFILE = "profile"  # A feed's source.
     TIMELINE = "timeline"  # A feed's source. Newest first.
+    PROBE = "probe"  # The sources of several feeds, between spaces.
     COUNTS = "counts"  # The subjects of the rest are the adapter's own business.
     COMMENTS = "comments"
     REPLIES = "replies"
@@ -50,6 +53,8 @@ class Call:
     etag: str | None = None
     last_modified: str | None = None
     since_id: str | None = None
+    # For a probe: when the feed that has waited longest was last looked at.
+    looked_at: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +98,9 @@ class Page:
     reactions: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # The ids of posts that the source says are deleted.
     withdrawn: Sequence[str] = ()
+    # What a probe says, by source: how many posts each feed has, or else its new posts.
+    post_counts: Mapping[str, int] = field(default_factory=dict)
+    delivered: Mapping[str, Sequence[Post]] = field(default_factory=dict)
 
     next: Call | None = None
     # Calls that complete this page, such as its posts' counts. Polling may skip them.
@@ -159,6 +167,11 @@ class Adapter(ABC):
     shows_withdrawals: ClassVar[bool] = True
     # Whether a timeline lists all posts in order of time, so that one it leaves out is deleted.
     lists_every_post: ClassVar[bool] = False
+    # What a call of the kind PROBE can do, if there is one.
+    batching: ClassVar[Batching | None] = None
+    # Whether a probe's counts include reposts, and how far back a probe that delivers can see.
+    counts_reposts: ClassVar[bool] = True
+    probe_reach_seconds: ClassVar[float] = math.inf
 
     @abstractmethod
     def request(self, call: Call) -> Request:

@@ -102,8 +102,8 @@ class ApiAdapter(Adapter):
             return secret
         raise CredentialError(f"{self.label} needs {what}. Set {variable}.")
 
-    def url(self, *path: str, query: Mapping[str, str | int | None]) -> str:
-        given = urlencode({name: value for name, value in query.items() if value is not None})
+    def url(self, *path: str, query: Mapping[str, str | int | list[str] | None]) -> str:
+        given = urlencode({k: value for k, value in query.items() if value is not None}, doseq=True)
         segments = "/".join(quote(segment, safe="") for segment in path)
         return f"{self.base_url}{self.api_path}/{segments}{'?' if given else ''}{given}"
 
@@ -153,6 +153,10 @@ def left_out(call: Call, items: JsonNode, posts: Sequence[Post], *others: str | 
     notes.add(remark, count=len(list(items)) - len(posts))
     said = "\n".join([*filter(None, others), *notes.sentences()])
     return said if said or not call.cursor else None
+
+
+def post_counts(profiles: Iterable[Profile]) -> dict[str, int]:
+    return {each.source: each.post_count for each in profiles if each.post_count is not None}
 
 
 def interactions_of(posts: Iterable[Post], *kinds: Kind) -> list[Call]:

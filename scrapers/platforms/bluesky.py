@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
+from nextpoll.scheduling.batches.batching import Batching
 from nextpoll.times import MINUTE
 from scrapers.platforms.adapter import (
     Call,
@@ -24,6 +25,7 @@ from scrapers.platforms.api import (
     interactions_of,
     left_out,
     page_limit,
+    post_counts,
     profile_page,
 )
 from scrapers.platforms.json_node import JsonNode, counts
@@ -33,6 +35,7 @@ _METHODS = {
     Kind.SEARCH: ("actor.searchActors", "q"),
     Kind.LOOKUP: ("actor.getProfile", "actor"),
     Kind.PROFILE: ("actor.getProfile", "actor"),
+    Kind.PROBE: ("actor.getProfiles", "actors"),
     Kind.TIMELINE: ("feed.getAuthorFeed", "actor"),
     Kind.COMMENTS: ("feed.getPostThread", "uri"),
     Kind.REPOSTS: ("feed.getRepostedBy", "uri"),
@@ -53,6 +56,8 @@ class BlueskyAdapter(ApiAdapter):
     default_base_url = "https://public.api.bsky.app"
     api_path = "/xrpc"
     page_size = 100
+    batching = Batching(25)
+    counts_reposts = False
     search_page_size = 100
     default_search_depth = 500
     default_limits = (Limit("requests", 3000, 5 * MINUTE),)
@@ -70,8 +75,10 @@ class BlueskyAdapter(ApiAdapter):
     def request(self, call: Call) -> Request:
         method, parameter = _METHODS[call.kind]
         subject = call.subject.lstrip("@") if call.kind is Kind.LOOKUP else call.subject
-        query: dict[str, str | int | None] = {parameter: subject}
-        if call.kind is Kind.COMMENTS:
+        query: dict[str, str | int | list[str] | None] = {parameter: subject}
+        if call.kind is Kind.PROBE:
+            query[parameter] = subject.split()
+        elif call.kind is Kind.COMMENTS:
             query |= {"depth": 2, "parentHeight": 0}
         elif call.kind not in (Kind.LOOKUP, Kind.PROFILE):
             query |= {"limit": page_limit(call, self.page_size), "cursor": call.cursor}
@@ -80,7 +87,7 @@ class BlueskyAdapter(ApiAdapter):
     def parse(self, call: Call, response: Response) -> Page:
         body = JsonNode.parse(response.body)
         error = body["error"].text
-        if response.status == 400 and error and call.kind is not Kind.SEARCH:
+        if response.status == 400 and error and call.kind not in (Kind.SEARCH, Kind.PROBE):
             if call.post_id and error == "NotFound":
                 return Page()
             if call.kind is Kind.TIMELINE and error in _STATES:
@@ -105,6 +112,9 @@ class BlueskyAdapter(ApiAdapter):
                 if not _is_public(body):
                     return Page(state=FeedState.PROTECTED)
                 return profile_page(profile)
+            case Kind.PROBE if body["profiles"].is_list:
+                public = filter(_is_public, body["profiles"])
+                return Page(post_counts=post_counts(each(public, _profile)))
             case Kind.TIMELINE if body["feed"].is_list:
                 return _timeline(call, body["feed"], older)
             case Kind.COMMENTS if body["thread"]:

@@ -13,6 +13,7 @@ from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.post_text import html_text
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
+from nextpoll.scheduling.batches.batching import Batching
 from nextpoll.times import MINUTE
 from scrapers.platforms.adapter import Call, Kind, Page, Request, Response
 from scrapers.platforms.api import (
@@ -23,6 +24,7 @@ from scrapers.platforms.api import (
     interactions_of,
     left_out,
     page_limit,
+    post_counts,
     profile_page,
 )
 from scrapers.platforms.json_node import JsonNode, counts
@@ -43,6 +45,7 @@ class MastodonAdapter(ApiAdapter):
     page_size = 40
     # A post from another server takes its place when it arrives, and keeps its own date.
     is_ordered_by_date = False
+    batching = Batching(40)
     search_page_size = 40
     default_search_depth = 200
     default_limits = (Limit("requests", 300, _WINDOW_SECONDS), Limit("paging", 300, 15 * MINUTE))
@@ -73,7 +76,7 @@ class MastodonAdapter(ApiAdapter):
         return header_allowances(response, buckets, "x-ratelimit-remaining", reset_at)
 
     def request(self, call: Call) -> Request:
-        query: dict[str, str | int | None] = {}
+        query: dict[str, str | int | list[str] | None] = {}
         path: tuple[str, ...]
         match call.kind:
             case Kind.SEARCH:
@@ -85,6 +88,8 @@ class MastodonAdapter(ApiAdapter):
                 path, query = ("v1", "accounts", "lookup"), {"acct": call.subject.lstrip("@")}
             case Kind.PROFILE:
                 path = ("v1", "accounts", call.subject)
+            case Kind.PROBE:  # Since version 4.3.
+                path, query = ("v1", "accounts"), {"id[]": call.subject.split()}
             case Kind.TIMELINE:
                 path = ("v1", "accounts", call.subject, "statuses")
                 query = {"limit": page_limit(call, self.page_size), "max_id": call.cursor}
@@ -107,7 +112,7 @@ class MastodonAdapter(ApiAdapter):
             )
         if response.status == 401 or (response.status == 422 and "authent" in (reason.text or "")):
             raise self.rejected(call, response, reason)
-        if response.status in (404, 410) and call.kind is not Kind.SEARCH:
+        if response.status in (404, 410) and call.kind not in (Kind.SEARCH, Kind.PROBE):
             if call.post_id:
                 return Page()
             if response.status == 410 or reason:  # A proxy's 404 page says nothing of the account.
@@ -131,6 +136,9 @@ class MastodonAdapter(ApiAdapter):
             case Kind.LOOKUP | Kind.PROFILE if profile := self._profile(body):
                 state = FeedState.SUSPENDED if body["suspended"] else FeedState.ACTIVE
                 return replace(profile_page(profile, state), notes=self._moved(body))
+            case Kind.PROBE if body.is_list:
+                active = (account for account in body if not account["suspended"])
+                return Page(post_counts=post_counts(each(active, self._profile)))
             case Kind.TIMELINE if body.value == [] and not (call.cursor or older):
                 # A suspended account has an empty timeline, and only its profile says so.
                 return Page(next=Call(Kind.PROFILE, call.subject))

@@ -9,8 +9,9 @@ from dataclasses import replace
 from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit, day_bounds, microdollars
+from nextpoll.scheduling.batches.batching import Batching
 from nextpoll.settings import XSettings
-from nextpoll.times import MINUTE
+from nextpoll.times import HOUR, MINUTE, WEEK, iso
 from scrapers.platforms.adapter import (
     Call,
     CredentialError,
@@ -46,6 +47,14 @@ _OF_ONE_USER = (Kind.LOOKUP, Kind.PROFILE)
 _OF_USERS = (*_OF_ONE_USER, Kind.SEARCH, Kind.REPOSTS)
 _USER_FIELDS = "created_at,description,protected,public_metrics"
 _MAX_QUERY_LENGTH = 50
+# A probe searches for the posts of many authors, where a search for replies would.
+_SEARCHES_LIKE = {Kind.PROBE: Kind.COMMENTS}
+_OF_FEEDS = (Kind.TIMELINE, Kind.PROBE)
+# A query has 512 characters, which hold 18 of the longest ids. A timeline that is read again is
+# billed again, so blind fetches are to be about a seventh as frequent as elsewhere.
+_BATCHING = Batching(18, delivers=True, blind_cost=50)
+# A search leaves out the last 30 seconds, so the next one starts a little before those.
+_OVERLAP_SECONDS = 35
 
 
 class XAdapter(ApiAdapter):
@@ -55,6 +64,8 @@ class XAdapter(ApiAdapter):
     default_base_url = "https://api.x.com"
     api_path = "/2"
     page_size = 100
+    batching = _BATCHING
+    probe_reach_seconds = WEEK - HOUR
     search_page_size = 100
     default_search_depth = 100
     default_limits = tuple(
@@ -73,7 +84,7 @@ class XAdapter(ApiAdapter):
         return user if call.kind is Kind.SEARCH else app
 
     def buckets(self, call: Call) -> Sequence[str]:
-        return (call.kind.value,)
+        return (_endpoint(call).value,)
 
     def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
         reset_at = epoch_header(response, "x-rate-limit-reset")
@@ -114,11 +125,15 @@ class XAdapter(ApiAdapter):
         if call.kind in (Kind.SEARCH, Kind.COMMENTS):
             operator = "conversation_id:" if call.kind is Kind.COMMENTS else ""
             query |= {"query": operator + call.subject, "next_token": call.cursor}
+        elif call.kind is Kind.PROBE:
+            authors = " OR ".join(f"from:{source}" for source in call.subject.split())
+            start = call.looked_at and iso(call.looked_at - _OVERLAP_SECONDS)
+            query |= {"query": authors, "start_time": start, "next_token": call.cursor}
         else:
             query |= {"pagination_token": call.cursor, "since_id": call.since_id}
         if call.kind not in _OF_ONE_USER:
             query["max_results"] = self._size(call)
-        template = _ENDPOINTS[call.kind][0].split("/")
+        template = _ENDPOINTS[_endpoint(call)][0].split("/")
         path = [call.subject.lstrip("@") if part == "*" else part for part in template]
         what = "a user token to search" if call.kind is Kind.SEARCH else "an app's bearer token"
         signature = {"Authorization": f"Bearer {self.required_secret(call, what)}"}
@@ -134,7 +149,7 @@ class XAdapter(ApiAdapter):
             posts += len(list(_spelled(body["includes"], "{}s")))
             users += len(list(body["includes"]["users"]))
             return replace(page, billed_microdollars=self._price(posts, users))
-        if state := _state(body):
+        if call.kind is not Kind.PROBE and (state := _state(body)):
             return Page(state=None if call.post_id else state)
         reason = body["errors"].first["message"] or body["detail"] or body["title"]
         if response.status == 402:
@@ -155,19 +170,24 @@ class XAdapter(ApiAdapter):
         raise error
 
     def _size(self, call: Call) -> int:
-        return page_limit(call, self.page_size, least=_ENDPOINTS[call.kind][2])
+        return page_limit(call, self.page_size, least=_ENDPOINTS[_endpoint(call)][2])
 
     def _expansions(self, call: Call) -> str:
         """Ask for as little as will do, since what comes back is billed."""
         if self.settings.spelling == "tweet":
-            return "referenced_tweets.id" if call.kind is Kind.TIMELINE else ""
-        if call.kind is Kind.TIMELINE:
-            return "referenced_posts,edit_history_post_ids"
+            return "referenced_tweets.id" if call.kind in _OF_FEEDS else ""
+        if call.kind in _OF_FEEDS:
+            author = ",author_id" if call.kind is Kind.PROBE else ""
+            return f"referenced_posts,edit_history_post_ids{author}"
         return "author_id,referenced_posts" if call.kind is Kind.COMMENTS else "author_id"
 
     def _price(self, posts: int = 0, users: int = 0) -> int:
         per_post, per_user = self.settings.dollars_per_post, self.settings.dollars_per_user
         return microdollars(posts * per_post + users * per_user)
+
+
+def _endpoint(call: Call) -> Kind:
+    return _SEARCHES_LIKE.get(call.kind, call.kind)
 
 
 def _spelled(node: JsonNode, name: str) -> JsonNode:
@@ -196,6 +216,8 @@ def _page(call: Call, body: JsonNode) -> Page:
             return Page(profiles=each(data, _profile), next=older)
         case Kind.TIMELINE:
             return _timeline(call, body, older)
+        case Kind.PROBE:
+            return Page(delivered=_by_author(body), next=older)
         case Kind.COMMENTS:
             return Page(comments=each(data, lambda reply: _comment(call, reply)), next=older)
         case Kind.REPOSTS:
@@ -229,8 +251,21 @@ def _profile(user: JsonNode) -> Profile | None:
     )
 
 
+def _included(body: JsonNode) -> dict[str | None, JsonNode]:
+    return {post["id"].text: post for post in _spelled(body["includes"], "{}s")}
+
+
+def _by_author(body: JsonNode) -> dict[str, list[Post]]:
+    included = _included(body)
+    found: dict[str, list[Post]] = {}
+    for item in body["data"]:
+        if (current_id := item["id"].text) and (author := item["author_id"].text):
+            found.setdefault(author, []).append(_post(item, current_id, author, included))
+    return found
+
+
 def _timeline(call: Call, body: JsonNode, older: Call | None) -> Page:
-    included = {post["id"].text: post for post in _spelled(body["includes"], "{}s")}
+    included = _included(body)
     posts, interactions = [], []
     for item in body["data"]:
         if not (current_id := item["id"].text):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from nextpoll.collection.accounts import Comment, Profile
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Limit, day_bounds
+from nextpoll.scheduling.batches.batching import Batching
 from nextpoll.times import DAY, MINUTE
 from scrapers.platforms.adapter import (
     Call,
@@ -19,7 +20,15 @@ from scrapers.platforms.adapter import (
     StaleCursorError,
     ThrottledError,
 )
-from scrapers.platforms.api import ApiAdapter, each, following, left_out, page_limit, profile_page
+from scrapers.platforms.api import (
+    ApiAdapter,
+    each,
+    following,
+    left_out,
+    page_limit,
+    post_counts,
+    profile_page,
+)
 from scrapers.platforms.json_node import JsonNode, counts
 
 _QUOTA_ZONE = "America/Los_Angeles"
@@ -40,6 +49,7 @@ class YouTubeAdapter(ApiAdapter):
     default_base_url = "https://youtube.googleapis.com"
     api_path = "/youtube/v3"
     page_size = 50
+    batching = Batching(50)
     search_page_size = 50
     default_search_depth = 50
     default_limits = (
@@ -68,6 +78,9 @@ class YouTubeAdapter(ApiAdapter):
                 resource = "playlistItems"
                 query = {"part": "snippet,contentDetails", "playlistId": playlist}
                 query["maxResults"] = page_limit(call, self.page_size)
+            case Kind.PROBE:
+                resource = "channels"
+                query = {"part": "statistics", "id": ",".join(_sources_by_channel(call))}
             case Kind.COUNTS:
                 resource, query = "videos", {"part": "statistics", "id": call.subject}
             case Kind.COMMENTS:
@@ -102,6 +115,8 @@ class YouTubeAdapter(ApiAdapter):
             raise self.rejected(call, response, message)
         if reason == "invalidPageToken":
             raise StaleCursorError(self.said(response, message))
+        if call.kind is Kind.PROBE:  # The reasons below cannot say which channel they mean.
+            raise self.failure(call, response, message)
         if reason == "playlistNotFound":  # The channel is empty, or gone: its profile tells.
             return Page(next=Call(Kind.PROFILE, call.subject))
         if reason in _NOTHING_THERE or (reason == "forbidden" and call.post_id):
@@ -122,6 +137,10 @@ def _page(call: Call, items: JsonNode, older: Call | None) -> Page:
             return Page(
                 posts=posts, details=details, next=older, notes=left_out(call, items, posts)
             )
+        case Kind.PROBE:
+            sources, told = _sources_by_channel(call), post_counts(each(items, _profile))
+            asked = {sources[channel]: told[channel] for channel in told.keys() & sources.keys()}
+            return Page(post_counts=asked, next=older)
         case Kind.COUNTS:
             return _counts(items)
         case Kind.COMMENTS:
@@ -133,6 +152,10 @@ def _page(call: Call, items: JsonNode, older: Call | None) -> Page:
     if call.kind is Kind.TIMELINE and "/" in profile.source:
         return replace(profile_page(profile), next=replace(call, subject=profile.source))
     return profile_page(profile)
+
+
+def _sources_by_channel(call: Call) -> dict[str, str]:
+    return {source.partition("/")[0]: source for source in call.subject.split()}
 
 
 def _profile(channel: JsonNode) -> Profile | None:

@@ -26,6 +26,10 @@ class Request:
     def query(self):
         return dict(parse_qsl(urlsplit(self.target).query))
 
+    def values(self, name):
+        """All values of a parameter that may be repeated."""
+        return [value for key, value in parse_qsl(urlsplit(self.target).query) if key == name]
+
 
 @dataclass
 class Response:

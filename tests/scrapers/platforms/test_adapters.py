@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -18,9 +19,9 @@ from scrapers.platforms.adapter import (
     TemporaryError,
     ThrottledError,
 )
-from scrapers.platforms.registry import Handle, recognise
+from scrapers.platforms.registry import APIS, Handle, recognise
 from tests.support.platforms import DOUBLES, Clock, account
-from tests.support.platforms.client import adapter_for, tour, varied_accounts, walk
+from tests.support.platforms.client import adapter_for, probe_of, tour, varied_accounts, walk
 
 NOWHERE = "http://127.0.0.1:1"
 NOW = 1_700_000_000
@@ -47,6 +48,23 @@ def test_search_and_lookup_give_the_same_profile(toured):
         4 if adapter.platform == "bluesky" else 5
     )
     assert (found[0].profile_id, found[0].display_name) == (looked_up.profile_id, "User2")
+
+
+@pytest.mark.parametrize("platform", [name for name in APIS if APIS[name].batching])
+def test_a_full_probe_tells_of_each_account_that_can_be_read(platform):
+    size, clock = APIS[platform].batching.size, Clock(NOW + 20_000)
+    readable = [account(10**12 + n, posts=n % 4) for n in range(size - 1)]
+    with DOUBLES[platform]([*readable, account(2, 1, state="gone")], clock, page_cap=10) as double:
+        if platform == "x":  # Its longest ids have 19 digits.
+            double.accounts = readable = [account(10**18 + n, posts=n % 4) for n in range(size)]
+        adapter = adapter_for(platform, double.url, double.environment)
+        pages = [page for *_, page in walk(adapter, probe_of(double))]
+
+    told = Counter(pages[0].post_counts)
+    for page in pages:
+        told.update({source: len(posts) for source, posts in page.delivered.items()})
+    assert told == Counter({double.source(each): len(each.posts) for each in readable})
+    assert len(pages) == (3 if platform == "x" else 1)
 
 
 JUNK = st.sampled_from(

@@ -1,6 +1,6 @@
 """The adapters' requests and the doubles' answers, against each platform's published contract.
 
-Opt-in: docs/connectors.md says how to fill the folder that NEXTPOLL_TEST_CONTRACTS names.
+CI runs them. Elsewhere, fill a folder with .ci/contracts and name it in NEXTPOLL_TEST_CONTRACTS.
 """
 
 import ast
@@ -18,18 +18,22 @@ import yaml
 from pydantic import BaseModel
 
 from scrapers.platforms.adapter import Call, Kind, Response
+from tests.support import require
 from tests.support.platforms import DOUBLES, Clock
+from tests.support.platforms.base import START
 from tests.support.platforms.client import adapter_for, tour, varied_accounts, walk
 
 CONTRACTS = Path(os.environ.get("NEXTPOLL_TEST_CONTRACTS", ""))
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("NEXTPOLL_TEST_CONTRACTS"), reason="opt-in: set NEXTPOLL_TEST_CONTRACTS"
-)
+
+
+@pytest.fixture(autouse=True)
+def _contracts():
+    require(os.environ.get("NEXTPOLL_TEST_CONTRACTS"), "NEXTPOLL_TEST_CONTRACTS: see .ci/contracts")
 
 
 def exchanges(platform, **settings):
     """Route, request, headers and body of each success, in a tour of all the double's routes."""
-    with DOUBLES[platform](varied_accounts(), Clock(), page_cap=3) as double:
+    with DOUBLES[platform](varied_accounts(), Clock(START + 70_000), page_cap=3) as double:
         adapter = adapter_for(platform, double.url, double.environment, **settings)
         tour(adapter, double)
         if platform in ("bluesky", "x"):  # No post of the doubles is quoted.
@@ -49,7 +53,10 @@ const { lexicons } = require("./node_modules/@atproto/api/dist/client/lexicons.j
 const { jsonToLex } = require("@atproto/api");
 for (const [method, query, body] of JSON.parse(require("fs").readFileSync(0))) {
   const known = lexicons.getDefOrThrow(method).parameters.properties;
-  for (const name in query) if (known[name].type === "integer") query[name] = Number(query[name]);
+  for (const [name, values] of Object.entries(query)) {
+    const type = known[name].type;
+    query[name] = type === "array" ? values : type === "integer" ? Number(values[0]) : values[0];
+  }
   lexicons.assertValidXrpcParams(method, query);
   lexicons.assertValidXrpcOutput(method, jsonToLex(body));
 }
@@ -64,7 +71,7 @@ def test_bluesky_against_the_lexicons():
         )
 
     cases = [
-        (request.path.removeprefix("/xrpc/"), request.query, body)
+        (request.path.removeprefix("/xrpc/"), {n: request.values(n) for n in request.query}, body)
         for _, request, _, body in exchanges("bluesky")
     ]
 
@@ -87,12 +94,15 @@ def test_youtube_against_the_discovery_document():
         for item in value if isinstance(value, list) else ():
             conforms(item, schema["items"])
 
-    for _, request, _, body in exchanges("youtube"):
+    served = exchanges("youtube")
+    assert any("," in r.query.get("id", "") for route, r, *_ in served if route == "channels")
+    for _, request, _, body in served:
         method = document["resources"][request.path.rpartition("/")[2]]["methods"]["list"]
         assert request.path == f"/{method['path']}"
         known = document["parameters"] | method["parameters"]
         assert {name for name in known if known[name].get("required")} <= request.query.keys()
         for name, value in request.query.items():
+            assert "," not in value or known[name].get("repeated")
             assert value in known[name].get("enum", [value])
             if "maximum" in known[name]:
                 assert int(known[name]["minimum"]) <= int(value) <= int(known[name]["maximum"])
@@ -132,7 +142,9 @@ def test_x_against_its_sdk(monkeypatch):
     }
     clients = {name: _functions(CONTRACTS / f"xdk/{name}/client.py") for name in ("users", "posts")}
 
-    for route, request, _, body in exchanges("x", spelling="post"):
+    served = exchanges("x", spelling="post")
+    assert any("start_time" in request.query and body["data"] for _, request, _, body in served)
+    for route, request, _, body in served:
         client, name, model = operations[route]
         function = next(each for each in clients[client] if each.name == name)
         (template,) = (text for text in _strings(function) if text.startswith("/2/"))
@@ -185,7 +197,7 @@ def _recordings():
     names = (
         "min_max_id account_lookup status_context status_reblogged_by status_reblog_unreblog search"
     )
-    for name in names.split():
+    for name in (*names.split(), "accounts"):
         for path in folder.glob(f"test_{name}.yaml"):
             for recorded in yaml.safe_load(path.read_text())["interactions"]:
                 response = recorded["response"]
@@ -231,3 +243,10 @@ def test_mastodon_against_recordings_of_a_real_server():
     assert any(page.posts and page.posts[0].text == "Toot!" and page.next for page in pages)
     assert any(page.reposts for page in pages)
     assert {page.state for page in pages} == {None, "active", "gone"}
+
+    (probed,) = (each for each in recorded if urlsplit(each.url).path == "/api/v1/accounts")
+    counts = {each["id"]: each["statuses_count"] for each in json.loads(probed.body)}
+    ids = re.findall(r"=(\d+)", probed.url)
+    probe = Call(Kind.PROBE, " ".join(ids))
+    assert urlsplit(adapter.request(probe).url)[2:] == urlsplit(probed.url)[2:]
+    assert adapter.parse(probe, probed).post_counts == counts and counts.keys() == set(ids)

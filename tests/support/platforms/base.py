@@ -47,9 +47,11 @@ class Account:
     state: str = "active"
     posts: list[Entry] = field(default_factory=list)
     moved_to: "Account | None" = None
+    published: int = 0  # Deleted posts too.
 
     def publish(self, at, text=None, **details):
-        number = self.number * 1_000_000 + len(self.posts) + 1
+        self.published = max(self.published, len(self.posts)) + 1
+        number = self.number * 1_000_000 + self.published
         self.posts.append(Entry(number, at, text or f"Post {number}", **details))
         return self.posts[-1]
 
@@ -119,12 +121,14 @@ class Double:
     ``faults``: None, "throttle", "5xx", "garbage", "drop", "hang", "empty" (an empty page with a
     cursor, where the listing has one) ``Held``, or a function to call first. Leaving the ``with``
     fails if a request was malformed or came before a reset that had been announced.
+    Probes know nothing of the posts of the last ``probe_lag`` seconds.
     """
 
     platform = ""
     routes = ()  # The path's pattern, the method that answers, and the parameters it knows.
     default_limits = {}  # noqa: RUF012 - requests and seconds, by bucket
     everywhere = ""  # Parameters that every route knows.
+    probe_lag = 0
 
     def __init__(self, accounts, clock=time.time, limits=None, page_cap=None):
         self.accounts = list(accounts)
@@ -191,6 +195,17 @@ class Double:
     def find(self, key, by=None):
         by = by or self.source
         return next((each for each in self.accounts if by(each) == key), Account(0, "", "", "gone"))
+
+    def find_all(self, keys, most):
+        """The accounts that a probe asks about, without the unknown ones."""
+        if not 0 < len(keys) <= most:
+            raise BadRequestError(f"a request takes from 1 to {most} ids")
+        wanted = set(keys)
+        return [a for a in self.accounts if self.source(a) in wanted and a.state != "gone"]
+
+    def probed_posts(self, account):
+        known_until = self.clock() - self.probe_lag if self.probe_lag else math.inf
+        return [entry for entry in account.posts if entry.at < known_until]
 
     def find_post(self, post_id):
         entries = (entry for each in self.accounts for entry in each.posts)

@@ -10,6 +10,7 @@ class BlueskyDouble(Double):
     routes = (
         ("/xrpc/app.bsky.actor.searchActors", "search", "q limit cursor"),
         ("/xrpc/app.bsky.actor.getProfile", "profile", "actor"),
+        ("/xrpc/app.bsky.actor.getProfiles", "profiles", "actors"),
         (f"{_FEED}getAuthorFeed", "author_feed", "actor limit cursor"),
         (f"{_FEED}getPostThread", "thread", "uri depth parentHeight"),
         (f"{_FEED}getRepostedBy", "reposted_by", "uri limit cursor"),
@@ -49,7 +50,11 @@ class BlueskyDouble(Double):
         found = self._find(request)
         if found.state in _ERRORS:
             return self.bad_request("Profile not found", _ERRORS[found.state])
-        return answer(self._actor(found) | {"followersCount": 7, "postsCount": len(found.posts)})
+        return answer(self._detailed(found))
+
+    def profiles(self, request):
+        found = self.find_all(request.values("actors"), 25)
+        return answer({"profiles": [self._detailed(a) for a in found if a.state not in _ERRORS]})
 
     def author_feed(self, request):
         found = self._find(request)
@@ -96,6 +101,10 @@ class BlueskyDouble(Double):
             "labels": [label] if account.state == "protected" else [],
             "createdAt": stamp(START),
         }
+
+    def _detailed(self, account):
+        count = sum(not entry.repost_of for entry in self.probed_posts(account))
+        return self._actor(account) | {"followersCount": 7, "postsCount": count}
 
     def _post(self, account, entry):
         return {

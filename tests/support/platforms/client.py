@@ -5,6 +5,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 from nextpoll.settings import PlatformsSettings
+from nextpoll.times import DAY
 from scrapers.platforms.adapter import Call, Kind, Response
 from scrapers.platforms.registry import APIS
 from tests.support.platforms.base import START, Entry, Reply, account
@@ -33,12 +34,20 @@ def walk(adapter, call, now=0):
         yield from walk(adapter, onward, now)
 
 
+def probe_of(double, seconds=DAY):
+    """A probe of all the double's accounts, which were last looked at that long ago."""
+    sources = " ".join(map(double.source, double.accounts))
+    return Call(Kind.PROBE, sources, looked_at=int(double.clock() - seconds))
+
+
 def tour(adapter, double):
-    """Search, then look up and read every account of the double."""
+    """Search, then look up, read and probe every account of the double."""
     calls = [adapter.search("birds", None)]
     for each in double.accounts:
         calls.append(Call(Kind.LOOKUP, double.handle(each)))
         calls += [Call(kind, double.source(each)) for kind in (Kind.PROFILE, Kind.TIMELINE)]
+    if adapter.batching:
+        calls.append(probe_of(double))
     return [step for call in calls for step in walk(adapter, call, double.clock())]
 
 

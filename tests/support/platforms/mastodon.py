@@ -20,6 +20,7 @@ class MastodonDouble(Double):
     platform = "mastodon"
     routes = (
         ("/api/v2/search", "search", "q type limit offset"),
+        ("/api/v1/accounts", "several", "id[]"),
         ("/api/v1/accounts/lookup", "lookup", "acct"),
         (r"/api/v1/accounts/(\d+)", "profile", ""),
         (r"/api/v1/accounts/(\d+)/statuses", "statuses", "limit max_id min_id since_id"),
@@ -29,6 +30,7 @@ class MastodonDouble(Double):
     default_limits = {"requests": (300, 300), "paging": (300, 900)}  # noqa: RUF012
     token = None
     has_user = False
+    version = (4, 3)
 
     def require_token(self, token="mastodon-secret-3f9a", of_user=True):
         self.token, self.has_user = token, of_user
@@ -71,6 +73,11 @@ class MastodonDouble(Double):
     def profile(self, request, account_id):
         found = self.find(account_id)
         return answer(_NOT_FOUND, 404) if found.state == "gone" else answer(self._account(found))
+
+    def several(self, request):
+        if self.version < (4, 3):
+            return answer({"error": "Not Found"}, 404)
+        return answer([*map(self._account, self.find_all(request.values("id[]"), 40))])
 
     def statuses(self, request, account_id):
         found, query = self.find(account_id), request.query
@@ -125,7 +132,7 @@ class MastodonDouble(Double):
             "note": f"<p>{account.about}</p>",
             "url": f"{self.url}/@{account.name}",
             "followers_count": 7,
-            "statuses_count": len(account.posts),
+            "statuses_count": len(self.probed_posts(account)),
             **({"suspended": True} if account.state == "suspended" else {}),
             **({"moved": self._account(account.moved_to)} if account.moved_to else {}),
         }

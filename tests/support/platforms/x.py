@@ -1,6 +1,8 @@
 import html
 import re
+from datetime import datetime
 
+from nextpoll.times import WEEK
 from tests.support.platforms.base import (
     START,
     Account,
@@ -30,7 +32,7 @@ class XDouble(Double):
         (r"/2/users/by/username/(\w+)", "by_username", "user.fields"),
         (r"/2/users/(\d+)", "by_id", "user.fields"),
         (r"/2/users/(\d+)/tweets", "timeline", f"{_POSTS} pagination_token since_id"),
-        ("/2/tweets/search/recent", "recent", f"{_POSTS} query next_token"),
+        ("/2/tweets/search/recent", "recent", f"{_POSTS} query next_token start_time"),
         (
             r"/2/tweets/(\d+)/retweeted_by",
             "retweeted_by",
@@ -102,6 +104,8 @@ class XDouble(Double):
         return self._listing(request, entries, self._post, "pagination_token", 5)
 
     def recent(self, request):
+        if request.query["query"].startswith("from:"):
+            return self._by_authors(request)
         entry = self.find_post(request.query["query"].removeprefix("conversation_id:"))
         parents = {reply.number: parent or entry for reply, parent in flattened(entry.replies)}
         replies = [Entry(r.number, entry.at, r.text) for r, _ in flattened(entry.replies)]
@@ -110,6 +114,22 @@ class XDouble(Double):
             return self._post(request, reply, ("replied_to", parents[reply.number]))
 
         return self._listing(request, replies[::-1], view, "next_token", 10)
+
+    def _by_authors(self, request):
+        query, now = request.query["query"], self.clock()
+        if len(query) > 512 or not re.fullmatch(r"from:\d+( OR from:\d+)*", query):
+            raise BadRequestError("the query is too long, or malformed")
+        start = datetime.fromisoformat(request.query["start_time"]).timestamp()
+        if not now - WEEK <= start <= now - 10:
+            raise BadRequestError("start_time must be from seven days to ten seconds ago")
+        entries = [
+            entry
+            for author in self.find_all(re.findall(r"\d+", query), 512)
+            for entry in self.probed_posts(author)
+            if author.state == "active" and start <= entry.at < now - 30
+        ]
+        entries.sort(key=lambda entry: (-entry.at, -entry.number))
+        return self._listing(request, entries, self._post, "next_token", 10)
 
     def retweeted_by(self, request, post_id):
         fans = [Account(number, f"fan{number}") for number in self.find_post(post_id).reposters]

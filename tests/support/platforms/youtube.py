@@ -63,10 +63,13 @@ class YouTubeDouble(Double):
 
     def channels(self, request):
         query = request.query
-        found = (
-            self.find(query["id"]) if "id" in query else self.find(query["forHandle"], self.handle)
-        )
-        channel = {
+        ids = query.get("id") or self.source(self.find(query["forHandle"], self.handle))
+        found = self.find_all(ids.split(","), 50)
+        return self._list(request, "channel", [*map(self._channel, found)])
+
+    def _channel(self, found):
+        count = len(self.probed_posts(found))
+        return {
             "id": self.source(found),
             "snippet": {
                 "title": found.name.title(),
@@ -74,10 +77,9 @@ class YouTubeDouble(Double):
                 "customUrl": self.handle(found),
                 "publishedAt": stamp(START),
             },
-            "statistics": {"subscriberCount": "7", "videoCount": str(len(found.posts))},
+            "statistics": {"subscriberCount": "7", "videoCount": str(count)},
             "contentDetails": {"relatedPlaylists": {"uploads": f"UU{found.number}"}},
         }
-        return self._list(request, "channel", [] if found.state == "gone" else [channel])
 
     def playlist_items(self, request):
         found = self.find(request.query["playlistId"], lambda account: f"UU{account.number}")
