@@ -24,7 +24,7 @@ PEER = POLICIES["sqrt-hourly"]
 def figures(
     policy: Policy, base: Histories, holdout: Histories, budget: float, overflow: Overflow = "none"
 ) -> dict[str, float]:
-    sample = bounded_sample(base, PRICING_POLLS / budget, seed=0)
+    sample = bounded_sample(base, PRICING_POLLS / budget)
     policy = priced(policy.fitted(base), sample, budget, overflow=overflow)
     return totals(feed_sums(replay(policy, holdout, overflow=overflow)))
 

@@ -2,6 +2,7 @@
 
 python -m benchmarks.study real POSTS.csv --window 200
 python -m benchmarks.study scale
+python -m benchmarks.study batches
 python -m benchmarks.study trial POSTS.csv --window 200
 """
 
@@ -16,9 +17,10 @@ from pathlib import Path
 
 from assets.study.report import step_seconds
 from nextpoll.scheduling.metrics import score, summarise
-from nextpoll.scheduling.registry import TWELVE
+from nextpoll.scheduling.registry import FORECAST, TWELVE
 from nextpoll.scheduling.replay import replay
-from nextpoll.study.cohort import eligible_feeds
+from nextpoll.study.cohort import Study, StudySettings, eligible_feeds
+from nextpoll.study.curve import budget_curve
 from pipelines.instance import open_instance
 from tests.support import plain_replay
 from tests.support.histories import generated_posts
@@ -110,6 +112,23 @@ def scale(feeds):
     print(f"Ten times the posts take {times[1] / times[0]:.1f} times as long")
 
 
+def batches(feeds):
+    """Time what ``--batch 25`` adds to a study, which is all in the budget curve."""
+    posts = generated_posts(feeds, posts_per_feed=308, per_day=1.5).rename({"published_at": "time"})
+    for count in (30, feeds):  # The first only loads the kernels.
+        study = Study.of(posts.head(308 * count), StudySettings(batch=25))
+        forecast = study.prepared(FORECAST)
+        replays, spent = study.replayed(forecast), []
+        for own in (replace(study, settings=StudySettings()), study):
+            started = time.perf_counter(), time.process_time()
+            curve = budget_curve(own, [forecast], *replays)
+            spent.append((time.perf_counter() - started[0], time.process_time() - started[1]))
+    seconds, processor = (both - alone for alone, both in zip(*spent, strict=True))
+    print(curve.at_budget.select("policy", "polls_per_feed_day", "delay_ratio"))
+    print(f"Batches of {feeds:,} feeds add {seconds:.0f} s, {processor:.0f} CPU s; at most 60 s")
+    sys.exit(seconds > 60)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
@@ -118,8 +137,10 @@ if __name__ == "__main__":
         on_file.add_argument("file", type=Path)
         on_file.add_argument("--window", type=int, default=50)
         on_file.set_defaults(run=work)
-    generated = commands.add_parser("scale", help="On generated feeds, and on a tenth of them.")
-    generated.add_argument("--feeds", type=int, default=13_000)
-    generated.set_defaults(run=scale)
+    texts = {scale: "On generated feeds, and on a tenth of them.", batches: "What batches add."}
+    for work, text in texts.items():
+        generated = commands.add_parser(work.__name__, help=text)
+        generated.add_argument("--feeds", type=int, default=13_000)
+        generated.set_defaults(run=work)
     arguments = vars(parser.parse_args())
     arguments.pop("run")(**arguments)

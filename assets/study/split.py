@@ -1,6 +1,6 @@
 """Decides a study's feeds and settings. Every later stage inherits both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -50,7 +50,8 @@ def feed_split(
     table = posts.table.filter(tagged_posts(posts.table, config.tags, posts.facts.get("tags", {})))
     feed_ids = table["feed_id"].unique().to_list()
     draws = Draws.of(config.seed, posts.facts.get("draws"), feed_ids)
-    study = study_under(config, table, len(feed_ids), draws, partial(warn, context))
+    batch = _usual_batch(posts.facts.get("platform"))
+    study = study_under(config, table, len(feed_ids), draws, partial(warn, context), batch)
     base, holdout = len(study.base), len(study.holdout)
     say(context, f"Studying {base + holdout:,} of {len(feed_ids):,} feeds; {holdout:,} held out.")
     origin = {**posts.origin, "settings": asdict(study.settings)}
@@ -58,6 +59,16 @@ def feed_split(
     if draws.places:
         facts["draws"] = posts.facts["draws"]
     return result(Derived(study.frame(), origin, facts), base_feeds=base, holdout_feeds=holdout)
+
+
+def _usual_batch(collected: Mapping[str, Any] | None) -> int:
+    """Return how many feeds share a probe where the snapshot's posts were collected."""
+    if not collected:
+        return 1
+    from scrapers.platforms.registry import APIS
+
+    batching = APIS[collected["name"]].batching if collected["name"] in APIS else None
+    return min(batching.size, int(collected["feeds_per_server"])) if batching else 1
 
 
 def study_of(split: Derived, **others: Derived) -> Study:

@@ -7,6 +7,9 @@ from functools import cached_property
 import polars as pl
 
 from nextpoll.errors import NextpollError
+from nextpoll.scheduling.batches.batching import Batching
+from nextpoll.scheduling.batches.pricing import priced_in_batches
+from nextpoll.scheduling.batches.replay import BatchedReplay
 from nextpoll.scheduling.histories import (
     MIN_SCORED_POSTS,
     WARM_UP_POSTS,
@@ -40,6 +43,7 @@ class StudySettings:
     lag_seconds: int = 0
     objective: Objective = "posts"
     tags: Sequence[str] = ()
+    batch: int | None = None
 
     def within_period(self, posts: pl.DataFrame) -> pl.DataFrame:
         if self.start is not None:
@@ -127,6 +131,13 @@ class Study:
             sample, budget = self._pricing
             policy = priced(policy, sample, budget, overflow=settings.overflow)
         return policy
+
+    def in_batches(self, forecast: Policy) -> BatchedReplay:
+        """Return a replay of a sample of the base feeds with probes, priced for the budget."""
+        sample, budget = self._pricing
+        batching = Batching(self.settings.batch or 1)
+        unpriced = BatchedReplay(forecast, sample, batching, self.settings.overflow)
+        return priced_in_batches(unpriced, budget)
 
     @cached_property
     def _pricing(self) -> tuple[Histories, float]:

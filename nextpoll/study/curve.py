@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nextpoll.arrays import Floats
+from nextpoll.scheduling.batches.pricing import rough_price
 from nextpoll.scheduling.bootstrap import interval, intervals, resampled_totals
+from nextpoll.scheduling.histories import Histories
 from nextpoll.scheduling.metrics import score, summarise, totals
+from nextpoll.scheduling.plan import DEFAULT_POLICY
 from nextpoll.scheduling.policy import Policy
 from nextpoll.scheduling.pricing import LARGEST_BUDGET, SMALLEST_BUDGET
 from nextpoll.scheduling.replay import replay
 from nextpoll.study.cohort import Study, bounded_sample
 from nextpoll.times import DAY, HOUR, MINUTE
+
+# What the curve's tables call the forecast when its feeds share probes.
+BATCHED = f"{DEFAULT_POLICY} with batches"
 
 _MOST_DAYS = 350_000  # Larger holdouts are sampled down to this many feed-days.
 
@@ -22,7 +29,7 @@ _BUDGETS = (1, 2, 6, 12, 24)
 _NEAR = 1.4
 _QUOTAS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 18, 24, 48, 96)
 _DELAYS = (
-    *(minutes * MINUTE for minutes in (5, 10, 15, 20, 30, 45)),
+    *(minutes * MINUTE for minutes in (1, 2, 3, 5, 10, 15, 20, 30, 45)),
     *(hours * HOUR for hours in (1, 1.5, 2, 3, 4, 6, 8, 12, 24, 48)),
 )
 
@@ -62,7 +69,34 @@ def budget_curve(
                 point = {**at_budget[-1], **summarise(scores), **intervals(feeds)}
             per_feed.append(feeds.with_columns(price=pl.lit(float(variant.price))))
             points.append(point)
+    if settings.batch:
+        forecast = next(policy for policy in policies if policy.name == DEFAULT_POLICY)
+        whole, *drawn = _in_batches(study, forecast, sample)
+        at_budget.append(whole[1])
+        per_feed += [feeds for feeds, _ in drawn]
+        points += [point for _, point in drawn]
     return Curve(pl.concat(per_feed), pl.DataFrame(points), pl.DataFrame(at_budget))
+
+
+def _in_batches(
+    study: Study, forecast: Policy, sample: Histories
+) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:
+    """Yield scores and their summary: of all reported feeds, and then of each point of the curve.
+
+    Each price comes from the base feeds, and then follows the spending as a poller's does.
+    """
+    priced, budget = study.in_batches(forecast), study.settings.budget
+
+    def scored(feeds: Histories, target: float) -> tuple[pl.DataFrame, dict[str, Any]]:
+        price = priced.policy.price * (rough_price(priced, target) / rough_price(priced, budget))
+        scores = score(replace(priced.at_price(price), histories=feeds, budget=target).outcome())
+        summary = {"policy": BATCHED, **summarise(scores), **intervals(scores.feeds)}
+        rows = scores.feeds.with_columns(policy=pl.lit(BATCHED), price=pl.lit(price))
+        return rows, {**summary, "priced": True}
+
+    yield (whole := scored(study.reported, budget))
+    for each in _budgets_around(budget):
+        yield whole if each == budget and sample is study.reported else scored(sample, each)
 
 
 def delay_for_quotas(per_feed: pl.DataFrame) -> pl.DataFrame:
@@ -81,15 +115,19 @@ def _variants(policy: Policy, budget: float) -> Iterator[Policy]:
     if not policy.priced:
         yield policy
         return
+    for each in _budgets_around(budget):
+        # Near enough without a search: the curve shows what each point really spent.
+        yield replace(policy, price=policy.price / (each / budget) ** 2)
+
+
+def _budgets_around(budget: float) -> list[float]:
     beyond = [each for each in (budget / 3, 2 * budget) if not _BUDGETS[0] < each < _BUDGETS[-1]]
     budgets = [budget]
     for other in (*_BUDGETS, *beyond):
         is_apart = all(not 1 / _NEAR < other / each < _NEAR for each in budgets)
         if is_apart and SMALLEST_BUDGET <= other <= LARGEST_BUDGET:
             budgets.append(other)
-    for each in sorted(budgets):
-        # Near enough without a search: the curve shows what each point really spent.
-        yield replace(policy, price=policy.price / (each / budget) ** 2)
+    return sorted(budgets)
 
 
 def _read_off(per_feed: pl.DataFrame, x: str, y: str, wanted: Sequence[float]) -> pl.DataFrame:

@@ -33,6 +33,13 @@ class ReplayOptions(Options):
     objective: Literal["posts", "feeds"] = Field(
         default="posts", description="Seek the least mean delay over posts, or over feeds."
     )
+    batch: Annotated[int | None, Flag(metavar="N")] = Field(
+        default=None,
+        ge=1,
+        le=1000,
+        description="One request can tell which of N feeds have changed, and 1 means that none "
+        "can. A study of accounts that were collected from one platform takes that platform's N.",
+    )
 
     def lag_seconds(self) -> int:
         seconds = 0 if self.lag is None else duration_seconds(self.lag)

@@ -36,7 +36,9 @@ def study_under(
     feed_count: int,
     draws: Draws,
     warn: Callable[[str], None],
+    usual_batch: int = 1,
 ) -> Study:
+    batch = options.batch or usual_batch
     replayed = without_strays(posts, warn)
     budget = budget_per_feed(options.budget, options.total_budget, feed_count)
     start, end = options.period()
@@ -51,6 +53,7 @@ def study_under(
         lag_seconds=options.lag_seconds(),
         objective=options.objective,
         tags=options.tags,
+        batch=batch if batch > 1 else None,
     )
     if settings.within_period(replayed.select("time")).is_empty():
         first, last = (iso(time)[:10] for time in replayed["time"].sort().gather([0, -1]))

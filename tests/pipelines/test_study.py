@@ -144,6 +144,17 @@ def test_replay_prints_metrics_and_writes_polls(cli, tmp_path):
     ]
 
 
+def test_replay_with_batches_writes_its_requests(cli, tmp_path):
+    posts, listed = write(tmp_path / "posts.csv", generated_posts(12)), tmp_path / "requests.csv"
+
+    said = cli("replay", posts, "--policy=forecast", "--batch=10", "--requests", listed, "--json")
+
+    requests = pl.read_csv(listed)
+    assert requests.columns == ["request_id", "kind", "feed_id", "sent_at"]
+    assert requests["request_id"].n_unique() == json.loads(said.out)["requests"]
+    assert requests.filter(kind="probe")["request_id"].unique_counts().max() == 10
+
+
 def test_a_future_date_in_an_old_file_leaves_the_replay_as_it_is(cli, tmp_path):
     posts = generated_posts(2)
     clean, faulty = (

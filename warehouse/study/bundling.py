@@ -57,7 +57,7 @@ def write_bundle(
     tuning = shelf.read(TUNING, study.tables[TUNING]) if TUNING in study.tables else None
     manifest = {
         "format": FORMAT,
-        "options": {**study.options, "tags": []},
+        "options": {**study.options, "tags": [], "batch": study.settings.get("batch")},
         "policies": study.policies,
         "sweeps_all_feeds": study.sweeps_all_feeds,
         "is_sample": study.is_sample,

@@ -21,12 +21,12 @@ from warehouse.study.skipped import skipped_notice
 from warehouse.study.snapshots import Snapshot, freeze_snapshot, open_snapshot
 from warehouse.validation.post_suites import SNAPSHOT_RULES
 
-# No budget and no further policy changes these, so a trial at another takes them as they are.
+# No budget, batch or further policy changes these, so a trial at another takes them as they are.
 _SHARED = (
     *("parameter_sweeps", "optimum_labels", "feed_features", "classifiers"),
     *("strategy_comparison", *SAVED_WORK),
 )
-_NOT_SHARED = ("budget", "total_budget", "policies")
+_NOT_SHARED = ("budget", "total_budget", "policies", "batch")
 
 
 class Desk:
@@ -228,5 +228,7 @@ def drafting(shelf: Shelf, study: StudyRecord) -> Iterator[Draft]:
 
 
 def without_budget(derived: Derived) -> Derived:
-    settings = {name: v for name, v in derived.origin["settings"].items() if name != "budget"}
+    """Leave out the budget and the batch, on neither of which the table depends."""
+    own = derived.origin["settings"]
+    settings = {name: value for name, value in own.items() if name not in ("budget", "batch")}
     return replace(derived, origin={**derived.origin, "settings": settings})

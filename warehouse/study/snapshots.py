@@ -4,12 +4,14 @@ Its columns are ``feed_id, post_id, published_at, first_seen_at, text, time``, a
 feed, time and id. The text can be many times larger than memory, so it only ever comes in pieces.
 If any post is known to have shown at another time, there is a last column ``visible_at``.
 Its facts have each tag's feeds as ``tags``, and the ``draws`` that pseudonyms carry, if any.
+If nearly all feeds are accounts of one platform, they name that ``platform``.
 """
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from statistics import median_low
 from typing import Any
 
 import polars as pl
@@ -26,6 +28,7 @@ from warehouse.bulk import among, select_frame
 from warehouse.database import Connection, Database
 from warehouse.derived import Derived, derived_path, from_tags, tags_of
 from warehouse.feeds.tags import tag_sizes, tagged_feeds
+from warehouse.feeds.web import WEB
 from warehouse.polling.polls import PollOutcome
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import poll_log
@@ -71,11 +74,25 @@ def freeze_snapshot(
             tag: sorted(tagged_feeds(connection, dataset, [tag]).values())
             for tag in tag_sizes(connection, dataset)
         }
-        facts = {key: value for key, value in {"tags": tags, "draws": draws}.items() if value}
+        known = {"tags": tags, "draws": draws, "platform": _platform(connection, dataset)}
+        facts = {key: value for key, value in known.items() if value}
         snapshot = write_snapshot(artifacts, name or dataset, _with_text(connection, table), facts)
     texts = partial(_texts, artifacts, name or dataset, snapshot)
     table = table.select(*_WITHOUT_TEXT, _ANY_VISIBLE_AT)
     return Snapshot(table, {"snapshot": snapshot}, facts, texts=texts)
+
+
+def _platform(connection: Connection, dataset: str) -> dict[str, Any] | None:
+    """Name the platform of nine feeds in ten, and count the feeds on the median feed's server."""
+    platform = sa.case((feeds.c.source.is_not(None), feeds.c.platform), else_=WEB)
+    own = sa.select(platform.label("name"), feeds.c.base_url).filter_by(dataset=dataset).subquery()
+    servers = connection.execute(sa.select(own.c.name, sa.func.count()).group_by(*own.c)).all()
+    total = sum(count for _, count in servers)
+    for name in {name for name, _ in servers} - {WEB}:
+        sizes = [count for of, count in servers if of == name for _ in range(count)]
+        if len(sizes) >= 0.9 * total:
+            return {"name": name, "feeds_per_server": median_low(sizes)}
+    return None
 
 
 def write_snapshot(

@@ -11,7 +11,7 @@ from nextpoll.reports.charts import MUTED, duration_ticks, legend_below, log_tic
 from nextpoll.reports.page import Block, Folded, Heading, Panel, Panels, Section, Table, Terms
 from nextpoll.scheduling.plan import DEFAULT_POLICY
 from nextpoll.scheduling.registry import policy_named
-from nextpoll.study.curve import Curve, delay_for_quotas, quota_for_delays
+from nextpoll.study.curve import BATCHED, Curve, delay_for_quotas, quota_for_delays
 from nextpoll.times import DAY, duration
 
 # A timer's delays are spread evenly over its interval; each statistic is a share of that.
@@ -56,6 +56,7 @@ def section(curve: Curve, policy: str, feed_count: int) -> Section:
             _quota_table(delay_for_quotas(own), policy, feed_count),
             Heading("What quota does this delay need?"),
             _delay_table(quota_for_delays(own), policy, feed_count),
+            *_with_batches(curve.feeds.filter(policy=BATCHED), feed_count),
             Heading("Every policy"),
             "Policies with a price were set to the budget on the base feeds. The others spend "
             "what their rule says, so compare them by the delay ratio.",
@@ -65,6 +66,18 @@ def section(curve: Curve, policy: str, feed_count: int) -> Section:
             Folded("What each policy does", [_rules_table(curve.at_budget["policy"])]),
         ],
     )
+
+
+def _with_batches(own: pl.DataFrame, feed_count: int) -> list[Block]:
+    if own.is_empty():
+        return []
+    return [
+        Heading("The same with batches"),
+        "A probe is one request that tells which feeds of a batch have changed. Every probe and "
+        "every fetch counts as a poll here, while the fixed timer still reads one feed a request.",
+        _quota_table(delay_for_quotas(own), BATCHED, feed_count),
+        _delay_table(quota_for_delays(own), BATCHED, feed_count),
+    ]
 
 
 def curve_panel(points: pl.DataFrame, column: str = _MEAN, leading: str = DEFAULT_POLICY) -> Panel:
@@ -86,7 +99,8 @@ def timer_line(axes: Axes, spends: pl.Series, share: float = 0.5) -> None:
 
 
 def _rules_table(names: pl.Series) -> Table:
-    rules = [(name, policy_named(name).description) for name in names]
+    probing = "When a probe has shown a change, or as forecast does if the feed is too busy."
+    rules = [(n, probing if n == BATCHED else policy_named(n).description) for n in names]
     return Table(pl.DataFrame(rules, ["policy", "next poll"], orient="row"))
 
 

@@ -13,7 +13,7 @@ from nextpoll.scheduling.metrics import per_feed
 from nextpoll.scheduling.plan import DEFAULT_POLICY
 from nextpoll.scheduling.registry import policy_named
 from nextpoll.study.cohort import Study
-from nextpoll.study.curve import Curve
+from nextpoll.study.curve import BATCHED, Curve
 from nextpoll.study.record import StudyRecord
 from nextpoll.study.report import algorithms, budget, classifiers, plan, rhythm, strategies
 from nextpoll.study.report import feeds as feed_delays
@@ -89,10 +89,20 @@ def answer(results: StudyResults) -> list[str]:
     return [
         f"Use {what}. At {polls:.1f} polls per feed per day, posts arrive after "
         f"{duration(delay)} on average, against {duration(DAY / polls / 2)} with a fixed timer "
-        f"that makes as many requests: {gain}.{_caveats(results.study, expected)}",
+        f"that makes as many requests: {gain}.{_caveats(results.study, expected)}"
+        f"{_with_batches(results)}",
         _basis(results.study, expected),
         strategies.verdict(results.comparison),
     ]
+
+
+def _with_batches(results: StudyResults) -> str:
+    return "".join(
+        f" With batches of {results.study.settings.batch}, at {own['polls_per_feed_day']:.1f} "
+        f"requests per feed per day, they arrive after {duration(own['mean_delay_seconds'])}: "
+        f"a delay ratio of {own['delay_ratio']:.3f}."
+        for own in results.curve.at_budget.filter(policy=BATCHED).to_dicts()
+    )
 
 
 def _caveats(study: Study, expected: Mapping[str, float]) -> str:
@@ -178,6 +188,8 @@ def _opening(results: StudyResults) -> list[Block]:
         "It costs, per feed": f"{polls:.1f} polls a day",
         "Mean delay": duration(expected["mean_delay_seconds"]),
     }
+    for delay in results.curve.at_budget.filter(policy=BATCHED)["mean_delay_seconds"]:
+        facts[f"With batches of {study.settings.batch}"] = duration(delay)
     if study.settings.overflow == "lose":
         facts["Posts lost"] = f"{expected['lost_share']:.1%}"
     doubts = [_SAMPLE] if results.record.is_sample else []

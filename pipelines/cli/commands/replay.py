@@ -35,10 +35,6 @@ def replay(
         Path | None,
         typer.Option(metavar="OUT.csv", help="Write there each feed of each probe and fetch."),
     ] = None,
-    batch: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="One request can tell which of N feeds have changed."),
-    ] = None,
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of feed_id and weight.")
     ] = None,
@@ -78,7 +74,6 @@ def replay(
             train=read_post_times(train, reading, warn) if train else None,
             weights=by_feed,
             longest=timedelta(hours=longest_hours) if longest_hours else None,
-            batch=batch,
             progress=say,
         )
         frames = {"polls": result.polls_by_feed, "requests": result.requests_in_pieces}

@@ -20,6 +20,7 @@ import nextpoll
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling.registry import policy_named
 from nextpoll.scheduling.replay import poll_times as replayed_times
+from nextpoll.study.curve import BATCHED
 from nextpoll.study.options import StudyOptions
 from nextpoll.study.tables import STUDY_TABLES
 from nextpoll.times import DAY
@@ -34,6 +35,7 @@ from warehouse.study.bundles import MANIFEST, POSTS, TEXT, Bundle
 from warehouse.study.desks import drafting, new_record
 from warehouse.study.plans import read_plan
 from warehouse.study.shelf import Shelf
+from warehouse.study.snapshots import freeze_snapshot
 from warehouse.study.starting import started
 from warehouse.workspace import Workspace
 
@@ -112,6 +114,37 @@ def test_a_trial_shares_what_it_can_and_is_compared_adopted_and_forgotten(
     assert listed(cli) == [first]
     assert not cheap.folder.exists() and not page.exists()
     assert len(list(studied.home.glob("artifacts/studies/default/budget_curve/*"))) == 1
+
+
+def test_accounts_of_a_platform_are_studied_with_its_batches(studied, cli, tmp_path):
+    def facts():
+        return freeze_snapshot(studied.database, studied.artifacts, "default", "tried").facts
+
+    assert nextpoll.read_study().settings["batch"] is None
+    with studied.database.write() as connection:
+        connection.exec_driver_sql("UPDATE feeds SET platform = 'bluesky', source = feed_id")
+    batched = cli("run", "--trial", "batched").out
+    halved = cli("run", "--trial", "small", "--batch", 5)
+
+    study = nextpoll.read_study("batched")
+    summaries = study.table("policy_summaries")
+    alone, probed = (summaries.filter(policy=n).row(0, named=True) for n in ("forecast", BATCHED))
+    assert f"With batches of 25, at {probed['polls_per_feed_day']:.1f} requests" in batched
+    assert probed["delay_ratio"] < alone["delay_ratio"]
+    assert len(study.table("curve_points").filter(policy=BATCHED)) == 5
+    assert f"Mean delay with {BATCHED}" in (study.folder / "index.html").read_text()
+    assert BATCHED in (study.folder / "figures/curve-mean-delay.csv").read_text()
+    assert "With batches of 5," in halved.out
+    assert not re.search("Replaying|Training|Sweeping", halved.err)
+    cli("bundle", "batched", "--output", tmp_path / "study.zip")
+    assert Bundle(tmp_path / "study.zip").study.options["batch"] == 25
+
+    with studied.database.write() as connection:
+        connection.exec_driver_sql("UPDATE feeds SET base_url = key % 10")
+    assert facts()["platform"] == {"name": "bluesky", "feeds_per_server": 4}
+    with studied.database.write() as connection:
+        connection.exec_driver_sql("UPDATE feeds SET platform = 'web' WHERE key % 5 = 0")
+    assert "platform" not in facts()
 
 
 def test_two_studies_at_once_keep_apart_and_an_old_one_is_repeated(
