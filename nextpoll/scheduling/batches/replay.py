@@ -33,6 +33,8 @@ _MOST_FEED_MINUTES = 4_000_000
 # spent rightly, so that the first days' rhythm does not move it.
 _GAIN = 16.0
 _LASTING_GAIN = 2.0
+# Fetches of known changes hardly heed the price, so it climbs steeply beyond this excess.
+_STEEP_EXCESS = 0.035
 _WEEKS_TO_COME = 2
 _MOST_LOG_CHANGE = 4.0
 _LOG_PRICE_RANGE = (math.log(1e-3), math.log(1e9))
@@ -163,7 +165,8 @@ class _Purse:
     def price_after(self, runs: loop.Records) -> float:
         allowed = self.budget * runs["feed_minutes"].sum() * MINUTE / DAY
         whole = allowed + self.budget * max(runs["count"].sum(), 1) * _WEEKS_TO_COME * WEEK / DAY
-        change = _GAIN * (runs["requests"].sum() - allowed) / whole
+        excess = (runs["requests"].sum() - allowed) / whole
+        change = _GAIN * excess + (excess / _STEEP_EXCESS) ** 3
         change = min(max(change, -_MOST_LOG_CHANGE), _MOST_LOG_CHANGE)
         lasting = _LASTING_GAIN * change * (allowed - self.allowed) / whole
         low, high = _LOG_PRICE_RANGE

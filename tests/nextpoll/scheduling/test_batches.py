@@ -23,10 +23,12 @@ def in_seconds(requests):
 
 
 def test_quiet_feeds_wait_a_fraction_as_long_for_the_same_requests():
-    alone, batched = (nextpoll.replay(QUIET, "forecast", batch=n).metrics for n in (None, 25))
+    posts = generated_posts(60, posts_per_feed=55, per_day=1)  # Enough at a time to fill a probe.
+
+    alone, batched = (nextpoll.replay(posts, "forecast", batch=n).metrics for n in (None, 25))
 
     assert batched["polls_per_feed_day"] == pytest.approx(6, rel=0.01)
-    assert batched["delay_ratio"] < alone["delay_ratio"] / 4
+    assert batched["delay_ratio"] < alone["delay_ratio"] / 5
 
 
 @pytest.mark.parametrize("batch", [None, 10])
