@@ -145,7 +145,7 @@ def test_replay_prints_metrics_and_writes_polls(cli, tmp_path):
 
 
 def test_replay_with_batches_writes_its_requests(cli, tmp_path):
-    posts, listed = write(tmp_path / "posts.csv", generated_posts(12)), tmp_path / "requests.csv"
+    posts, listed = write(tmp_path / "posts.csv", generated_posts(30)), tmp_path / "requests.csv"
 
     said = cli("replay", posts, "--policy=forecast", "--batch=10", "--requests", listed, "--json")
 

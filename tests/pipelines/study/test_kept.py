@@ -21,7 +21,9 @@ from nextpoll.errors import NextpollError
 from nextpoll.scheduling.registry import policy_named
 from nextpoll.scheduling.replay import poll_times as replayed_times
 from nextpoll.study.curve import BATCHED
+from nextpoll.study.draws import Draws
 from nextpoll.study.options import StudyOptions
+from nextpoll.study.setting_up import study_under
 from nextpoll.study.tables import STUDY_TABLES
 from nextpoll.times import DAY
 from pipelines.instance import open_instance
@@ -124,7 +126,6 @@ def test_accounts_of_a_platform_are_studied_with_its_batches(studied, cli, tmp_p
     with studied.database.write() as connection:
         connection.exec_driver_sql("UPDATE feeds SET platform = 'bluesky', source = feed_id")
     batched = cli("run", "--trial", "batched").out
-    halved = cli("run", "--trial", "small", "--batch", 5)
 
     study = nextpoll.read_study("batched")
     summaries = study.table("policy_summaries")
@@ -134,8 +135,9 @@ def test_accounts_of_a_platform_are_studied_with_its_batches(studied, cli, tmp_p
     assert len(study.table("curve_points").filter(policy=BATCHED)) == 5
     assert f"Mean delay with {BATCHED}" in (study.folder / "index.html").read_text()
     assert BATCHED in (study.folder / "figures/curve-mean-delay.csv").read_text()
-    assert "With batches of 5," in halved.out
-    assert not re.search("Replaying|Training|Sweeping", halved.err)
+    posts = study.table("snapshot").with_columns(pl.col("time").dt.epoch("s")).drop("visible_at")
+    given = (study_under(StudyOptions(batch=n), posts, 37, Draws(0), print, 25) for n in (1, 5))
+    assert [each.settings.batch for each in given] == [None, 5]
     cli("bundle", "batched", "--output", tmp_path / "study.zip")
     assert Bundle(tmp_path / "study.zip").study.options["batch"] == 25
 
