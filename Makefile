@@ -5,12 +5,15 @@ BIN := .venv/bin
 # Without compiled bytecode, every command starts two to three times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run ui test lint format reference
+.PHONY: setup run up ui test lint format reference
 
 setup: .venv/.ready
 
 run: setup
 	@$(BIN)/nextpoll run
+
+up: setup
+	@$(BIN)/nextpoll up $(ARGS)
 
 ui: setup
 	@$(BIN)/nextpoll ui

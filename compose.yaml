@@ -6,7 +6,7 @@ x-nextpoll: &nextpoll
   init: true
   restart: unless-stopped
   env_file: .env  # Platform credentials too.
-  environment:
+  environment: &stores
     NEXTPOLL_DATABASE_URL: postgresql://nextpoll:${POSTGRES_PASSWORD:?Set it in .env}@postgres/nextpoll
     NEXTPOLL_BROKER_URL: redis://redis/0
   volumes:
@@ -17,10 +17,15 @@ x-nextpoll: &nextpoll
     redis: {condition: service_healthy}
 
 services:
-  ui:
+  ui:  # The pollers, the monitor and Dagster.
     <<: *nextpoll
-    command: [ui, --host, 0.0.0.0]
-    ports: ["127.0.0.1:3000:3000"]  # It has no login.
+    command: [up, --host, 0.0.0.0, --ui-host, 0.0.0.0]
+    environment:
+      <<: *stores
+      NEXTPOLL_TOKEN: ${NEXTPOLL_TOKEN:?Set it in .env, to 16 characters or more}
+    ports:
+      - "127.0.0.1:8000:8000"
+      - "127.0.0.1:3000:3000"  # Dagster has no login.
     stop_grace_period: 1m
 
   worker:

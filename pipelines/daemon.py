@@ -1,9 +1,38 @@
-"""Dagster's daemon, which looks at backfills more often. ``pipelines.ui`` starts it."""
+"""Dagster's daemon, prompter with backfills and cheaper at rest. ``pipelines.ui`` starts it."""
+
+import time
+from typing import Any
 
 from dagster._daemon import controller
 from dagster._daemon.cli import main
 
+_RELOAD_SECONDS = 3600
+
+
+class _Controller(controller.DagsterDaemonController):
+    """Dagster starts its code server anew every minute, which costs a tenth of a core."""
+
+    _checked_at = 0.0
+
+    def check_workspace_freshness(self, last_workspace_update_time: float) -> float:
+        now = time.time()
+        if now - self._checked_at < controller.RELOAD_WORKSPACE_INTERVAL:
+            return last_workspace_update_time
+        self._checked_at = now
+        if now - last_workspace_update_time < _RELOAD_SECONDS and self._code_server_answers():
+            return last_workspace_update_time
+        return super().check_workspace_freshness(last_workspace_update_time)
+
+    def _code_server_answers(self) -> bool:
+        locations: Any = self._workspace_process_context.create_request_context().code_locations
+        try:
+            return bool([location.client.ping("") for location in locations])
+        except Exception:
+            return False
+
+
 if __name__ == "__main__":
     # Otherwise a backfill seems to do nothing for 30 seconds. Dagster has no setting for it.
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 3
+    controller.DagsterDaemonController = _Controller  # type: ignore[misc]
     main()

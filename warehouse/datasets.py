@@ -4,6 +4,7 @@ import uuid
 
 import sqlalchemy as sa
 
+from nextpoll.errors import NextpollError
 from nextpoll.names import checked_name
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, insert, is_sqlite, storable
@@ -19,6 +20,11 @@ _POSTGRES_LOCKS = 0x64617461
 def dataset_names(connection: Connection) -> list[str]:
     names = sa.select(datasets.c.name).where(datasets.c.name != HIDDEN_DATASET)
     return list(connection.scalars(names.order_by(datasets.c.name)))
+
+
+def require_dataset(connection: Connection, dataset: str) -> None:
+    if dataset not in dataset_names(connection):
+        raise NextpollError(f"There is no dataset {dataset}. Add feeds with 'nextpoll add'.")
 
 
 def dataset_revision(connection: Connection, dataset: str) -> int:

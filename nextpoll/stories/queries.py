@@ -65,6 +65,7 @@ def parse_query(
     hashtag: str = "",
     feed: str = "",
     tags: Sequence[str] = (),
+    may_be_empty: bool = False,
 ) -> Query:
     if len(text) + len(hashtag) > MAX_QUERY_CHARACTERS:
         raise NextpollError(f"The query is over {MAX_QUERY_CHARACTERS:,} characters. Shorten it.")
@@ -101,7 +102,7 @@ def parse_query(
     )
     if query.since is not None and query.until is not None and query.since > query.until:
         raise NextpollError(f"'since' ({since}) is after 'until' ({until}). Swap them.")
-    if not wanted and (text.strip() or query == Query()):
+    if not wanted and (text.strip() or (query == Query() and not may_be_empty)):
         raise NextpollError(
             "The query has nothing to look for. Give a word, #hashtag, @account or link."
         )

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import jinja2
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
+from nextpoll.links import web_url
 from nextpoll.post_text import with_characters
 from nextpoll.times import duration, iso
 from warehouse.workspace import Workspace
@@ -29,14 +29,6 @@ def _workspace(request: Request) -> Workspace:
 
 
 WorkspaceParam = Annotated[Workspace, Depends(_workspace)]
-
-
-def web_url(url: str | None) -> str:
-    """Return a fetched URL only if it is fit for an ``href``: ``javascript:`` is not."""
-    try:
-        return url if url and urlsplit(url).scheme in ("http", "https") else ""
-    except ValueError:
-        return ""
 
 
 _templates = jinja2.Environment(

@@ -45,7 +45,7 @@ def messages():
 
 
 def test_every_message_in_the_source_can_be_said_in_the_ui():
-    without_a_job = "export|serve|ui|worker|delete|override|pause|resume|search|policies"
+    without_a_job = "alert|export|serve|ui|worker|delete|override|pause|resume|search|policies"
     found = list(messages())
     assert len(found) > 30
     for place, message in found:

@@ -23,7 +23,8 @@ MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='ru
 KILLED_COMMAND = """
 import itertools, os, signal, sys
 from pipelines.cli.main import main
-from warehouse.stories import index, updating
+from warehouse.monitor import index
+from warehouse.stories import updating
 
 module, name, nth = globals()[sys.argv[1]], sys.argv[2], int(sys.argv[3])
 function, calls = getattr(module, name), itertools.count(1)
@@ -82,7 +83,7 @@ def test_kills_within_and_between_batches_leave_the_trees_of_one_pass(cli, works
     for end, stored, moment in [
         (300, 100, "updating store_trees 2"),  # Within a transaction.
         (500, 300, "updating _next_batch 3"),
-        (700, 700, "index _index_more 1"),
+        (700, 700, "index take_step 1"),
     ]:
         import_posts(workspace, posts[:end])
         killed = subprocess.run([sys.executable, "-c", KILLED_COMMAND, *moment.split()])

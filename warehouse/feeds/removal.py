@@ -14,7 +14,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.posts import Post
 from nextpoll.times import DAY
 from warehouse.database import Connection, Database, chunks
-from warehouse.datasets import dataset_names, lock_dataset, mark_changed
+from warehouse.datasets import dataset_names, lock_dataset, mark_changed, outdate_index
 from warehouse.feeds.articles import leave_expired
 from warehouse.feeds.revisions import posts_alike
 from warehouse.feeds.tombstones import leave_tombstones
@@ -57,6 +57,7 @@ def delete_feeds(
         mark_changed(connection, dataset)
         forget_post_counts(connection, dataset, by_key)
         discard_stories(connection, dataset)
+        outdate_index(connection, dataset)
     _remove_copies(workspace, dataset, copies, Removal(feed_ids, post_ids))
     return deleted
 
@@ -136,6 +137,7 @@ def expire_text(
         if expired["posts"]:
             mark_changed(connection, dataset)
             note_expiry(connection, dataset)
+            outdate_index(connection, dataset)
     if expired["posts"]:
         _remove_copies(workspace, dataset, copies, Removal.of_old_text(feed_ids, before))
     return expired

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from nextpoll.posts import Post
 from warehouse.database import Connection, chunks, storable
-from warehouse.datasets import mark_changed
+from warehouse.datasets import mark_changed, outdate_index
 from warehouse.feeds.versions import edited_posts
 from warehouse.posts import TEXT_COLUMNS, post_keys
 from warehouse.stories.edits import note_edits
@@ -69,6 +69,8 @@ def revise_posts(
     if revised:
         mark_changed(connection, dataset)
         note_edits(connection, dataset, reworded)
+        if reread:
+            outdate_index(connection, dataset)
 
 
 def _value(post: Post, name: str) -> str | int | None:

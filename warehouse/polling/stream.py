@@ -8,7 +8,7 @@ import polars as pl
 from nextpoll.errors import NextpollError
 from nextpoll.times import iso
 from warehouse.database import Connection, Database
-from warehouse.datasets import dataset_names, dataset_revision
+from warehouse.datasets import dataset_revision, require_dataset
 from warehouse.feeds.changes import changes_after
 from warehouse.posts import posts_after
 
@@ -28,8 +28,7 @@ def lines_after(
     With ``changes``, what has happened to posts follows once the posts themselves are out.
     """
     post_key, change_key = _keys_in(str(cursor))
-    if dataset not in dataset_names(connection):
-        raise NextpollError(f"There is no dataset {dataset}. Add feeds with 'nextpoll add'.")
+    require_dataset(connection, dataset)
     posts = posts_after(connection, dataset, post_key, limit)
     post_key = posts["key"][-1] if len(posts) else post_key
     if not changes:

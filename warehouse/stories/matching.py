@@ -9,8 +9,8 @@ from tantivy import Occur
 from nextpoll.stories.queries import Part, Query, inflections, searchable
 from nextpoll.stories.tokens import HASHTAG, tokens
 from warehouse.database import Connection
+from warehouse.monitor.documents import ANALYZER, SCHEMA
 from warehouse.polling.overrides import find_feeds
-from warehouse.stories.index import ANALYZER, SCHEMA
 
 _FORMS_OF_A_PREFIX = 200
 FAR = 2**62

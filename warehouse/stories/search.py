@@ -11,8 +11,9 @@ from nextpoll.stories.queries import Query
 from nextpoll.stories.ranking import Candidate, rank
 from nextpoll.stories.summaries import Summary
 from nextpoll.times import DAY
+from warehouse.monitor.documents import SCHEMA
 from warehouse.stories.groupings import require_grouping
-from warehouse.stories.index import SCHEMA, current_index
+from warehouse.stories.index import current_index
 from warehouse.stories.matching import (
     FAR,
     Search,
@@ -131,6 +132,7 @@ def _all_or_some(
     searcher: tantivy.Searcher, query: Query, filters: list[Search]
 ) -> tuple[Search, bool]:
     """Search for all the words, or if no post has those, for any of them, and say so."""
+    filters = [*filters, Search.const_score_query(Search.exists_query("story"), 0)]
     matching = matching_posts(searcher, query, filters)
     if len(query.wanted) < 2 or searcher.search(matching, 1, count=False).hits:
         return matching, False

@@ -17,6 +17,8 @@ from pipelines.cli.derived import command
 from pipelines.cli.options import Name
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from nextpoll.polling.options import PollOptions
 
 app = typer.Typer()
@@ -41,6 +43,7 @@ def poll(
     from pipelines.launch import launch
     from scrapers.articles.options import ArticleOptions
     from warehouse.feeds.articles import has_due_articles
+    from warehouse.monitor.heartbeat import has_unwatched_alerts
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
@@ -55,8 +58,17 @@ def poll(
             has_articles = has_due_articles(connection, name, int(time.time()))
         if has_articles:
             articles(ArticleOptions(delay=options.delay, allow_private=options.allow_private), name)
+        if has_unwatched_alerts(workspace):
+            launch(workspace, "send_alerts")
         return
+    from pipelines.monitor.watcher import standing_in
+
     say(f"Polling {name}. Stop with Ctrl-C.")
+    with standing_in(workspace):
+        _poll_for_good(run, options)
+
+
+def _poll_for_good(run: "Callable[[PollOptions], None]", options: "PollOptions") -> None:
     options = options.model_copy(update={"minutes": _MINUTES_PER_RUN, "wait": True})
     started = time.monotonic()
     while True:

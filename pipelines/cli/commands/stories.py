@@ -1,6 +1,6 @@
 """The commands that group posts into stories, and search those."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from nextpoll.stories.options import StoryOptions
 
 app = typer.Typer()
+
+_USUAL_STORIES, _MOST_STORIES, _USUAL_POSTS = 10, 1000, 20
 
 
 @command(app, options="nextpoll.stories.options:StoryOptions")
@@ -52,14 +54,26 @@ def search(
     tag: Annotated[
         list[str] | None, typer.Option(metavar="T", help="Only feeds with it. Repeatable.")
     ] = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Stories.")] = 10,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, help="Default: 10 stories, or 20 posts, or with --json all posts."
+        ),
+    ] = None,
+    posts: Annotated[
+        bool, typer.Option("--posts", help="Find posts, the newest first. It needs no stories.")
+    ] = False,
+    count_by: Annotated[
+        Literal["hour", "day", "feed", "tag"] | None,
+        typer.Option(help="Print the numbers of matching posts instead."),
+    ] = None,
     trees: Annotated[bool, typer.Option("--trees", help="Print each story's whole tree.")] = False,
     matches: Annotated[
         bool, typer.Option("--matches", help="Print each story's matching posts.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object per story.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
 ) -> None:
-    """Search the stories, live and archived."""
+    """Search the stories, live and archived, or with --posts the posts."""
     from nextpoll.stories.queries import parse_query
     from pipelines.cli.story_output import print_results
     from warehouse.stories.groupings import command_for, has_ungrouped_posts, require_grouping
@@ -68,11 +82,25 @@ def search(
 
     if unknown := [word for word in query or () if word.startswith("--")]:
         raise NextpollError(f"There is no option {unknown[0]!r}. See 'nextpoll search --help'.")
-    asked = parse_query(
-        " ".join(query or ()), since=since, until=until, hashtag=hashtag, feed=feed, tags=tag or ()
-    )
+    filters = {"since": since, "until": until, "hashtag": hashtag, "feed": feed}
+    of_posts = bool(posts or count_by)
+    asked = parse_query(" ".join(query or ()), **filters, tags=tag or (), may_be_empty=of_posts)
     workspace = Workspace.from_environment()
-    found = find(workspace, name, asked, limit)
+    if of_posts:
+        from pipelines.cli.post_output import find_posts, print_counts, print_posts
+
+        if trees or matches:
+            raise NextpollError("--trees and --matches are for stories. Leave them out.")
+        matching = find_posts(workspace, name, asked)
+        if count_by:
+            print_counts(workspace, name, matching, count_by, as_json)
+        else:
+            most = _USUAL_POSTS if limit is None and not as_json else limit
+            print_posts(workspace, name, matching, most, as_json)
+        return
+    if limit is not None and not 1 <= limit <= _MOST_STORIES:
+        raise typer.BadParameter(f"Choose from 1 to {_MOST_STORIES}.", param_hint="--limit")
+    found = find(workspace, name, asked, limit or _USUAL_STORIES)
     with workspace.database.read() as connection:
         if has_ungrouped_posts(connection, require_grouping(connection, name)):
             warn(f"some posts are not grouped yet. Run '{command_for(name)}'.")

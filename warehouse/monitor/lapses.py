@@ -1,0 +1,65 @@
+"""Notices the feeds that keep failing, or that have fallen unusually silent."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextpoll.monitor import rules
+from nextpoll.times import duration
+from warehouse.database import Connection
+from warehouse.monitor.alerts import Alert
+from warehouse.monitor.events import Event
+from warehouse.monitor.index import OpenIndex
+from warehouse.monitor.search import Found, any_value, in_range
+from warehouse.polling.health import KEEPS_FAILING
+from warehouse.polling.schedules import IS_POLLED
+from warehouse.tables.feeds import feed_tags
+from warehouse.tables.polling import schedules
+from warehouse.tables.posts import feeds
+
+_MOST_TIMES = 20_000
+
+
+def failing_feeds(connection: Connection, alert: Alert, now: int) -> Iterator[Event]:
+    """A spell of failures is named by the last good poll before it."""
+    query = _feeds_of(alert).where(schedules.c.failures > 0, KEEPS_FAILING)
+    for key, succeeded_at, error in connection.execute(query.add_columns(schedules.c.error)):
+        event = Event.of(alert, f"failing {key} {succeeded_at or 0}", now)
+        yield event._replace(feed_key=key, detail=error)
+
+
+def silent_feeds(
+    connection: Connection, opened: OpenIndex, alert: Alert, now: int
+) -> Iterator[Event]:
+    """A silence is named by the last post before it. A feed that fails is not called silent."""
+    answering = _feeds_of(alert).where(schedules.c.failures == 0, schedules.c.succeeded_at > 0)
+    polled_at = dict(connection.execute(answering).all())
+    recent = Found.everything(opened).narrowed(in_range("at", now - 3 * rules.SILENCE_LOOK_BACK))
+    for key, (count, first, last) in recent.spans_by_feed().items():
+        # No longest gap is shorter than the mean one, so few feeds need a closer look.
+        silence = polled_at.get(key, last) - last
+        mean_gap = min(last - first, rules.SILENCE_LOOK_BACK) / count
+        if count < rules.FEWEST_POSTS_BEFORE_SILENCE or silence <= max(
+            rules.SHORTEST_SILENCE, rules.SILENCE_FACTOR * mean_gap
+        ):
+            continue
+        times = Found(recent.searcher, any_value("feed", [key])).values(
+            "at", min(count, _MOST_TIMES)
+        )
+        if unusual := rules.unusual_silence(times[::-1], polled_at[key]):
+            silent, longest = map(duration, unusual)
+            detail = f"No post for {silent}. Its longest pause in the month before was {longest}."
+            yield Event.of(alert, f"silent {key} {last}", now)._replace(feed_key=key, detail=detail)
+
+
+def _feeds_of(alert: Alert) -> sa.Select[Any]:
+    query = (
+        sa.select(schedules.c.feed_key, schedules.c.succeeded_at)
+        .join_from(schedules, feeds, schedules.c.feed_key + 0 == feeds.c.key)
+        .where(schedules.c.dataset + "" == alert.dataset, IS_POLLED)
+    )
+    if alert.rule.tags:
+        tagged = sa.select(feed_tags.c.feed_key).where(feed_tags.c.tag.in_(alert.rule.tags))
+        query = query.where(schedules.c.feed_key.in_(tagged))
+    return query.where(feeds.c.feed_id == alert.rule.feed) if alert.rule.feed else query
