@@ -12,6 +12,7 @@ import pytest
 
 import nextpoll
 from nextpoll.scheduling.policy import LONGEST_INTERVAL, SHORTEST_INTERVAL
+from nextpoll.stories.stream import StreamPost
 from nextpoll.study.tables import STUDY_TABLES
 from nextpoll.times import DAY
 from pipelines.history import purge
@@ -21,6 +22,7 @@ from tests.support.collection import column
 from tests.support.histories import START
 from tests.support.platforms import Clock
 from tests.support.stored_workspace import FOLDER
+from tests.support.stories import import_posts, members, update
 from warehouse.study.desks import Desk
 from warehouse.study.plans import read_plan
 from warehouse.study.shelf import Shelf
@@ -81,6 +83,17 @@ def test_its_study_is_the_first_kept_one_and_outlives_a_new_snapshot(folder, cli
     assert all(len(study.table(name).columns) for name in STUDY_TABLES)
     assert study.table("snapshot")["post_id"].equals(posts["post_id"])
     assert study.table("replay")["policy"].n_unique() == 24
+
+
+def test_its_story_ids_outlast_an_older_post(folder, workspace):
+    released = members(workspace)
+    import_posts(workspace, [StreamPost("older", 10**9, "Chess olympiad opens in Budapest")])
+
+    assert update(workspace) > sum(map(len, released.values()))  # All were grouped again.
+
+    now = members(workspace)
+    assert len(released) == 2
+    assert all(now[address] == posts for address, posts in released.items())
 
 
 def test_its_runs_can_be_read_and_only_the_routine_ones_are_purged(facts, workspace):

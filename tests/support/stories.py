@@ -3,12 +3,15 @@
 import csv
 import random
 
-from nextpoll.settings import GroupingSettings
+from nextpoll.settings import GroupingSettings, StorySettings
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.stream import StreamPost, place
 from warehouse.exports.stories import EXPORT
 from warehouse.imports.options import ImportOptions
 from warehouse.imports.store import import_files
+from warehouse.stories.addresses import find_story
+from warehouse.stories.groupings import require_grouping
+from warehouse.stories.updating import update_stories
 
 START = 1_700_000_000
 EVENTS = {
@@ -69,3 +72,36 @@ def stored_trees(workspace, dataset="default"):
     """The rows of the export."""
     with workspace.database.read() as connection:
         return [tuple(row) for row in connection.execute(EXPORT.rows(connection, dataset))]
+
+
+def update(workspace, dataset="default", settings=None, **options):
+    """Group what is new, and count it."""
+    chosen = StorySettings(**settings or {})
+    return update_stories(workspace.database, dataset, chosen, **options).posts
+
+
+def members(workspace, dataset="default"):
+    """The ids of each story's posts, by its address."""
+    found = {}
+    for post_id, address, *_ in stored_trees(workspace, dataset):
+        found.setdefault(int(address), set()).add(post_id)
+    return found
+
+
+def leads_to(workspace, address, dataset="default"):
+    with workspace.database.read() as connection:
+        return find_story(connection, require_grouping(connection, dataset), address).address
+
+
+def assert_whole_trees(workspace):
+    """Each story is one tree, whose root is its origin."""
+    rows = {row[0]: row for row in stored_trees(workspace)}
+    for post_id, address, parent, *_, is_origin in rows.values():
+        assert bool(is_origin) == (parent is None)
+        above = {post_id}
+        while parent is not None:
+            assert parent not in above and rows[parent][1] == address
+            above.add(parent)
+            parent = rows[parent][2]
+    roots = [row[1] for row in rows.values() if row[2] is None]
+    assert sorted(roots) == sorted({row[1] for row in rows.values()})

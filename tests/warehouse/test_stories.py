@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from nextpoll.errors import NextpollError
 from nextpoll.posts import Post
-from nextpoll.settings import StorySettings
 from nextpoll.stories.queries import parse_query
 from nextpoll.stories.stream import StreamPost
 from nextpoll.times import DAY, iso
-from tests.support.stories import START, import_posts, made_up_stream, stored_trees
+from tests.support.stories import START, import_posts, made_up_stream, stored_trees, update
 from warehouse.datasets import add_feed
 from warehouse.feeds.removal import delete_feeds, expire_text
 from warehouse.posts import store_posts
@@ -20,7 +19,6 @@ from warehouse.stories.addresses import find_story
 from warehouse.stories.groupings import index_folder, require_grouping
 from warehouse.stories.reading import largest_stories
 from warehouse.stories.search import growing_stories, search
-from warehouse.stories.updating import update_stories
 
 FLOOD = "Elbe flood in Dresden: "
 NEWS = [
@@ -33,12 +31,6 @@ NEWS = [
     StreamPost("m", START + 180, "Markets fear a flood of cheap imported steel tubes"),
     StreamPost("q", START + DAY, "四川雅安发生七级地震"),
 ]
-
-
-def update(workspace, dataset="default", settings=None, **options):
-    return update_stories(
-        workspace.database, dataset, StorySettings(**settings or {}), **options
-    ).posts
 
 
 def found(workspace, text, **filters):

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from warehouse.bulk import among
 from warehouse.database import Connection
 from warehouse.stories.groupings import (
+    GROUPED_POSTS,
     POST_TEXT,
     Grouping,
     change,
@@ -18,13 +19,16 @@ from warehouse.stories.groupings import (
     restart,
 )
 from warehouse.tables.posts import posts
-from warehouse.tables.stories import centroids, story_posts, vectors
+from warehouse.tables.stories import centroids, stories, story_posts, vectors
 
-_post = story_posts.c
+_post, _story = story_posts.c, stories.c
 
 
 def note_edits(connection: Connection, dataset: str, post_keys: Collection[int]) -> None:
-    """Have search take up these posts' new text, once that is stored, and drop their embeddings."""
+    """Have search, origins and headlines take up these posts' new text, once that is stored.
+
+    Their embeddings are dropped. They stay in their stories until all posts are grouped again.
+    """
     if not post_keys or not (grouping := find_grouping(connection, dataset, lock=True)):
         return
     keys = sorted(post_keys)
@@ -37,6 +41,9 @@ def note_edits(connection: Connection, dataset: str, post_keys: Collection[int])
         _post.grouping_key == grouping.key, _post.position.in_(positions)
     )
     connection.execute(edited.values(moved=last_move(connection, grouping.key) + 1))
+    _unsettle(
+        connection, grouping, _story.story_id.in_(_grouped(grouping, _post.story_id, is_edited))
+    )
 
 
 def note_expiry(connection: Connection, dataset: str) -> None:
@@ -47,6 +54,12 @@ def note_expiry(connection: Connection, dataset: str) -> None:
         _drop_sums(connection, grouping, embedded, POST_TEXT == "")
         is_blank = sa.exists().where(posts.c.key == vectors.c.post_key, POST_TEXT == "")
         connection.execute(vectors.delete().where(ours, is_blank))
+        with_text = sa.exists().select_from(GROUPED_POSTS).where(POST_TEXT != "")
+        with_text = with_text.where(_post.grouping_key == grouping.key)
+        is_headless = ~with_text.where(_post.position == _story.headline)
+        _unsettle(
+            connection, grouping, is_headless, with_text.where(_post.story_id == _story.story_id)
+        )
         change(connection, grouping, index_token=uuid.uuid4().hex)
 
 
@@ -59,6 +72,12 @@ def discard_stories(connection: Connection, dataset: str) -> None:
 def _grouped(grouping: Grouping, column: sa.Column[int], *where: Any) -> sa.Select[Any]:
     query = sa.select(column).join_from(posts, story_posts, holds_post(grouping))
     return query.where(*where).correlate(None)
+
+
+def _unsettle(connection: Connection, grouping: Grouping, *where: Any) -> None:
+    """Have the next run find the origins and headlines of these stories again."""
+    ours = stories.update().where(_story.grouping_key == grouping.key, _story.size > 1, *where)
+    connection.execute(ours.values(unsettled=1))
 
 
 def _drop_sums(connection: Connection, grouping: Grouping, *where: Any) -> None:
