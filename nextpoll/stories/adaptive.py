@@ -41,7 +41,7 @@ from nextpoll.stories.tokens import LINK, REFERENCE, WORDING
 from nextpoll.stories.weights import COUNTS, learn
 from nextpoll.times import DAY
 
-_JOIN_BAR = 0.22
+_JOIN_BAR = 0.206
 # A story looks for another to merge with whenever it has grown by this share, or by so many.
 _REVIEW_GROWTH, _REVIEW_POSTS = 1 / 5, 96
 # A story is silent when so many posts have passed it by.

@@ -30,17 +30,15 @@ _KEY_TERMS = 114
 _FADE_SECONDS = 15 * DAY
 # Two samples of one event look more alike the larger they are, so the bar rises with the size of
 # the smaller story: quickly over its first posts, and then as a small power.
-_FIRST_BAR, _USUAL_BAR, _HALF_WAY_POSTS = 0.14, 0.21, 3.7
-_USUAL_POSTS, _BAR_POWER = 30, 0.125
-# A large story has many terms that no small one can share, so its bar falls a little.
-_LARGE_POSTS, _LARGE_POWER = 100, -0.03
+_FIRST_BAR, _USUAL_BAR, _HALF_WAY_POSTS = 0.145, 0.215, 3.7
+_USUAL_POSTS, _BAR_POWER = 30, 0.153
 # One shared term is little evidence: a fire and a flood may be in the same place.
-_PEAK_DISCOUNT = 0.93
+_PEAK_DISCOUNT = 0.765
 # Nor are shared words without shared names: all earthquakes are described alike.
-_NAME_SHARE, _NAME_FLOOR = 0.11, 0.01
+_NAME_SHARE, _NAME_FLOOR = 0.259, 0.01
 # A small story that has gone silent may join an established one at a low bar. The bar rises with
 # its size, or large stories would swallow small events.
-STRAY_POSTS, _STRAY_BAR, _STRAY_POWER, _ESTABLISHED_POSTS = 10, 0.11, 0.25, 10
+STRAY_POSTS, _STRAY_BAR, _STRAY_POWER, _ESTABLISHED_POSTS = 10, 0.091, 0.4, 20
 
 
 @helper
@@ -105,7 +103,6 @@ def _margin(story: Records, other: Records) -> float:
     names = other.name_score / np.sqrt(story.square_name_norm * other.square_name_norm)
     bar = _USUAL_BAR + (_FIRST_BAR - _USUAL_BAR) * _HALF_WAY_POSTS / (_HALF_WAY_POSTS + size - 1)
     likeness = cosine * ((names + _NAME_FLOOR) / cosine) ** _NAME_SHARE
-    bar *= (max(story.size, other.size) / _LARGE_POSTS) ** _LARGE_POWER
     return float(likeness / (bar * (size / _USUAL_POSTS) ** _BAR_POWER))
 
 

@@ -1,5 +1,7 @@
 """The semantic method, with a tiny model and a local hub, and with the default model."""
 
+import os
+
 import numpy as np
 import pytest
 from huggingface_hub import constants, try_to_load_from_cache
@@ -140,14 +142,15 @@ def test_a_vector_does_not_depend_on_the_posts_beside_it(folder):
     assert together[:-2].any(axis=1).all() and not together[-2:].any()
 
 
-def test_the_default_model_joins_what_means_the_same_in_other_words():
+def test_the_default_model_tells_apart_what_only_shares_a_word():
     is_here = isinstance(try_to_load_from_cache(DEFAULT, "tokenizer.json"), str)
-    require(is_here, f"the model {DEFAULT} (run 'nextpoll stories --method semantic' once)")
+    needed = f"the model {DEFAULT} (run 'nextpoll stories --method semantic' once)"
+    require(is_here or os.environ.get("CI"), needed)  # CI downloads it.
     texts = [
         "Toyota recalls two million cars over faulty brakes",
         "Apple shares climb after record quarterly profit",
         "Brake defect forces Toyota to call back vehicles",
-        "Late frost ruins the cherry harvest",
+        "Late frost ruins the Apple harvest",
         "Apple stock rises on strong earnings from iPhone sales",
     ]
     posts = [StreamPost(str(n), START + 60 * n, text) for n, text in enumerate(texts)]
@@ -156,4 +159,4 @@ def test_the_default_model_joins_what_means_the_same_in_other_words():
     semantic = group_posts(posts, GroupingSettings(method="semantic"), vectors)
 
     assert [node.story for node in semantic] == [1, 2, 1, 4, 2]
-    assert len({node.story for node in group_posts(posts)}) > 3
+    assert [node.story for node in group_posts(posts)] == [1, 2, 1, 2, 2]

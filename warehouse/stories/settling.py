@@ -66,7 +66,8 @@ def _landmarks(
 ) -> list[dict[str, Any]]:
     found = StoredTrees(connection, grouping.key).stories(story_ids)
     marks = {each.story_id: Landmarks(each.root, each.first_at, each.root) for each in found}
-    marks |= landmarks(_members(connection, grouping, [each for each in found if each.size > 1]))
+    members = _members(connection, grouping, [each for each in found if each.size > 1])
+    marks |= landmarks(members, {each.story_id: each.size for each in found})
     rows = {story_id: {"_": story_id, **mark._asdict()} for story_id, mark in marks.items()}
     fixed = sa.select(_post.story_id, _post.position, _post.at)
     # An origin whose text has expired cannot be judged again, and stays.
