@@ -33,3 +33,19 @@ def duration(seconds: float) -> str:
             whole, parts = divmod(round(left / part_size), size // part_size)
             return f"{whole}{unit} {parts}{part}" if parts else f"{whole}{unit}"
     return f"{left}s"
+
+
+def exact_duration(seconds: int) -> str:
+    """Write a length of time in one unit, so that ``duration_seconds`` reads it back."""
+    unit = next(unit for unit in "dhms" if not seconds % _UNITS[unit])
+    return f"{seconds // _UNITS[unit]}{unit}"
+
+
+def relative(seconds: int, now: int) -> str:
+    """Write a time as ``5m ago`` or ``in 2h 10m``, or as a date if it is over a week away."""
+    distance = abs(seconds - now)
+    if distance > WEEK:
+        time = datetime.fromtimestamp(seconds, UTC)
+        return f"{time.day} {time:%b %Y}"
+    span = duration(distance if distance < MINUTE else distance // MINUTE * MINUTE)
+    return f"in {span}" if seconds > now else f"{span} ago" if distance else "now"

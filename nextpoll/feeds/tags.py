@@ -25,6 +25,11 @@ def checked_tags(texts: Iterable[str]) -> list[str]:
     return tags
 
 
+def tags_in(text: str) -> list[str]:
+    """Return the tags that a user wrote in one line, with commas between them."""
+    return checked_tags(filter(None, map(str.strip, text.split(","))))
+
+
 def tag_named(name: str) -> str | None:
     """Return the tag, if the name of a feed is written as ``tag:T``."""
     name = name.strip()

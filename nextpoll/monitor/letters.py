@@ -27,6 +27,7 @@ class Item:
     url: str | None
     group: str
     facts: Mapping[str, Any]
+    noticed_at: int
 
 
 @dataclass(frozen=True)

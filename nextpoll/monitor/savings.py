@@ -1,7 +1,7 @@
 """Sets what polling has cost and gained beside what a timer would have."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nextpoll.times import DAY, HOUR
 
@@ -72,6 +72,8 @@ def daily_periods(totals: Iterable[DayTotals]) -> list[Period]:
     for each in totals:
         before = previous.get(each.platform)
         start = before.last_at if before and before.day_at == each.day_at - DAY else each.first_at
+        if before and not each.feeds:  # A poller counts its feeds only now and then.
+            each = replace(each, feeds=before.feeds)
         counts = (each.requests, each.failed, each.new_posts, each.timed_posts, each.delay_seconds)
         period = Period(each.day_at, each.feeds * (each.last_at - start), *counts)
         days[each.day_at] = days.get(each.day_at, Period(each.day_at)) + period

@@ -9,9 +9,11 @@ from contextlib import suppress
 from filelock import FileLock, Timeout
 
 from nextpoll.errors import NextpollError
+from nextpoll.options import FetchOptions
 from pipelines.monitor.supervisor import Part, Supervisor
 from pipelines.web.access import tokens_for
 from pipelines.web.addresses import APP_VARIABLE, DAGSTER_VARIABLE, address, listen
+from scrapers.fetching.guard import allowance
 from warehouse.monitor.feeds import datasets_to_poll
 from warehouse.workspace import Workspace
 
@@ -24,10 +26,12 @@ def run_up(
     host: str,
     port: int,
     ui: tuple[str, int] | None,
-    poll_flags: Sequence[str] = (),
+    fetching: FetchOptions,
 ) -> None:
     """``ui`` is Dagster's host and port, or None to leave it out."""
     tokens_for(host)
+    poll_flags = [f"--allow-private={allowance(each)}" for each in fetching.allow_private]
+    poll_flags += [] if fetching.delay is None else [f"--delay={fetching.delay}"]
     _ = workspace.config, workspace.database  # What is amiss with these is reported now.
     try:
         lock = FileLock(workspace.home / "up.lock", timeout=0).acquire()
@@ -37,8 +41,9 @@ def run_up(
         ) from None
     # The socket stays open here, so requests wait for a web app that is starting again.
     with lock, listen(host, port) as listener:
+        web = ("pipelines.monitor.web", str(listener.fileno()), fetching.model_dump_json())
         parts = {
-            "web": Part(("pipelines.monitor.web", str(listener.fileno())), (listener.fileno(),)),
+            "web": Part(web, (listener.fileno(),)),
             "watcher": Part(("pipelines.monitor.watcher",)),
         }
         environment = {APP_VARIABLE: _reachable(listener)}

@@ -12,6 +12,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from nextpoll.options import FetchOptions
 from pipelines.web import routes
 from pipelines.web.access import AccessGuard
 from pipelines.web.errors import explain_errors
@@ -35,7 +36,9 @@ def create_app(
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(openapi_url=None)
     app.state.workspace = workspace
-    app.state.sections = declared("section")
+    app.state.sections = sorted(declared("section"), key=lambda section: section.rank)
+    # How feeds are fetched that are added in a browser, besides what the settings say.
+    app.state.fetching = FetchOptions()
     # Public routes go first: a request that the guard lets in for one must not reach another.
     for router in (*declared("public_router"), *declared("router")):
         app.include_router(router)

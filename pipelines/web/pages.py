@@ -9,18 +9,20 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
 from nextpoll.links import web_url
+from nextpoll.plurals import counted
 from nextpoll.post_text import with_characters
-from nextpoll.times import duration, iso
+from nextpoll.times import duration, iso, relative
 from warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class MenuEntry:
-    """An entry in the navigation, and a card on the home page."""
+    """An entry in the navigation, and a card on the home page. A low ``rank`` comes first."""
 
     title: str
     path: str
     summary: str
+    rank: int = 1
 
 
 def _workspace(request: Request) -> Workspace:
@@ -41,6 +43,7 @@ _templates = jinja2.Environment(
 _templates.filters.update(
     iso=iso, readable=with_characters, duration=duration, web_url=web_url, thousands="{:,}".format
 )
+_templates.filters.update(counted=counted, relative=relative)
 
 
 def render(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:

@@ -48,6 +48,8 @@ class AddArguments(FetchArguments):
     check: bool = True
     full_text: bool = False
     selector: str | None = None
+    # The operator named the sources, so their hosts may have private addresses.
+    is_trusted: bool = True
 
 
 def read_sources(named: Iterable[str], folder: Path, warn: Warn) -> list[Source]:
@@ -87,21 +89,31 @@ def _web_scheme(written: re.Match[str]) -> str:
     return f"{(written[2] or usual).lower()}://"
 
 
+def opml_sources(content: bytes, name: str, warn: Warn) -> list[Source] | None:
+    """Return the feeds in a file's content, or None if it is not OPML."""
+    if not is_opml(text := decoded(content, notes=(notes := Notes(_MOST_REMARKS)))):
+        return None
+    if len(content) > MAX_OPML_BYTES:
+        raise NextpollError(f"{name} is over {MAX_OPML_BYTES // MEGABYTE} MB. Split it.")
+    try:
+        outlines = read_opml(text, notes)
+    except UnreadableError as error:
+        raise NextpollError(f"{name} was refused: {error}. Export it again.") from None
+    place = Path(name).name
+    for sentence in notes.sentences():
+        warn(f"{place}: {sentence}")
+    return [
+        Source(text=url, title=title, tags=list(tags), place=place, is_feed=True)
+        for url, title, tags in outlines
+    ]
+
+
 def _listed(path: Path, warn: Warn) -> Iterator[Source]:
     with open_unpacked(path) as file:
         content = file.read(MAX_OPML_BYTES + 1)
-    if is_opml(text := decoded(content, notes=(notes := Notes(_MOST_REMARKS)))):
-        if len(content) > MAX_OPML_BYTES:
-            raise NextpollError(f"{path} is over {MAX_OPML_BYTES // MEGABYTE} MB. Split it.")
-        try:
-            outlines = read_opml(text, notes)
-        except UnreadableError as error:
-            raise NextpollError(f"{path} was refused: {error}. Export it again.") from None
-        for sentence in notes.sentences():
-            warn(f"{path.name}: {sentence}")
-        for url, title, tags in outlines:
-            yield Source(text=url, title=title, tags=list(tags), place=path.name, is_feed=True)
-    elif re.match(r"\s*<(?!http)", text):
+    if (listed := opml_sources(content, str(path), warn)) is not None:
+        yield from listed
+    elif re.match(r"\s*<(?!http)", decoded(content, notes=Notes(_MOST_REMARKS))):
         raise NextpollError(f"{path} is neither OPML nor a list. For a feed, name its address.")
     else:
         for item in read_list(path, _COLUMNS, warn):

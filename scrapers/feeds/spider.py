@@ -61,7 +61,8 @@ class AddSpider(Spider[AddArguments]):
         self._problems: list[str] = []
         self._counts: Counter[str] = Counter()
         dataset = self.arguments.dataset
-        self.guard.allow(await self.writer.read(hosts_allowed, dataset))
+        if self.arguments.is_trusted:
+            self.guard.allow(await self.writer.read(hosts_allowed, dataset))
         self._watched = set(map(address_key, await self.writer.read(watched_urls, dataset)))
         before = await self.writer.read(feed_count, dataset)
 
@@ -107,19 +108,32 @@ class AddSpider(Spider[AddArguments]):
                 if handle.platform != "mastodon" or not source.text.startswith("http"):
                     raise
         url, title = address_of(source.text), source.title
-        self.guard.allow([url])
-        host = allowance(url)
+        hosts = await self._admit(url)
         if selector := self.arguments.selector:
             self._feedless[url] = Feedless(url, Reading.LINKS)
         is_unknown = not source.is_feed and address_key(url) not in self._watched
         if self.arguments.check and (is_unknown or selector):
             url, title = await self._checked(url, source)
-        self._hosts.add(host)
+        self._hosts.update(hosts)
         self._found[url] = title
         chosen = self._choices(source)
         if found := self._feedless.get(url):
             chosen = replace(chosen, reading=found.reading.value, selector=selector or "")
         self._chosen[url] = chosen.after(self._chosen.get(url))
+
+    async def _admit(self, url: str, is_configured: bool = False) -> list[str]:
+        """Let the operator's host pass, and return it to be kept. Refuse a stranger's if private.
+
+        That is done here because an OPML file's feeds are not fetched, and the poller may have
+        been allowed more hosts than the settings name.
+        """
+        if self.arguments.is_trusted or is_configured:
+            self.guard.allow([url])
+            return [allowance(url)]
+        host = host_of(url)
+        if not (self.guard.trusts(host) or await self._proxies.may_reach(host, self.guard)):
+            raise NextpollError(_private(host))
+        return []
 
     def _choices(self, source: Source) -> Choices:
         return Choices(
@@ -128,8 +142,8 @@ class AddSpider(Spider[AddArguments]):
 
     async def _add_account(self, handle: Handle, chosen: Choices) -> None:
         adapter = self._adapters.api(handle.platform, handle.base_url)
-        self.guard.allow([adapter.base_url])
-        self._hosts.add(allowance(adapter.base_url))
+        hosts = await self._admit(adapter.base_url, is_configured=not handle.base_url)
+        self._hosts.update(hosts)
         try:
             profile = await self._look_up(adapter, handle.name)
         except (CallError, NextpollError):
@@ -177,6 +191,10 @@ class AddSpider(Spider[AddArguments]):
         except (FetchError, CallError) as error:
             if not _may_pass(error, source):
                 hint = "Check the address, or add it unchecked with --no-check"
+                if not self.arguments.is_trusted:
+                    hint = "Check the address"
+                    if isinstance(error, FetchError) and error.failure is Failure.PRIVATE_ADDRESS:
+                        raise NextpollError(_private("a host that it leads to")) from None
                 raise NextpollError(f"{error}. {hint}") from None
             self.warn(f"{url} was added unchecked: {error}.")
             return url, None
@@ -246,6 +264,11 @@ class AddSpider(Spider[AddArguments]):
             self._hosts, self._found, self._chosen = set(), {}, {}
             urls: list[str | None] = list(found)
             await self.writer.write_each(save, urls, set_aside)
+
+
+def _private(host: str) -> str:
+    remedy = "Have it listed in allow_private under [fetching] in nextpoll.toml"
+    return f"{host} has a private address. {remedy}"
 
 
 def _may_pass(error: Exception, source: Source) -> bool:

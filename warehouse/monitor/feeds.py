@@ -141,6 +141,11 @@ def feeds_by_key(connection: Connection, dataset: str, keys: list[int]) -> list[
     return [found[key] for key in keys if key in found]
 
 
+def set_states(connection: Connection, keys: list[int], state: FeedState) -> None:
+    chosen = among(connection, feeds.c.key, keys), feeds.c.source.is_not(None)
+    connection.execute(feeds.update().where(*chosen).values(state=state.value))
+
+
 def logged_polls(connection: Connection, feed_key: int) -> list[LoggedPoll]:
     """Return the feed's latest requests, the newest first."""
     query = sa.select(*poll_log.c[LoggedPoll._fields]).filter_by(feed_key=feed_key)

@@ -144,11 +144,11 @@ def letter_for(connection: Connection, message: Message, app_url: str) -> Letter
         return None
     [alert] = found
     url = app_url and f"{app_url}/datasets/{quote(alert.dataset)}/alerts/{alert.key}"
-    items = _items(connection, alert, events, app_url)
+    items = items_of(connection, alert, events, app_url)
     return Letter(message.message_id, alert.dataset, alert.name, alert.rule.kind, count, items, url)
 
 
-def _items(connection: Connection, alert: Alert, events: Sequence[Event], app: str) -> list[Item]:
+def items_of(connection: Connection, alert: Alert, events: Sequence[Event], app: str) -> list[Item]:
     dataset, items = alert.dataset, []
     posts = posts_by_key(connection, dataset, [e.post_key for e in events if e.post_key])
     feed_keys = [event.feed_key for event in events if event.feed_key]
@@ -158,14 +158,14 @@ def _items(connection: Connection, alert: Alert, events: Sequence[Event], app: s
         if feed := feeds.get(event.feed_key or 0):
             url = app and f"{app}/datasets/{quote(dataset)}/feeds/{feed.key}"
             about = {"feed_id": feed.feed_id, "title": feed.name, "detail": detail}
-            items.append(Item(feed.name, detail, url, "feeds", about))
+            items.append(Item(feed.name, detail, url, "feeds", about, event.at))
         elif (post := posts.get(event.post_key or 0)) and event.story:
             url = app and f"{app}/stories/{quote(dataset)}/{event.story}"
             facts = {"story_id": event.story, "headline": post.headline, "detail": detail}
-            items.append(Item(post.headline, detail, url, "stories", facts))
+            items.append(Item(post.headline, detail, url, "stories", facts, event.at))
         elif post:
             record = post.record() | {"text": excerpt(post.body, 1000), "detail": event.detail}
             del record["full_text"]
             where = f"{detail} The latest is from {post.feed_title}." if detail else post.feed_title
-            items.append(Item(post.headline, where, post.url, "posts", record))
+            items.append(Item(post.headline, where, post.url, "posts", record, event.at))
     return items

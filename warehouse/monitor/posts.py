@@ -133,6 +133,12 @@ def records(connection: Connection, dataset: str, hits: Sequence[Hit]) -> list[d
     ]
 
 
+def arrival_times(connection: Connection, keys: list[int]) -> list[tuple[int, int]]:
+    """Return each post's effective time, and when it was first seen."""
+    query = sa.select(POST_TIME, posts.c.first_seen_at).where(among(connection, posts.c.key, keys))
+    return [(at, seen_at) for at, seen_at in connection.execute(query)]
+
+
 def latest_versions(connection: Connection, post_key: int) -> list[Version]:
     query = sa.select(*post_versions.c[Version._fields]).filter_by(post_key=post_key)
     latest = query.order_by(post_versions.c.number.desc()).limit(_MOST_VERSIONS)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
+from warehouse.bulk import among
 from warehouse.database import Connection, storable, upsert
 from warehouse.tables.polling import schedules, subscriptions
 from warehouse.tables.posts import feeds
@@ -88,8 +89,13 @@ def note_denial(connection: Connection, subscription: Subscription, reason: str,
 
 
 def poll_by(connection: Connection, feed_key: int, time: int, reason: str) -> None:
-    """Bring a feed's next poll forward. A poll that is under way may miss the news: one follows."""
-    row, feed = schedules.c, schedules.update().filter_by(feed_key=feed_key)
+    poll_all_by(connection, [feed_key], time, reason)
+
+
+def poll_all_by(connection: Connection, feed_keys: list[int], time: int, reason: str) -> None:
+    """Bring feeds' next polls forward. A poll that is under way may miss the news: one follows."""
+    row = schedules.c
+    feed = schedules.update().where(among(connection, row.feed_key, feed_keys))
     connection.execute(feed.where(row.holder.is_not(None)).values(poll_again=reason))
     later = (row.next_poll_at > time) & (row.held_until <= time)
     connection.execute(feed.where(later).values(next_poll_at=time, reason=reason))

@@ -10,7 +10,6 @@ from nextpoll.errors import NextpollError
 from nextpoll.feeds.tags import checked_tags
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.posts import FeedState
-from nextpoll.times import DAY, MINUTE, duration_seconds
 from pipelines.cli.options import Name
 
 if TYPE_CHECKING:
@@ -65,31 +64,14 @@ def override(
     ] = None,
 ) -> None:
     """Set the interval, policy, weight, tags, title or article text of feeds."""
-    from nextpoll.scheduling.registry import policy_named
+    from nextpoll.polling.overrides import schedule_changes
     from warehouse.feeds.choices import Choices
 
-    changes: dict[str, object] = {}
-    if reset:
-        changes = {"fixed_seconds": None, "fixed_policy": None, "weight": 1.0}
-    if policy is not None:
-        changes |= {"fixed_policy": policy_named(policy).name, "fixed_seconds": None}
-    if interval is not None:
-        changes["fixed_seconds"] = _seconds(interval)
-    if weight is not None:
-        if not 0.001 <= weight <= 1000:
-            raise NextpollError(f"{weight:g} cannot be a weight. Choose from 0.001 to 1000.")
-        changes["weight"] = weight
+    changes = schedule_changes(interval, policy, weight, reset)
     chosen = Choices(tuple(checked_tags(tag or ())), title, full_text)
     if not (changes or untag) and chosen == Choices():
         raise NextpollError("Nothing to change. Give an option, such as --interval or --tag.")
     _change(name, feeds, "Changed", None, changes, chosen, checked_tags(untag or ()))
-
-
-def _seconds(interval: str) -> int:
-    seconds = duration_seconds(interval) or 0
-    if not MINUTE <= seconds <= 365 * DAY:
-        raise NextpollError(f"{interval!r} cannot be an interval. Choose from 1m to 365d.")
-    return seconds
 
 
 def _change(

@@ -32,10 +32,7 @@ def up(
 ) -> None:
     """Run the pollers, the web app, search, alerts and the Dagster UI, until stopped."""
     from pipelines.monitor.up import run_up
-    from scrapers.fetching.guard import allowance
     from warehouse.workspace import Workspace
 
-    flags = [f"--allow-private={allowance(each)}" for each in options.allow_private]
-    flags += [] if options.delay is None else [f"--delay={options.delay}"]
     with closing(Workspace.from_environment()) as workspace:
-        run_up(workspace, host, port, (ui_host, ui_port) if ui else None, flags)
+        run_up(workspace, host, port, (ui_host, ui_port) if ui else None, options)

@@ -55,7 +55,7 @@ def test_a_timer_is_charged_for_the_time_watched_and_not_for_idle_days():
     days = daily_periods(
         [
             DayTotals("web", 0, 12 * HOUR, 20 * HOUR, feeds=10, requests=20),
-            DayTotals("web", DAY, DAY + 8 * HOUR, DAY + 20 * HOUR, feeds=10, requests=60),
+            DayTotals("web", DAY, DAY + 8 * HOUR, DAY + 20 * HOUR, feeds=0, requests=60),
             DayTotals("x", DAY, DAY + 8 * HOUR, DAY + 10 * HOUR, feeds=4, requests=2),
             DayTotals("web", 9 * DAY, 9 * DAY, 9 * DAY + 4 * HOUR, feeds=10, requests=10),
         ]
