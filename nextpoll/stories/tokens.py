@@ -27,7 +27,7 @@ _MARK_PATTERN = rf"{LINK_PATTERN}|#\w*\p{{Han}}\w*#|#\w+|\$[A-Za-z]+|@\w+(?:[.@-
 _WORD_PATTERN = rf"[{UNSPACED}--{STOP_IDEOGRAPHS}]{{2,}}|[\w--_{UNSPACED}]{{2,}}"
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
 
-_STOPWORDS = pl.Series(sorted(STOPWORDS)).implode()
+_STOPWORDS = sorted(STOPWORDS)
 _written = pl.col("written")
 
 

@@ -15,6 +15,7 @@ import select
 import signal
 import socket
 import sys
+from pathlib import Path
 
 CHILD = "scrapers.fetching.child"
 STREAMS = [0, 1, 2]
@@ -45,6 +46,8 @@ def _import_spiders():
     for module in pkgutil.walk_packages(importlib.import_module("scrapers").__path__, "scrapers."):
         importlib.import_module(module.name)
     del sys.modules[CHILD]  # Each fork runs it as its main module.
+    threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    assert "polars-0\n" not in threads, "An import ran a query, so Polars would hang in a fork."
     gc.freeze()
 
 
