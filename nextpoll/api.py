@@ -120,7 +120,7 @@ def replay(
             It may have ``visible_at`` too: when each post could first be fetched.
         policy: A name from ``policies()``, one such as ``static-30m``, or a function of your own.
         window: The source's page size.
-        budget: Polls per feed per day, for a policy that has a price; 6 by default.
+        budget: Polls per feed per day; 6 by default. A policy without a price ignores it.
         total_budget: Requests per day for all eligible feeds together, in place of ``budget``.
         train: Other posts. Everything fitted, the price included, then comes from them alone.
             Without them, the price is the one that spends the budget on ``posts``.

@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import inspect
 import marshal
+import math
 import re
 import sys
 import warnings
@@ -139,6 +140,8 @@ def _step(function: Function, wanted: list[str], name: str) -> Step:
     def call(*values: Any) -> float:
         raise NotImplementedError  # Only compiled code calls it, and gets what follows.
 
+    no_number = f"The policy {name} returned NaN, which is no number of seconds. Correct it."
+
     @numba.extending.overload(call, strict=False)  # type: ignore[untyped-decorator]
     def _implement(*values: Any) -> Any:
         with warnings.catch_warnings(action="ignore"):
@@ -157,7 +160,10 @@ def _step(function: Function, wanted: list[str], name: str) -> Step:
         # Just what the poller keeps of a feed, and as a copy, from which no later post is in reach.
         newest = max(0, known - max(window, FEWEST_POSTS))
         seen = posts[min(first_since(posts, known, now - LOOK_BACK), newest) : known].copy()
-        return call(now, seen, min(fresh, len(seen)), state, parameters[PRICE], window)
+        wait = call(now, seen, min(fresh, len(seen)), state, parameters[PRICE], window)
+        if math.isnan(wait):
+            raise NextpollError(no_number)
+        return wait
 
     return cast(Step, numba.njit(step, nogil=True))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 
 from nextpoll.arrays import Floats, Ints
 from nextpoll.errors import NextpollError
@@ -22,6 +23,8 @@ _LOG_PRICE_RANGE = (math.log(1e-6), math.log(1e12))
 
 
 def checked_budget(budget: float) -> float:
+    if not isinstance(budget, Real):
+        raise NextpollError(f"The budget {budget!r} is no number. Give polls per feed per day.")
     if not SMALLEST_BUDGET <= budget <= LARGEST_BUDGET:
         raise NextpollError(
             f"A budget of {budget:g} polls per feed per day cannot be spent with intervals between "

@@ -60,6 +60,11 @@ class Scheduler:
         longest: Durations = None,
         window: int | Mapping[str, int] | None = None,
     ) -> None:
+        if not isinstance(policy, str):
+            raise NextpollError(
+                "A Scheduler takes a policy by its name, so that it can be saved. List your "
+                "function under [study] in nextpoll.toml, and give that name."
+            )
         self._policy = replace(policy_named(policy), objective=checked_objective(objective))
         self._budget = Budget(DEFAULT_BUDGET, math.log(self._policy.price))
         self.budget = budget

@@ -33,6 +33,8 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return _explanation(request, 400, "The body is not valid JSON. Correct it.")
         return _explanation(request, 400, f"{first['loc'][-1]}: {first['msg']}.")
 
     # A handler for Exception would run outside the guard, and so answer without its headers.

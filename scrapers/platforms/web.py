@@ -114,6 +114,8 @@ def check_status(response: Response) -> None:
         raise ThrottledError(message, until or response.received_at + _UNSTATED_PAUSE_SECONDS)
     if response.status >= 500 or response.status == 408:
         raise TemporaryError(message)
+    if response.status == 401:
+        raise CallError(f"{message}, so it needs a valid secret from --basic or --bearer")
     if response.status >= 300:
         raise CallError(f"{message}{_impostor(response, ' with')}")
 

@@ -115,8 +115,11 @@ def test_one_refused_file_stores_none_of_the_others(workspace, file):
 def test_a_date_in_a_later_batch_settles_the_order_of_earlier_ones(file, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 5)
 
-    posts = read_posts(file("feed,date\na,1/2/2024\na,3/2/2024\na,13/2/2024\n"))
+    said = []
 
+    posts = read_posts(file("feed,date\na,1/2/2024\na,3/2/2024\na,13/2/2024\n"), warn=said.append)
+
+    assert "day first, because of '13/2/2024'" in said[0]
     assert iso(posts["published_at"][0]) == "2024-02-01T00:00:00Z"
 
 

@@ -118,7 +118,13 @@ class TimeReader:
         for times in self._whole_file():
             telling = _parts(times).filter(_DAY_FIRST.is_null() != _MONTH_FIRST.is_null())
             if telling.height:
-                return "month_first" if telling["day_first"][0] is None else "day_first"
+                order = "month_first" if telling["day_first"][0] is None else "day_first"
+                self._warn(
+                    f"{self._path}: all dates are read with the {order.replace('_', ' ')}, because "
+                    f"of {telling['value'][0]!r}. If the file mixes both orders, write its dates "
+                    "as YYYY-MM-DD."
+                )
+                return order
         raise self._error(
             differing,
             "is ambiguous: the day or the month may come first. Add --date-format day-first or "

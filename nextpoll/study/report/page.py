@@ -85,11 +85,13 @@ def answer(results: StudyResults) -> list[str]:
         expected[name] for name in ("polls_per_feed_day", "mean_delay_seconds", "delay_ratio")
     )
     what = "the plan's policy per feed" if decision.strategy == SELECTOR else decision.strategy
-    gain = f"{1 - ratio:.0%} less delay" if ratio < 0.995 else "no gain on this data"
+    gain = f": {1 - ratio:.0%} less delay" if ratio < 0.995 else ": no gain on this data"
+    if results.study.settings.overflow == "lose":
+        gain = " and never loses a post" + (gain if ratio < 0.995 else "")
     return [
         f"Use {what}. At {polls:.1f} polls per feed per day, posts arrive after "
         f"{duration(delay)} on average, against {duration(DAY / polls / 2)} with a fixed timer "
-        f"that makes as many requests: {gain}.{_caveats(results.study, expected)}"
+        f"that makes as many requests{gain}.{_caveats(results.study, expected)}"
         f"{_with_batches(results)}",
         _basis(results.study, expected),
         strategies.verdict(results.comparison),
@@ -110,7 +112,8 @@ def _caveats(study: Study, expected: Mapping[str, float]) -> str:
     if study.settings.overflow == "lose":
         text += (
             f" {expected['lost_share']:.1%} of the posts are lost, and each of those counts as a "
-            "day later than the poll that missed it."
+            "day later than the poll that missed it. A real timer loses posts too, so it does "
+            "worse than that figure."
         )
     if study.settings.objective == "feeds":
         text += (

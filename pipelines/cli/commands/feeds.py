@@ -88,7 +88,7 @@ def opml(
     """Write the dataset's web feeds as OPML, with a folder for each tag."""
     from nextpoll.feeds.opml import write_opml
     from warehouse.exporter import output_file
-    from warehouse.feeds.web import outlines
+    from warehouse.feeds.web import feed_count, outlines
     from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
 
@@ -96,8 +96,14 @@ def opml(
         listed = outlines(connection, name)
         if feeds:
             listed = {k: listed[k] for k in find_feeds(connection, name, feeds) if k in listed}
+        left_out = 0 if feeds else feed_count(connection, name) - len(listed)
     if not listed:
         raise NextpollError(f"The dataset {name} has no web feeds. Add some with 'nextpoll add'.")
+    if left_out:
+        warn(
+            f"OPML cannot hold accounts, sitemaps, pages or gone feeds, so {left_out:,} are left "
+            "out. 'nextpoll export feeds' lists them all."
+        )
     document = write_opml(name, listed.values())
     if output is None:
         sys.stdout.buffer.write(document)

@@ -47,6 +47,7 @@ def test_a_function_with_a_price_is_compiled_and_spends_the_budget(monkeypatch):
         (lambda posts: posts[len(posts)], "read past the end"),
         (lambda now: {}["soon"], "KeyError: 'soon'"),
         (lambda times: 0, "takes 'times'"),
+        (lambda: float("nan"), "NaN"),
     ],
 )
 def test_a_faulty_function_is_named(function, cause):

@@ -122,6 +122,8 @@ def test_it_goes_on_learning_after_a_poll_by_a_wrong_clock():
     ("mistake", "cause"),
     [
         (lambda: Scheduler(0), "cannot be spent"),
+        (lambda: Scheduler("6"), "no number"),
+        (lambda: Scheduler(policy=print), "by its name"),
         (lambda: Scheduler(objective="both"), "'posts' or 'feeds'"),
         (lambda: Scheduler(weights={"a": float("nan")}), "weight of feed a"),
         (lambda: Scheduler(longest=3600), "no unit"),
