@@ -97,6 +97,10 @@ def image(figure: Figure, kind: str = "svg") -> bytes:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, with fonts that Matplotlib does not know of.
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        # With a layout still to be done, saving would first draw everything once for nothing.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(buffer, format=kind, dpi=90, metadata={"Date": None})
     return buffer.getvalue()
 

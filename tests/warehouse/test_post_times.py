@@ -27,7 +27,7 @@ def test_a_date_that_cannot_be_true_gives_way_to_the_first_sight(workspace):
 
     with workspace.database.read() as connection:
         assert read_snapshot(connection, "default")["time"].to_list() == expected
-    assert sorted(row[-1] for row in stored_trees(workspace)) == expected
+    assert sorted(row[-2] for row in stored_trees(workspace)) == expected
     live = activity_times([(date, START) for date in dates], first_look=None)
     assert live.tolist() == [min(time, START - 1) for time in expected]
 
