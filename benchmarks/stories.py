@@ -8,6 +8,7 @@ Set POLARS_MAX_THREADS=1 to measure one core.
 import argparse
 import multiprocessing
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -185,32 +186,33 @@ def scale(crises_path: Path, stocks_path: Path, posts: int) -> None:
 _TIMED = """
 import sys, tempfile, time
 from pathlib import Path
-from nextpoll.stories.regrouping import StorySettings
-from tests.support.stories import group_posts
 from warehouse.imports.store import ImportOptions, import_files
-from warehouse.stories.updating import update_stories
+from warehouse.stories.updating import StorySettings, update_stories
 from warehouse.workspace import Workspace
 
 with tempfile.TemporaryDirectory() as home:
     database = Workspace(Path(home)).database
-    import_files(database, "posts", {Path(sys.argv[1]): ImportOptions()}, int(time.time()))
-    group_posts([])
+    for name, file in zip(("few", "posts"), sys.argv[1:]):
+        import_files(database, name, {Path(file): ImportOptions()}, int(time.time()))
+    update_stories(database, "few", StorySettings())  # Compiles it.
     started = time.process_time()
     posts = update_stories(database, "posts", StorySettings()).posts
     print(posts / (time.process_time() - started))
 """
 
 
-def against(crises: pl.DataFrame, stocks: pl.DataFrame, other: Path, rounds: int = 3) -> None:
+def against(crises: pl.DataFrame, stocks: pl.DataFrame, other: Path, most: int) -> None:
     """Through the warehouse, on one tile. The two run at the same time, so both meet one load."""
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "posts.csv")
-        long_stream(crises, stocks, 0).drop("event").rename({"at": "published_at"}).write_csv(file)
+        few, file = Path(folder, "few.csv"), Path(folder, "posts.csv")
+        posts = long_stream(crises, stocks, 0).drop("event").rename({"at": "published_at"})
+        posts.head(50).write_csv(few)
+        posts.head(most).write_csv(file)
         print("| Posts per CPU second | In the other checkout | Ratio |\n|--:|--:|--:|")
-        for _ in range(rounds):
+        for _ in range(3):
             runs = [
                 subprocess.Popen(
-                    [root / ".venv/bin/python", "-c", _TIMED, file],
+                    [sys.executable, "-c", _TIMED, few, file],
                     cwd=root,
                     stdout=subprocess.PIPE,
                 )
@@ -243,14 +245,17 @@ def main() -> None:
     parser.add_argument("crises", type=Path)
     parser.add_argument("stocks", type=Path)
     parser.add_argument(
-        "--posts", type=int, help="Default: 200,000 for modes, a million for scale."
+        "--posts",
+        type=int,
+        help="Default: 200,000 for modes, a million for scale, 100,000 for against.",
     )
-    parser.add_argument("--checkout", type=Path, help="With its own .venv.")
+    parser.add_argument("--checkout", type=Path, help="For against. It runs with our libraries.")
     asked = parser.parse_args()
     if asked.part == "scale":
         scale(asked.crises, asked.stocks, asked.posts or 1_000_000)
     elif asked.part == "against":
-        against(read_stream(asked.crises), read_stream(asked.stocks), asked.checkout)
+        most = asked.posts or TILE_POSTS
+        against(read_stream(asked.crises), read_stream(asked.stocks), asked.checkout, most)
     elif asked.part == "modes":
         modes(read_stream(asked.crises), read_stream(asked.stocks), asked.posts or 200_000)
     else:

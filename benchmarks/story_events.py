@@ -31,7 +31,7 @@ from nextpoll.settings import GroupingSettings, StorySettings
 from nextpoll.stories.embedding import Encoder
 from nextpoll.stories.measures import f1_by_event
 from nextpoll.times import DAY
-from scrapers.stories.models import load_model
+from scrapers.stories.models import cached_model, load_model
 from tests.support.stories import group_posts, stored_trees
 from warehouse.stories.updating import update_stories
 from warehouse.workspace import Workspace
@@ -103,17 +103,46 @@ def imported(posts: pl.DataFrame) -> Iterator[Workspace]:
         workspace.close()
 
 
-def speed(folder: Path, cache: Path) -> None:
+def plain_rate(texts: Sequence[str]) -> float:
+    """The baseline: posts per CPU second of the model as published, doing nothing but embed."""
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    files = cached_model(SEMANTIC.model)
+    assert files is not None
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(str(files.network), options)
+    tokenizer = Tokenizer.from_str(files.tokenizer.read_text("utf-8"))
+    tokenizer.padding = None
+    compiled, started = tokenizer.compile(), time.process_time()
+    tokens = sorted((list(compiled.encode(text).ids) for text in texts), key=len)
+    for start in range(0, len(tokens), 16):
+        rows = tokens[start : start + 16]
+        ids = np.array([row + [0] * (len(rows[-1]) - len(row)) for row in rows])
+        mask = np.sign(ids)
+        session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids * 0})
+    return len(texts) / (time.process_time() - started)
+
+
+def speed(folder: Path, cache: Path, most: int | None = None) -> None:
     """Through SQLite: reading, embedding, grouping, storing, checkpoints and origins."""
     model = Recording(load_model(SEMANTIC.model, print))
     group_posts([])  # Compiles it.
-    print("| Stream | Posts | Posts per CPU second |\n|---|--:|--:|")
+    print("| Stream | Posts | Posts per CPU second | Bare model | Ratio |\n|---|--:|--:|--:|--:|")
     for name in STREAMS:
-        with imported(stream(folder, name)) as workspace:
+        posts = stream(folder, name)[:most]
+        with imported(posts) as workspace:
             started = time.process_time()
             done = update_stories(workspace.database, "posts", SEMANTIC, load_model=lambda _: model)
             rate = done.posts / (time.process_time() - started)
-        print(f"| {name} | {done.posts:,} | {rate:,.0f} |", flush=True)
+        plain = plain_rate(posts["text"].gather_every(10).to_list())
+        print(
+            f"| {name} | {done.posts:,} | {rate:,.0f} | {plain:,.0f} | {rate / plain:.2f} |",
+            flush=True,
+        )
+    if most:
+        return  # A cache must have all posts.
     known, vectors = map(np.concatenate, zip(*model.made, strict=True))
     with cache.open("wb") as file:
         np.savez(file, digests=known, vectors=vectors)
@@ -285,13 +314,17 @@ def main() -> None:
     parser.add_argument(
         "--cache", type=Path, default=Path(tempfile.gettempdir(), "story-vectors.npz")
     )
-    parser.add_argument("--posts", type=int, default=500_000, help="For memory.")
+    parser.add_argument(
+        "--posts", type=int, help="For memory (500,000), and of each file for speed."
+    )
     parser.add_argument("--embed-every", type=int, default=25, help="For memory; 1 embeds all.")
     asked = parser.parse_args()
-    if asked.part == "speed" or not asked.cache.exists():
+    if asked.part == "speed":
+        speed(asked.folder, asked.cache, asked.posts)
+    elif not asked.cache.exists():
         speed(asked.folder, asked.cache)
     if asked.part == "memory":
-        memory(asked.folder, asked.cache, asked.posts, asked.embed_every)
+        memory(asked.folder, asked.cache, asked.posts or 500_000, asked.embed_every)
     elif asked.part != "speed":
         {"quality": quality, "origins": origins}[asked.part](asked.folder, asked.cache)
 

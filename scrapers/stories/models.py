@@ -32,7 +32,7 @@ def load_model(name: str, say: Callable[[str], None]) -> Encoder:
             "Install nextpoll's 'semantic' extra."
         )
     if _HUB_NAME.fullmatch(name):
-        files = _cached(name) or _in_folder(_download(name, say))
+        files = cached_model(name) or _in_folder(_download(name, say))
     elif Path(name).is_dir():
         files = _in_folder(Path(name))
     else:
@@ -53,7 +53,7 @@ def _in_folder(folder: Path) -> ModelFiles | None:
     return ModelFiles(network, tokenizer, pooling) if network and tokenizer else None
 
 
-def _cached(name: str) -> ModelFiles | None:
+def cached_model(name: str) -> ModelFiles | None:
     """Look without asking the hub, so that a model stays as it is once it is here."""
     from huggingface_hub import try_to_load_from_cache
 
