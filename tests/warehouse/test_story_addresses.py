@@ -147,6 +147,23 @@ def test_a_scattered_story_names_its_parts_and_comes_back_with_its_posts(workspa
 
 
 @pytest.mark.postgres
+def test_ids_come_back_to_their_own_posts_when_a_blend_of_stories_falls_apart(workspace):
+    import_posts(workspace, FLOOD + CHESS)
+    update(workspace)
+    more = [StreamPost(f"m{n}", START + 20 + n, "Chess olympiad, last round") for n in range(3)]
+    bridge = "Elbe river city closes its bridges, cellars and schools as the olympiad goes on"
+    import_posts(workspace, [*more, StreamPost("both", START + 5, bridge)])
+
+    update(workspace, choices={"strictness": 0.1})
+    [blend] = members(workspace)
+    assert leads_to(workspace, 1) == leads_to(workspace, 4) == blend
+
+    update(workspace, rebuild=True)
+    assert "f0" in members(workspace)[1]
+    assert "c0" in members(workspace)[leads_to(workspace, 4)]
+
+
+@pytest.mark.postgres
 def test_the_id_of_a_story_that_had_merged_before_the_upgrade_still_leads_on(workspace):
     texts = ["Grindavik volcano erupts", "Iceland lava evacuation"]
     posts = [StreamPost(str(n), START + n, t) for n, t in enumerate([*texts, " ".join(texts)])]

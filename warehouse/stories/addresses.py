@@ -5,7 +5,7 @@ does not. When a story ends, its posts are noted under its address, which from t
 story that has most of them. No address is given twice.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -79,7 +79,11 @@ def renumber(connection: Connection, grouping: Grouping, story_ids: Collection[i
 
 
 def hand_addresses_on(connection: Connection, grouping: Grouping) -> Grouping:
-    """After a regrouping, give each story the address of the largest one that it took in."""
+    """After a regrouping, give each story the address of the largest one that it took in.
+
+    A blend of several keeps its new address, unless one of them is half of it. If it fell apart
+    again, an old address might otherwise follow posts that it never had.
+    """
     ours = _former.grouping_key == grouping.key
     is_stored = sa.exists().where(posts.c.key == _former.post_key)
     connection.execute(former_members.delete().where(ours, ~is_stored))
@@ -88,14 +92,16 @@ def hand_addresses_on(connection: Connection, grouping: Grouping) -> Grouping:
     corrected = sa.select(_story.story_id).where(in_grouping, _story.address.in_(pinned))
     taken = set(connection.scalars(corrected))
     claims = [
-        (-count, address, story_id)
+        (count, address, story_id)
         for address, counts in _whereabouts(connection, grouping).items()
         for story_id, count in counts.items()
         if 2 * count > sum(counts.values())
     ]
-    given = {}
-    for _, address, story_id in sorted(claims):
-        if story_id not in taken:
+    rivals = Counter(story_id for *_, story_id in claims)
+    blends = StoredTrees(connection, grouping.key).stories([s for s in rivals if rivals[s] > 1])
+    sizes, given = {story.story_id: story.size for story in blends}, {}
+    for count, address, story_id in sorted(claims, key=lambda claim: (-claim[0], claim)):
+        if story_id not in taken and 2 * count >= sizes.get(story_id, 0):
             taken.add(story_id)
             given[address] = story_id
     if given:
