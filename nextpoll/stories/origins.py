@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from nextpoll.stories.terms import ROLE_BITS, post_terms
-from nextpoll.stories.tokens import HASHTAG
+from nextpoll.stories.tokens import HASHTAG, LINK_PATTERN
 
 # How many of a story's posts stand for it, and how many of its first ones may be the origin.
-SAMPLE_POSTS, EARLY_POSTS = 96, 96
+SAMPLE_POSTS, EARLY_POSTS = 64, 48
 CHARACTERS = 500
 
 # A stray often has one term of the story, such as its place, so the commonest counts for less.
@@ -83,7 +83,8 @@ def _bar(typical: pl.Expr, size: pl.Expr) -> pl.Expr:
 
 def _typicality(posts: pl.DataFrame) -> pl.DataFrame:
     nothing = [None] * len(posts)
-    offsets, values = post_terms(posts["text"].to_list(), nothing, nothing, nothing)
+    texts = posts["text"].str.replace_all(LINK_PATTERN, " ")  # They are slow to read, and unused.
+    offsets, values = post_terms(texts.to_list(), nothing, nothing, nothing)
     post = np.repeat(np.arange(len(posts), dtype=np.uint32), np.diff(offsets))
     uses = pl.DataFrame({"post": post, "term": values >> ROLE_BITS})
     uses = uses.filter(pl.Series((values & (1 << ROLE_BITS) - 1) <= HASHTAG)).unique()

@@ -2,8 +2,8 @@
 
 Words, links and the embedding each add to the logarithm of a margin, so it takes agreement in all
 to pass: two floods mean the same, but share no names. The constants were fitted to every second
-event of CrisisLexT26 and of a sample of the UCI News Aggregator. ``benchmarks.stories`` measures
-them on the other events too.
+event of CrisisLexT26 and of a sample of the UCI News Aggregator, thinned and reshuffled at random.
+``benchmarks.story_events`` measures them on the other events too.
 """
 
 from typing import NamedTuple
@@ -28,21 +28,21 @@ SQUARE, EMBEDDED, SOCIAL = range(-EXTRA_COLUMNS, 0)
 # The stories of so many latest posts are candidates even without a shared term.
 _RECENT_POSTS = 64
 # Until a story shows otherwise, two of its posts are taken to have this cosine.
-_USUAL_COSINE, _USUAL_PAIRS, _LEAST_COSINE = 0.476, 4.2, 0.02
+_USUAL_COSINE, _USUAL_PAIRS, _LEAST_COSINE = 0.41, 4.2, 0.02
 # The cosine of words at which they count neither for nor against.
 _EVEN_WORDS = 0.2
 # News moves on within a day, and what comes much later is a new turn. Talk goes on for weeks.
 _NEWS_SECONDS = 16 * HOUR
 
-_JOIN_MEANING, _JOIN_AT, _JOIN_WORD_FLOOR = 2.8, 0.713, 0.086
-_JOIN_TIME, _JOIN_SIZE, _JOIN_EVEN_POSTS = 0.25, 0.045, 30
+_JOIN_MEANING, _JOIN_AT, _JOIN_WORD_FLOOR = 3.1, 0.69, 0.095
+_JOIN_TIME, _JOIN_SIZE, _JOIN_EVEN_POSTS = 0.25, 0.05, 30
 
-_MERGE_MEANING, _MERGE_AT, _MERGE_WORD_FLOOR = 1.94, 0.727, 0.035
-_MERGE_PEAK_DISCOUNT, _MERGE_NAMES, _MERGE_NAME_FLOOR = 0.775, 0.2, 0.016
-_MERGE_TIME, _MERGE_SOCIAL = 0.29, 0.17
+_MERGE_MEANING, _MERGE_AT, _MERGE_WORD_FLOOR = 1.94, 0.8, 0.037
+_MERGE_PEAK_DISCOUNT, _MERGE_NAMES, _MERGE_NAME_FLOOR = 0.83, 0.19, 0.016
+_MERGE_TIME, _MERGE_SOCIAL = 0.3, 0.37
 # The larger the smaller story, the surer a merge has to be; and one post proves little.
-_MERGE_SIZE, _MERGE_EVEN_POSTS, _MERGE_FEW = 0.258, 10, 0.17
-_SILENT_BONUS, _SILENT_POWER = 1.1, 0.56
+_MERGE_SIZE, _MERGE_EVEN_POSTS, _MERGE_FEW = 0.24, 10, 0.27
+_SILENT_BONUS, _SILENT_POWER = 1.05, 0.53
 
 
 class Meanings(NamedTuple):

@@ -92,17 +92,12 @@ def _members(connection: Connection, grouping: Grouping, found: Sequence[Story])
     ours = _post.grouping_key == grouping.key
     positions = sa.select(_post.position).where(ours, is_own, _post.story_id == sa.bindparam("id"))
     early, sampled = set[int](), set[int]()
+    first = positions.order_by(_post.at, _post.position).limit(EARLY_POSTS)
+    sample = positions.order_by(*SAMPLE_ORDER).limit(SAMPLE_POSTS)
     for story in found:
         if story.size > SAMPLE_POSTS:
-            given = {"id": story.story_id}
-            early.update(
-                connection.scalars(
-                    positions.order_by(_post.at, _post.position).limit(EARLY_POSTS), given
-                )
-            )
-            sampled.update(
-                connection.scalars(positions.order_by(*SAMPLE_ORDER).limit(SAMPLE_POSTS), given)
-            )
+            early.update(connection.scalars(first, {"id": story.story_id}).all())
+            sampled.update(connection.scalars(sample, {"id": story.story_id}).all())
     texts = (
         sa.select(
             _post.story_id, _post.position, _post.at, sa.func.substr(POST_TEXT, 1, CHARACTERS)
@@ -111,13 +106,9 @@ def _members(connection: Connection, grouping: Grouping, found: Sequence[Story])
         .where(ours, is_own)
     )
     small = [story.story_id for story in found if story.size <= SAMPLE_POSTS]
-    return [
-        *(
-            Member._make((*row, True))
-            for row in rows_among(connection, texts, _post.story_id, small)
-        ),
-        *(
-            Member._make((*row, row.position in sampled))
-            for row in rows_among(connection, texts, _post.position, early | sampled)
-        ),
+    whole = rows_among(connection, texts, _post.story_id, small)
+    parts = rows_among(connection, texts, _post.position, early | sampled)
+    return [Member(story, position, at, text, True) for story, position, at, text in whole] + [
+        Member(story, position, at, text, position in sampled)
+        for story, position, at, text in parts
     ]

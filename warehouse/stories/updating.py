@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 BATCH_POSTS = 20_000
 # Embedding takes far longer than grouping, and a kill should lose only seconds of it.
 _EMBEDDED_BATCH_POSTS = 5_000
-_stream_fields = attrgetter(*StreamPost._fields)
+_POST_FIELDS = len(StreamPost._fields)
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ class _Run:
                 return False
             if self.grouper is None or current != self.grouping:  # Another run has been at work.
                 self.grouping, self.grouper = current, self._restored(connection, current)
-            batch = [StreamPost._make(_stream_fields(row)) for row in rows]
+            batch = [StreamPost._make(row[:_POST_FIELDS]) for row in rows]
             keys = [row.post_key for row in rows]
             embeddings = self.encoder and vectors.PostVectors(connection, self.encoder, keys)
             earlier = StoredTrees(connection, current.key)
@@ -176,9 +175,10 @@ def _enqueue(
 
 
 def _next_batch(connection: Connection, grouping: Grouping, limit: int) -> Sequence[Any]:
+    """Each row starts with the fields of a ``StreamPost``, as reading them by name is slow."""
     query = (
-        sa.select(*QUEUE_ORDER, TEXT_START, posts.c.post_id, posts.c.url)
-        .add_columns(posts.c.repost_of, posts.c.reply_to, posts.c.feed_key)
+        sa.select(posts.c.post_id, queue.c.at, TEXT_START, posts.c.url, posts.c.repost_of)
+        .add_columns(posts.c.reply_to, posts.c.feed_key, queue.c.turn, queue.c.post_key)
         .join_from(queue, posts, posts.c.key == queue.c.post_key)
         .where(queue.c.grouping_key == grouping.key)
         .order_by(*QUEUE_ORDER)
