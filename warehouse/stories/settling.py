@@ -26,6 +26,8 @@ from warehouse.tables.stories import corrections, stories, story_posts
 
 _post, _story = story_posts.c, stories.c
 _STORIES_AT_A_TIME = 500
+# A larger story may begin with more strays, so one in so many of its posts counts as early.
+_POSTS_PER_EARLY_ONE, _MOST_EARLY_POSTS = 24, 256
 
 
 def settle_stories(database: Database, dataset: str) -> None:
@@ -92,11 +94,12 @@ def _members(connection: Connection, grouping: Grouping, found: Sequence[Story])
     ours = _post.grouping_key == grouping.key
     positions = sa.select(_post.position).where(ours, is_own, _post.story_id == sa.bindparam("id"))
     early, sampled = set[int](), set[int]()
-    first = positions.order_by(_post.at, _post.position).limit(EARLY_POSTS)
+    first = positions.order_by(_post.at, _post.position).limit(sa.bindparam("count"))
     sample = positions.order_by(*SAMPLE_ORDER).limit(SAMPLE_POSTS)
     for story in found:
         if story.size > SAMPLE_POSTS:
-            early.update(connection.scalars(first, {"id": story.story_id}).all())
+            count = min(max(EARLY_POSTS, story.size // _POSTS_PER_EARLY_ONE), _MOST_EARLY_POSTS)
+            early.update(connection.scalars(first, {"id": story.story_id, "count": count}).all())
             sampled.update(connection.scalars(sample, {"id": story.story_id}).all())
     texts = (
         sa.select(
