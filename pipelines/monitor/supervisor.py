@@ -1,6 +1,7 @@
 """Keeps child processes running: starts them, restarts those that end, and stops them all."""
 
 import ctypes
+import math
 import os
 import signal
 import subprocess
@@ -73,6 +74,8 @@ class Supervisor:
                 child.stop_by = now + _STOP_SECONDS
                 child.process.send_signal(signal.SIGINT)
             elif child.process and child.stop_by is not None and now > child.stop_by:
+                _tell(f"{name} has not stopped yet, and is killed.")
+                child.stop_by = math.inf
                 child.process.kill()
             elif not child.process and name not in wanted:
                 del self._children[name]

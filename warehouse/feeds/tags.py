@@ -19,6 +19,18 @@ def tag_sizes(connection: Connection, dataset: str) -> dict[str, int]:
     return dict(sorted(connection.execute(query.group_by(feed_tags.c.tag))))
 
 
+def tag_names(connection: Connection, dataset: str) -> list[str]:
+    """List the dataset's tags. That needs one feed of each, so it is far quicker than counting."""
+    known = sa.select(feed_tags.c.tag).distinct().subquery()
+    # "+ 0" keeps the planner on the tag's feeds, instead of all the dataset's.
+    ours = sa.exists().where(
+        feed_tags.c.tag == known.c.tag, feed_tags.c.feed_key + 0 == feeds.c.key
+    )
+    return sorted(
+        connection.scalars(sa.select(known).where(ours.where(feeds.c.dataset + "" == dataset)))
+    )
+
+
 def find_tag(connection: Connection, dataset: str, tag: str) -> str:
     """Return the tag as the dataset spells it, or say which tags it has."""
     known = _spellings(connection, dataset)
@@ -87,4 +99,4 @@ def set_tag_full_text(connection: Connection, dataset: str, tag: str, wanted: bo
 
 
 def _spellings(connection: Connection, dataset: str) -> dict[str, str]:
-    return {tag.casefold(): tag for tag in tag_sizes(connection, dataset)}
+    return {tag.casefold(): tag for tag in tag_names(connection, dataset)}

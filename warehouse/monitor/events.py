@@ -66,6 +66,10 @@ def unknown(connection: Connection, alert: Alert, events: Iterable[Event]) -> li
     return [event for subject, event in by_subject.items() if subject not in known]
 
 
+def newest_event(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(_event.key))) or 0
+
+
 def latest_events(
     connection: Connection, alert_key: int, limit: int, message_key: int | None = None
 ) -> tuple[int, list[Event]]:

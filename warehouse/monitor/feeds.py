@@ -16,12 +16,21 @@ from warehouse.tables.monitor import poll_errors
 from warehouse.tables.polling import policy_memories, poll_log, schedules
 from warehouse.tables.posts import datasets, feeds, profiles
 
-FEED_NAME = sa.func.coalesce(sa.func.nullif(feeds.c.title, ""), profiles.c.handle, feeds.c.feed_id)
+# Subqueries in place of joins, so that a scan of all feeds looks up only the few that need it.
+_HANDLE = sa.select(profiles.c.handle).where(profiles.c.key == feeds.c.profile_key)
+FEED_NAME = sa.func.coalesce(
+    sa.func.nullif(feeds.c.title, ""), _HANDLE.correlate(feeds).scalar_subquery(), feeds.c.feed_id
+)
 FAILING = "failing"
 STATES = (FAILING, *(state.value for state in FeedState))
 
-_WATCHED = feeds.outerjoin(schedules).outerjoin(profiles)
-_FAILURES = sa.case((IS_POLLED, sa.func.coalesce(schedules.c.failures, 0)), else_=0)
+_WATCHED = feeds.outerjoin(schedules)
+_failed = schedules.alias()
+_IS_FAILING = (
+    feeds.c.key.in_(sa.select(_failed.c.feed_key).where(_failed.c.failures > 0)) & IS_POLLED
+)
+_ITS_FAILURES = sa.select(_failed.c.failures).where(_failed.c.feed_key == feeds.c.key)
+_FAILURES = sa.case((_IS_FAILING, _ITS_FAILURES.correlate(feeds).scalar_subquery()), else_=0)
 _POSTS_PER_DAY = sa.case((schedules.c.succeeded_at.is_not(None), schedules.c.posts_per_day))
 _NAMES = FEED_NAME + " " + sa.func.coalesce(feeds.c.source, "") + " " + feeds.c.feed_id
 _BY_NAME = sa.func.lower(FEED_NAME)
@@ -33,6 +42,7 @@ ORDERS: dict[str, tuple[Any, ...]] = {
     "next_poll": (NEXT_POLL_AT.asc().nulls_last(),),
     "added": (feeds.c.key.desc(),),
 }
+_BY_SCHEDULE = ("posts", "last_poll", "next_poll")
 _MOST_POLLS = 2000
 _MOST_ERRORS = 10
 
@@ -93,6 +103,8 @@ def list_feeds(
 ) -> tuple[int, list[ListedFeed]]:
     """Count the feeds that pass the filter, and return some of them."""
     keys = _filtered(dataset, wanted).order_by(*ORDERS[order], feeds.c.key)
+    if order in _BY_SCHEDULE:
+        keys = keys.select_from(_WATCHED)
     page = connection.scalars(keys.limit(limit).offset(offset)).all()
     total = offset + len(page)
     if len(page) == limit or (offset and not page):
@@ -109,7 +121,7 @@ def filtered_keys(connection: Connection, dataset: str, wanted: FeedFilter) -> l
 
 def _filtered(dataset: str, wanted: FeedFilter) -> sa.Select[int]:
     # The "||" keeps the planner off the index of ids, through which every row is a jump.
-    query = sa.select(feeds.c.key).select_from(_WATCHED).where(feeds.c.dataset + "" == dataset)
+    query = sa.select(feeds.c.key).where(feeds.c.dataset + "" == dataset)
     for word in (storable(wanted.words) or "").split()[:32]:
         # SQLite knows the case of ASCII letters only.
         forms = {word} if word.isascii() else {word, word.lower(), word.title(), word.upper()}
@@ -119,7 +131,7 @@ def _filtered(dataset: str, wanted: FeedFilter) -> sa.Select[int]:
         tagged = sa.select(feed_tags.c.feed_key).filter_by(tag=storable(wanted.tag))
         query = query.where(feeds.c.key.in_(tagged))
     if wanted.state == FAILING:
-        return query.where(schedules.c.failures > 0, IS_POLLED)
+        return query.where(_IS_FAILING)
     return query.where(feeds.c.state == wanted.state) if wanted.state else query
 
 
@@ -127,7 +139,8 @@ def feeds_by_key(connection: Connection, dataset: str, keys: list[int]) -> list[
     """Read those of the feeds that the dataset has, in the order of ``keys``."""
     query = (
         sa.select(feeds.c.key, feeds.c.feed_id, FEED_NAME, feeds.c.platform, feeds.c.state)
-        .add_columns(_FAILURES, KEEPS_FAILING & IS_POLLED, schedules.c.error, _POSTS_PER_DAY)
+        .add_columns(sa.case((IS_POLLED, sa.func.coalesce(schedules.c.failures, 0)), else_=0))
+        .add_columns(KEEPS_FAILING & IS_POLLED, schedules.c.error, _POSTS_PER_DAY)
         .add_columns(schedules.c.polled_at, NEXT_POLL_AT)
         .add_columns(sa.case((feeds.c.has_own_title, feeds.c.title)), feeds.c.full_text)
         .add_columns(*schedules.c["fixed_seconds", "fixed_policy", "weight"])

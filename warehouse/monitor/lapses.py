@@ -15,10 +15,14 @@ from warehouse.monitor.search import Found, any_value, in_range
 from warehouse.polling.health import KEEPS_FAILING
 from warehouse.polling.schedules import IS_POLLED
 from warehouse.tables.feeds import feed_tags
-from warehouse.tables.polling import schedules
+from warehouse.tables.polling import poll_log, schedules
 from warehouse.tables.posts import feeds
 
 _MOST_TIMES = 20_000
+
+
+def newest_poll(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(poll_log.c.key))) or 0
 
 
 def failing_feeds(connection: Connection, alert: Alert, now: int) -> Iterator[Event]:

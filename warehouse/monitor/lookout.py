@@ -1,6 +1,6 @@
 """Looks for everything that sets off an alert, each kind only as often as it can have changed."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, partial
 
 from nextpoll.monitor.rules import Kind
@@ -15,7 +15,7 @@ from warehouse.monitor.matches import take_matches
 from warehouse.stories.groupings import find_grouping, open_grouping
 from warehouse.workspace import Workspace
 
-_SECONDS_BETWEEN_LOOKS = {Kind.JUMP: 2, Kind.STORY: 10, Kind.FAILING: 5, Kind.SILENT: 10 * MINUTE}
+_SECONDS_BETWEEN_LOOKS = {Kind.JUMP: 4, Kind.STORY: 20, Kind.FAILING: 15, Kind.SILENT: 10 * MINUTE}
 
 
 class Lookout:
@@ -24,6 +24,8 @@ class Lookout:
     def __init__(self, workspace: Workspace, patience: Patience = Patience.BRIEF) -> None:
         self._workspace, self._database, self._patience = workspace, workspace.database, patience
         self._last: dict[Hashable, object] = {}
+        # By key: each alert as it was when it was last judged, when that was, and the cause.
+        self._looks: dict[int, tuple[Alert | None, int, int]] = {}
 
     def look_at_posts(self, now: int) -> bool:
         """Run the saved queries over a batch of each dataset, and say whether more may wait."""
@@ -43,63 +45,71 @@ class Lookout:
             alerts = {
                 n: read_alerts(connection, n, simple=False) for n in watched_datasets(connection)
             }
+            # Stories grow in the index, of which the warehouse knows nothing.
+            causes = {Kind.JUMP: events.newest_event(connection), Kind.STORY: now}
+            causes |= dict.fromkeys((Kind.FAILING, Kind.SILENT), lapses.newest_poll(connection))
         for dataset, its_alerts in alerts.items():
-            due = {
-                alert: turn
-                for alert in its_alerts
-                if not alert.is_paused
-                and self._last.get(alert.key)
-                != (turn := (alert, now // _SECONDS_BETWEEN_LOOKS[alert.rule.kind]))
-            }
+            due = [alert for alert in its_alerts if self._is_due(alert, causes, now)]
             if due:
-                self._last |= {alert.key: turn for alert, turn in due.items()}
-                self._look_for(dataset, list(due), now)
+                looked = self._look_for(dataset, due, now)
+                self._looks |= {a.key: (a, now, causes[a.rule.kind]) for a in looked}
         if self._last.get(events.forget_old) != now // HOUR:
             with self._database.write() as connection:
                 events.forget_old(connection, now)
             self._last[events.forget_old] = now // HOUR
 
-    def _look_for(self, dataset: str, alerts: Sequence[Alert], now: int) -> None:
+    def _is_due(self, alert: Alert, causes: Mapping[Kind, int], now: int) -> bool:
+        """Tell whether its pause is over, and something has happened that could set it off."""
+        was, looked_at, cause = self._looks.get(alert.key, (None, 0, 0))
+        has_rested = abs(now - looked_at) >= _SECONDS_BETWEEN_LOOKS[alert.rule.kind]
+        is_new = was != alert or (has_rested and cause != causes[alert.rule.kind])
+        return is_new and not alert.is_paused
+
+    def _look_for(self, dataset: str, alerts: Sequence[Alert], now: int) -> list[Alert]:
+        """Return those of the alerts that could be judged."""
         if any(alert.rule.kind is Kind.STORY for alert in alerts):
             ask_for_stories(self._workspace, dataset)
         index = cache(partial(open_index, self._workspace, dataset, self._patience))
         new: list[Event] = []
+        judged = []
         for alert in alerts:
             with self._database.read() as connection:
-                new += events.unknown(
-                    connection, alert, self._events(connection, index, alert, now)
-                )
+                if (found := self._events(connection, index, alert, now)) is not None:
+                    new += events.unknown(connection, alert, found)
+                    judged.append(alert)
         if new:
             with self._database.write() as connection:
                 events.store_events(connection, dataset, new)
+        return judged
 
     def _events(
         self, connection: Connection, index: Callable[[], OpenIndex], alert: Alert, now: int
-    ) -> Iterator[Event]:
-        kind, state = alert.rule.kind, None
+    ) -> Iterable[Event] | None:
+        kind, latest = alert.rule.kind, None
         if kind is Kind.FAILING:
-            yield from lapses.failing_feeds(connection, alert, now)
-            return
+            return lapses.failing_feeds(connection, alert, now)
         if kind is Kind.JUMP:
-            count, state = surges.counts_in_window(connection, alert, now)
-            if count < alert.rule.at_least or self._last.get((kind, alert.key)) == (alert, state):
-                return
+            count, latest = surges.counts_in_window(connection, alert, now)
+            if count < alert.rule.at_least or self._last.get(alert.key) == (alert, latest):
+                return ()
         if not index().is_whole:  # Without the past, everything would seem unusual.
-            del self._last[alert.key]
-            return
-        self._last[kind, alert.key] = (alert, state)
+            return None
+        self._last[alert.key] = (alert, latest)
         look = {
             Kind.JUMP: surges.jump,
             Kind.STORY: surges.stories_taking_off,
             Kind.SILENT: lapses.silent_feeds,
         }[kind]
-        yield from look(connection, index(), alert, now)
+        return look(connection, index(), alert, now)
 
 
-def ask_for_stories(workspace: Workspace, dataset: str) -> None:
-    """Have Dagster's sensor group a dataset that has posts, and keep its stories current."""
+def ask_for_stories(workspace: Workspace, dataset: str) -> bool:
+    """Have Dagster's sensor keep a dataset's stories current, unless it has no posts."""
     with workspace.database.read() as connection:
-        if find_grouping(connection, dataset) or not dataset_revision(connection, dataset):
-            return
+        if find_grouping(connection, dataset):
+            return True
+        if not dataset_revision(connection, dataset):
+            return False
     with workspace.database.write() as connection:
         open_grouping(connection, dataset)
+    return True

@@ -18,7 +18,7 @@ from warehouse.stories.groupings import find_grouping
 from warehouse.stories.reading import MAX_CHARACTERS, headlines
 from warehouse.stories.trees import StoredTrees
 from warehouse.tables.feeds import post_versions
-from warehouse.tables.posts import feeds, posts, profiles
+from warehouse.tables.posts import feeds, posts
 
 # The fields of a post in JSON and CSV.
 FIELDS = (
@@ -95,7 +95,7 @@ def posts_by_key(
     query = (
         sa.select(posts.c.key, POST_TIME, posts.c.feed_key, feeds.c.feed_id, FEED_NAME)
         .add_columns(_VERSIONS.scalar_subquery(), *posts.c[own])
-        .select_from(posts.join(feeds, posts.c.feed_key + 0 == feeds.c.key).outerjoin(profiles))
+        .select_from(posts.join(feeds, posts.c.feed_key + 0 == feeds.c.key))
         .where(among(connection, posts.c.key, list(keys)), feeds.c.dataset == dataset)
     )
     found = {row[0]: StoredPost(*row) for row in connection.execute(query)} if keys else {}

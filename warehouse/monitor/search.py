@@ -15,11 +15,13 @@ from warehouse.database import Connection
 from warehouse.feeds.tags import tags_by_feed
 from warehouse.monitor.documents import SCHEMA, time_of
 from warehouse.monitor.index import OpenIndex
-from warehouse.stories.matching import Search, all_of, filters_of, matching_posts
+from warehouse.stories.matching import Search, all_of, any_of, filters_of, matching_posts
 from warehouse.tables.posts import feeds
 
 _HITS_PER_POST = 8
 _MOST_ROUNDS = 4
+# Up to so many values are found sooner one by one than as a set.
+_FEW_VALUES = 300
 _BATCH = 5000
 _FAR = 2**63 - 1
 _MOST_BUCKETS = 50_000
@@ -207,6 +209,8 @@ def in_range(field: str, low: int, high: int = _FAR) -> Search:
 
 
 def any_value(field: str, values: Collection[int]) -> Search:
+    if len(values) <= _FEW_VALUES:
+        return any_of(Search.term_query(SCHEMA, field, value, "basic") for value in values)
     return Search.term_set_query(SCHEMA, field, list(values))
 
 

@@ -12,7 +12,7 @@ from nextpoll.monitor.charts import bar_chart
 from nextpoll.monitor.savings import DayTotals, Period, daily_periods, total_of
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.times import DAY, HOUR, MINUTE
-from pipelines.web.monitor import Visit, VisitParam, dataset_path, with_query
+from pipelines.web.monitor import Visit, VisitParam, dataset_path, go_to, with_query
 from pipelines.web.pages import MenuEntry, WorkspaceParam
 from warehouse.artifacts import DamagedArtifactError
 from warehouse.datasets import dataset_names
@@ -20,8 +20,10 @@ from warehouse.derived import read_derived
 from warehouse.monitor import outbox, pulse
 from warehouse.monitor.feeds import feeds_by_key
 from warehouse.monitor.index import open_index
+from warehouse.monitor.lookout import ask_for_stories
 from warehouse.monitor.search import Found, in_range
 from warehouse.monitor.totals import read_totals
+from warehouse.stories.groupings import find_grouping
 
 router = APIRouter(prefix="/datasets")
 section = MenuEntry(
@@ -51,6 +53,7 @@ def overview(visit: VisitParam, days: Annotated[int, Query(ge=0, le=10_000)] = 3
         totals = read_totals(connection, dataset)
         budgets = pulse.budgeted_requests(connection, dataset)
         stuck = sum(bool(message.error) for message, _ in outbox.unsent(connection, dataset))
+        is_grouped = find_grouping(connection, dataset) is not None
     if not health.feeds_by_state:
         return visit.show("welcome")
     opened = open_index(workspace, dataset)
@@ -63,6 +66,7 @@ def overview(visit: VisitParam, days: Annotated[int, Query(ge=0, le=10_000)] = 3
         stoppage=health.stoppage(workspace.config.polling.stall_minutes * MINUTE),
         worst=worst,
         stuck=stuck,
+        is_grouped=is_grouped,
         is_whole=opened.is_whole,
         hourly=bar_chart(hourly, first, now, HOUR),
         posts_today=sum(count for at, count in hourly.items() if at > now - DAY),
@@ -75,6 +79,13 @@ def overview(visit: VisitParam, days: Annotated[int, Query(ge=0, le=10_000)] = 3
         },
         **_savings(visit, totals, budgets, (now // DAY - days + 1) * DAY if days else 0),
     )
+
+
+@router.post("/{name}/stories")
+def start_stories(visit: VisitParam) -> Response:
+    if not ask_for_stories(visit.workspace, visit.dataset):
+        return go_to(visit.path, "There are no posts to group yet. Wait for some.", has_failed=True)
+    return go_to(visit.path, "While Dagster runs, it now groups the posts, once a minute.")
 
 
 def _savings(

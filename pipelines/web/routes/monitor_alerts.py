@@ -11,7 +11,7 @@ from nextpoll.times import exact_duration
 from pipelines.web.monitor import Key, PageNumber, Visit, VisitParam, go_to
 from scrapers.monitor.channels import channel_name, channels
 from scrapers.monitor.courier import send_test
-from warehouse.feeds.tags import tag_sizes
+from warehouse.feeds.tags import tag_names
 from warehouse.monitor import alerts, outbox
 from warehouse.monitor.alerts import Alert
 from warehouse.monitor.events import latest_events
@@ -109,7 +109,7 @@ def _channels(alert: Alert | None) -> dict[str, str]:
 def _show(visit: Visit, alert: Alert | None, form: AlertForm, error: str = "") -> Response:
     values: dict[str, Any] = {"alert": alert, "form": form, "channels": _channels(alert)}
     with visit.workspace.database.read() as connection:
-        values["tags"] = list(tag_sizes(connection, visit.dataset))
+        values["tags"] = tag_names(connection, visit.dataset)
         if alert:
             values["count"], events = latest_events(connection, alert.key, _EVENTS_LISTED)
             app = str(visit.request.base_url).rstrip("/")

@@ -19,7 +19,7 @@ from scrapers.fetching.guard import server_of
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 from warehouse.feeds.choices import Choices, apply_choices
-from warehouse.feeds.tags import add_tags, remove_tags, tag_sizes
+from warehouse.feeds.tags import add_tags, remove_tags, tag_names
 from warehouse.feeds.web import outlines
 from warehouse.monitor import feeds
 from warehouse.monitor.feeds import FeedFilter, ListedFeed
@@ -55,7 +55,7 @@ def _filter(asked: dict[str, str]) -> FeedFilter:
 def feeds_page(visit: VisitParam, asked: Asked, page: PageNumber = 1) -> Response:
     order, offset = asked["sort"] or "failing", (page - 1) * _FEEDS_PER_PAGE
     with visit.workspace.database.read() as connection:
-        tags = tag_sizes(connection, visit.dataset)
+        tags = tag_names(connection, visit.dataset)
         count, listed = feeds.list_feeds(
             connection, visit.dataset, _filter(asked), order, _FEEDS_PER_PAGE, offset
         )

@@ -17,7 +17,7 @@ from nextpoll.stories import queries
 from nextpoll.stories.passages import Piece, passage
 from nextpoll.times import DAY, HOUR
 from pipelines.web.monitor import Key, Visit, VisitParam, with_query
-from warehouse.feeds.tags import tag_sizes
+from warehouse.feeds.tags import tag_names
 from warehouse.formula_escaping import defused
 from warehouse.monitor import posts
 from warehouse.monitor.index import Patience, open_index
@@ -58,7 +58,7 @@ def posts_page(
 ) -> Response:
     opened = open_index(visit.workspace, visit.dataset)
     with visit.workspace.database.read() as connection:
-        values = {"asked": asked, "tags": tag_sizes(connection, visit.dataset)}
+        values = {"asked": asked, "tags": tag_names(connection, visit.dataset)}
         try:
             query = _query(asked)
             found = Found.by(opened, connection, visit.dataset, query)

@@ -41,9 +41,9 @@ def watch(workspace, now=NOW, name="Watch", channel="NEXTPOLL_WEBHOOK_URL", **ru
         save_alert(connection, "default", name, Rule(channel=channel, **rule), now)
 
 
-def look(workspace, now=NOW):
-    """One round of a new watcher."""
-    lookout = Lookout(workspace, Patience.WHOLE)
+def look(workspace, now=NOW, lookout=None):
+    """One round of a watcher, which is new unless its ``lookout`` is given."""
+    lookout = lookout or Lookout(workspace, Patience.WHOLE)
     while lookout.look_at_posts(now):
         pass
     lookout.look_at_states(now)
@@ -92,6 +92,19 @@ def test_a_flood_becomes_one_summary_and_a_trickle_is_paced(workspace, hook):
     assert [message["count"] for message in hook.taken] == [300, *[1] * 9, 5]
 
 
+def test_many_alerts_go_out_together_but_a_channel_that_is_down_gets_one(workspace, hook):
+    for number in range(20):
+        watch(workspace, name=str(number), query="flood")
+    arrive(workspace, "a", "flood", now=NOW)
+    hook.status = 503
+    look(workspace)
+    assert len(hook.requests) == 1
+
+    hook.status = 200
+    look(workspace)
+    assert sorted(int(message["alert"]) for message in hook.taken) == list(range(20))
+
+
 def test_a_digest_waits_for_the_end_of_its_period(workspace, hook):
     watch(workspace, query="flood", digest_seconds=HOUR)
     for minute in (1, 59):
@@ -108,11 +121,11 @@ def test_a_count_jumps_only_above_what_is_usual(workspace, hook):
     usual = [Post(f"{n}", NOW - n * 20 * MINUTE, f"flood {n}") for n in range(1, 200)]
     arrive(workspace, "a", *usual, now=NOW - 1)
     watch(workspace, kind=Kind.JUMP, query="flood")
-    counts = []
+    counts, lookout = [], Lookout(workspace)
     for step in range(3):
-        now = NOW + HOUR + step
+        now = NOW + HOUR + 5 * step
         arrive(workspace, "a", *(f"flood {step} {n}" for n in range(6)), now=now)
-        look(workspace, now)
+        look(workspace, now, lookout)
         counts.append(len(hook.taken))
 
     assert counts == [0, 1, 1]
@@ -136,12 +149,12 @@ def test_a_story_takes_off(workspace, hook):
 @pytest.mark.postgres
 def test_a_spell_of_failures_is_told_once(workspace, hook):
     watch(workspace, kind=Kind.FAILING)
-    counts = []
+    counts, lookout = [], Lookout(workspace)
     with Blogs({"good": Blog([NOW]), "bad": Blog([], answer=Response(status=404))}) as blogs:
         blogs.watched_in(workspace)
         for now in range(NOW, NOW + 4 * HOUR, HOUR):
             poll(workspace, lambda now=now: now, everything=True)
-            look(workspace, now)
+            look(workspace, now, lookout)
             counts.append(len(hook.taken))
 
     assert counts == [0, 0, 1, 1]
@@ -176,6 +189,16 @@ def test_fetched_text_stays_text_in_mail_and_webhooks(workspace, hook, monkeypat
     assert "javascript:" not in mail.get_content() + json.dumps(message)
     assert not any(live in message["text"] for live in ("<", "@everyone", "](b)"))
     assert message["posts"][0]["title"] == title
+
+
+def test_other_services_get_a_disarmed_text_through_apprise(workspace, hook, monkeypatch):
+    monkeypatch.setenv("NEXTPOLL_CHANNEL_CHAT", hook.url.replace("http", "json"))
+    watch(workspace, query="flood", channel="NEXTPOLL_CHANNEL_CHAT")
+    arrive(workspace, "a", "flood <!channel>", now=NOW)
+    look(workspace)
+
+    [message] = hook.taken
+    assert message["title"] == "Watch: 1 new post" and "- flood ‹!channel›" in message["message"]
 
 
 @pytest.mark.postgres

@@ -17,6 +17,7 @@ from nextpoll.monitor.differences import difference
 from nextpoll.monitor.savings import DayTotals
 from nextpoll.posts import Post
 from nextpoll.scheduling.budget import Budget
+from nextpoll.settings import StorySettings
 from nextpoll.times import DAY, HOUR
 from tests.support.blogs import Blog, Blogs
 from tests.support.collection import rows
@@ -27,6 +28,8 @@ from tests.support.web import serving
 from warehouse.hosts import allow_hosts
 from warehouse.monitor.totals import add_totals
 from warehouse.polling.polls import save_budget
+from warehouse.stories.groupings import datasets_behind
+from warehouse.stories.updating import update_stories
 
 NOW = int(time.time())
 HTML = {"Accept": "text/html"}
@@ -85,6 +88,21 @@ def test_feeds_are_filtered_sorted_and_changed_together(workspace, web):
     assert requests.get(f"{url}/2").ok and requests.get(f"{url}/{other}").status_code == 404
 
 
+def test_stories_are_asked_for_and_posts_then_lead_to_theirs(workspace, web):
+    url = f"{web}/datasets/default"
+    assert "no posts to group" in requests.post(f"{url}/stories").text
+    arrive(workspace, "a", "Elbe flood in Dresden #elbe", "Dresden: the Elbe flood rises #elbe")
+    requests.post(f"{url}/stories")
+    with workspace.database.read() as connection:
+        assert [*datasets_behind(connection, NOW)] == ["default"]  # What the sensor launches.
+    assert "Story of" not in requests.get(f"{url}/posts").text
+
+    update_stories(workspace.database, "default", StorySettings())
+    assert requests.get(f"{url}/posts").text.count("Story of 2 posts") == 2
+    [story] = re.findall(r'"(/stories/default/.*?)"', requests.get(f"{url}/posts/1").text)
+    assert "rises" in requests.get(web + story).text
+
+
 def test_csv_and_atom_hold_the_result_as_text(workspace, web):
     title, text = '=HYPERLINK("x") flood', "<script>alert(1)</script>\x0b"
     hostile = Post("1", NOW - 9, title, text, url="javascript:alert(1)")
@@ -141,7 +159,7 @@ def test_the_read_token_sees_every_page_and_changes_nothing(workspace):
             seen = requests.get(page, auth=reader)
             assert seen.ok and not re.search('name="action"|>(Save|Add|Remove)<', seen.text)
             assert requests.get(page).status_code == 401
-        for form in ("feeds", "feeds/1", "add", "alerts/new", "alerts/1", "alerts/1/remove"):
+        for form in ("feeds", "feeds/1", "add", "stories", "alerts/1", "alerts/1/remove"):
             assert requests.post(f"{url}/{form}", auth=reader).status_code == 403
         assert requests.get(f"{url}/alerts/1/remove", auth=owner).status_code == 405
 
