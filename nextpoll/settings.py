@@ -84,6 +84,10 @@ class PollSettings(SettingsSection):
         default=True,
         description="Adjust the price of a poll to hold the budget. If false, it stays fixed.",
     )
+    probes: bool = Field(
+        default=True,
+        description="Ask about many accounts in one request, where the platform allows that.",
+    )
     objective: Literal["posts", "feeds"] | None = Field(
         default=None,
         description="The mean delay to minimise. By default it is the plan's, or else posts.",
@@ -134,6 +138,11 @@ class PlatformSettings(SettingsSection):
     limits: dict[str, PositiveInt] = Field(
         default={},
         description="Requests per window, by name. They bind even if the server allows more.",
+    )
+    batch: PositiveInt | None = Field(
+        default=None,
+        description="The accounts in one probe, if fewer than the platform allows. With 1, its "
+        "accounts are not probed.",
     )
     max_requests: NonNegativeInt | None = Field(
         default=None, description="The most requests in one cap_period."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.plurals import counted
+from nextpoll.polling.ways import ProbeStatus, StreamStatus, WayDay
 from nextpoll.times import duration, iso
 
 # A feed keeps failing once so many polls in a row have failed.
@@ -99,6 +100,9 @@ class Health:
     noted: Sequence[Noted] = ()
     # How many of the failing feeds have failed ``FAILURES_OF_NOTE`` times in a row.
     keep_failing: int = 0
+    ways: Sequence[WayDay] = ()
+    probes: Sequence[ProbeStatus] = ()
+    streams: Sequence[StreamStatus] = ()
 
     @property
     def trouble(self) -> str | None:
@@ -149,6 +153,7 @@ class FeedStatus:
     failures: int = 0
     error: str | None = None
     push: str | None = None
+    way: str | None = None
     tags: Sequence[str] = ()
     articles: Mapping[str, int] = field(default_factory=dict)
     gaps: Sequence[Gap] = ()

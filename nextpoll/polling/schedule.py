@@ -60,7 +60,9 @@ class Schedule:
         self.next_poll_at = self.planned_at = at
         self.reason = reason
 
-    def plan_after_success(self, now: int, asked: int, fresh: int, safety_net: int) -> None:
+    def plan_after_success(
+        self, now: int, asked: int, fresh: int, safety_net: int, is_streamed: bool = False
+    ) -> None:
         """Plan from the interval that the policy ``asked`` for, and how long it stays ``fresh``."""
         self.succeeded_at, self.failures, self.error = now, 0, None
         if self.fixed_seconds:
@@ -73,6 +75,8 @@ class Schedule:
             reason = f"posts may have been missed before, so it waits only {duration(seconds)}"
         if (covered := min(safety_net, self.pushed_until - now)) > seconds:
             seconds, reason = covered, "its hub pushes new posts, and polls are only a safety net"
+        if is_streamed and safety_net > seconds:
+            seconds, reason = safety_net, "a stream brings its posts, and polls are a safety net"
         if fresh > seconds:
             seconds, reason = fresh, f"its publisher asks readers to wait {duration(fresh)}"
         allowed = first_allowed(now + seconds, int(self.skipped_hours, 16))

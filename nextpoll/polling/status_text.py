@@ -4,12 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from nextpoll.plurals import counted
 from nextpoll.polling.health import FeedStatus, Gap, Health
+from nextpoll.polling.ways import ProbeStatus
 from nextpoll.times import duration, iso
+
+_LISTED_SERVERS = 10
 
 
 def summary(counts: Mapping[str, int]) -> str:
     """Return one line on a run of the poller."""
-    names = ["requests", "new_posts", *(name for name in ("failed", "gaps") if counts[name])]
+    rarer = (name for name in ("probes", "failed", "gaps") if counts.get(name))
+    names = ["requests", "new_posts", *rarer]
     parts = "".join(f", {name.replace('_', ' ')}: {counts[name]:,}" for name in names)
     return f"Feeds polled: {counts['polled']:,}{parts}."
 
@@ -68,6 +72,27 @@ def _health_tables(health: Health) -> Iterator[list[Sequence[object]]]:
         ),
     ]
     yield [
+        ("Watched", "feeds", "requests", "new posts", "mean delay"),
+        *(
+            (way.way, way.feeds, way.requests, way.new_posts, _delay(way.mean_delay_seconds))
+            for way in health.ways
+        ),
+    ]
+    yield [
+        ("Probes of", "feeds", "probed", "posts missed", "state"),
+        *(
+            (p.server, p.feeds, p.probed_feeds, f"{p.missed_share:.1%}", _probing(p))
+            for p in health.probes[:_LISTED_SERVERS]
+        ),
+    ]
+    yield [
+        ("Stream", "address", "state"),
+        *(
+            (s.platform, s.url, s.error or ("listening" if s.is_live else "not heard"))
+            for s in health.streams
+        ),
+    ]
+    yield [
         ("Quota", "used", "allowed", "left", "resets"),
         *(
             (
@@ -92,6 +117,16 @@ def _health_tables(health: Health) -> Iterator[list[Sequence[object]]]:
     yield [("Feed", "note"), *((f.feed_id, note) for f in health.noted for note in f.notes)]
 
 
+def _delay(seconds: float | None) -> str | None:
+    return None if seconds is None else duration(seconds)
+
+
+def _probing(probes: ProbeStatus) -> str:
+    if probes.resumes_at:
+        return f"polled instead until {iso(probes.resumes_at)}: {probes.error}"
+    return probes.error or (f"last at {iso(probes.probed_at)}" if probes.probed_at else "none yet")
+
+
 def feed_text(feed: FeedStatus, now: int) -> str:
     facts = [
         ("Feed", feed.feed_id),
@@ -101,6 +136,7 @@ def feed_text(feed: FeedStatus, now: int) -> str:
         ("Tags", ", ".join(feed.tags)),
         ("Articles", any(feed.articles.values()) and _articles(feed.articles)),
         ("State", feed.state),
+        ("Watched", feed.way),
         ("Next poll", _when(feed.next_poll_at, now)),
         ("Why", feed.reason),
         ("Last poll", _when(feed.polled_at, now)),

@@ -1,12 +1,15 @@
 """Each feed's policy and each platform's budget, from the plan, the settings and the user."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from nextpoll.errors import NextpollError
 from nextpoll.polling.terms import Terms
+from nextpoll.polling.ways import ProbeGroup
+from nextpoll.scheduling.batches.batching import Batching
+from nextpoll.scheduling.batches.live import compile_batches
 from nextpoll.scheduling.budget import Budget
 from nextpoll.scheduling.memory import compile_step
 from nextpoll.scheduling.plan import DEFAULT_POLICY, PollingPlan
@@ -33,11 +36,28 @@ class Policies:
         sizes: Mapping[str, tuple[int, int]],
     ) -> None:
         self._plan, self._terms, self._adapters = plan, Terms(plan, settings), adapters
-        self.sizes = sizes
+        self._settings, self.sizes = settings, sizes
+        self._probed: set[tuple[str, str]] = set()
+        # By platform: its price of a request, over what that would be without probes.
+        self.discounts: dict[str, float] = {}
         self._sized = cache(self._with_page_size)
+
+    def take_groups(self, groups: Sequence[ProbeGroup]) -> None:
+        self._probed = {(group.platform, group.base_url) for group in groups}
+        self.discounts = {group.platform: group.discount for group in groups}
+
+    def batching(self, platform: str) -> Batching | None:
+        """Return what a platform's probes can do, unless it has none or the user wants none."""
+        batching = self._adapters.get(platform).batching
+        if not (batching and self._settings.probes):
+            return None
+        size = min(batching.size, self._adapters.api(platform).settings.batch or batching.size)
+        return replace(batching, size=size) if size > 1 else None
 
     def of(self, feed: Watched) -> Policy:
         assigned = self._plan.assigned.get(feed.feed_id) if self._plan else None
+        if assigned and (feed.schedule.platform, feed.base_url or "") in self._probed:
+            assigned = None  # Only the default can fill probes, which gain more than any choice.
         return self.named(feed.schedule.fixed_policy or assigned or DEFAULT_POLICY, feed)
 
     def named(self, name: str, feed: Watched) -> Policy:
@@ -47,6 +67,9 @@ class Policies:
     def _with_page_size(self, name: str, page_size: int) -> Policy:
         policy = self._terms.named(name)
         return policy if self._plan else replace(policy, window=page_size)
+
+    def compile_for_probes(self) -> None:
+        compile_batches(self._terms.named(DEFAULT_POLICY))
 
     def compile_for(self, feeds: Iterable[Watched]) -> None:
         compiled = cache(compile_step)
@@ -59,11 +82,18 @@ class Policies:
     def budget(self, platform: str, stored: Budget | None) -> Budget:
         """Return the stored budget, or a new one, at the present target and within the quota."""
         feeds, servers = self.sizes.get(platform, (1, 1))
-        limits = self._adapters.get(platform).limits(Call(Kind.TIMELINE, ""))
+        kinds = [Kind.TIMELINE, Kind.PROBE] if self.batching(platform) else [Kind.TIMELINE]
+        limits = [each for k in kinds for each in self._adapters.get(platform).limits(Call(k, ""))]
         quota = min(
             (each.requests * DAY / each.window_seconds for each in limits), default=math.inf
         )
         return self._terms.budget(stored, platform, _SHARE_OF_QUOTA * quota * servers / feeds)
+
+    def price(self, platform: str, budget: Budget) -> float:
+        """Return the delay that one request to a platform is worth, be it a probe or a fetch."""
+        holds = self._terms.holds_budget
+        price = budget.price if holds else self._terms.named(DEFAULT_POLICY).price
+        return price * self.discounts.get(platform, 1.0)
 
     def scheduler(self, platform: str, budget: Budget) -> Scheduler:
         """Return the scheduler for a platform's feeds, which keeps its account in ``budget``."""

@@ -1,4 +1,4 @@
-"""The live poller: claims due feeds, fetches them side by side, and records them in batches."""
+"""The live poller: claims due feeds and probes, sends them side by side, and records them."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,9 @@ from scrapers.platforms.caller import Caller
 from scrapers.platforms.ledger import Wait
 from scrapers.platforms.registry import Adapters
 from scrapers.polling.backlog import BATCH_SIZE, Backlog
+from scrapers.polling.groups import regroup
 from scrapers.polling.policies import Policies
+from scrapers.polling.probing import Prober, Round
 from scrapers.polling.recording import Attempt, PollRecorder, Recorded
 from scrapers.polling.settings import PollArguments
 from scrapers.polling.subscribing import renew_subscriptions
@@ -34,7 +36,7 @@ from warehouse.database import Connection
 from warehouse.errors import UnstorableError
 from warehouse.holders import this_process
 from warehouse.monitor.totals import note_sizes
-from warehouse.polling import pollers, polls, schedules
+from warehouse.polling import pollers, polls, probes, schedules
 from warehouse.polling.schedules import Watched
 from warehouse.study.plans import read_plan
 
@@ -64,6 +66,16 @@ class Poller:
         self._holder = this_process()
         self._backlog = Backlog(dataset, spider.delay)
         self._plan: PollingPlan | None = None
+        self._prober = Prober(
+            spider,
+            dataset,
+            self._holder,
+            self._adapters,
+            self._caller,
+            lambda: self._policies,
+            self._now,
+        )
+        self._has_groups, self._rounds_of_probes = False, 0
         # By server: how many claimed feeds it has, and their places at the gate.
         self._queued: Counter[str] = Counter()
         self._places: dict[str, asyncio.Semaphore] = {}
@@ -98,11 +110,15 @@ class Poller:
             ]
             exhausted_at = -math.inf
             while True:
-                was_idle = not self._queued
+                was_idle = not (self._queued or self._rounds_of_probes)
                 self._room_made.clear()
                 self._stopping = time.monotonic() > deadline
                 # The clock may have been set back since the round began.
                 due_by = self._now() if seconds else min(started, self._now())
+                if self._has_groups and not self._stopping:
+                    for round_ in await self._prober.claim(due_by, await self._held_servers()):
+                        was_idle, self._rounds_of_probes = False, self._rounds_of_probes + 1
+                        tasks.create_task(self._probe(round_))
                 feeds = [] if self._stopping else await self._claim(due_by)
                 for feed in feeds:
                     tasks.create_task(self._poll_feed(feed))
@@ -121,7 +137,7 @@ class Poller:
     async def keep_house(self) -> None:
         """Takes in new feeds, a new plan and what dead pollers held, and drops old logs."""
 
-        def tidy(connection: Connection) -> Mapping[str, tuple[int, int]]:
+        def tidy(connection: Connection) -> tuple[Mapping[str, tuple[int, int]], bool]:
             dataset, now = self._dataset, self._now()
             pollers.renew_leases(connection, dataset, self._holder, int(time.time()))
             schedules.enrol(connection, dataset, now, server_of)
@@ -131,29 +147,45 @@ class Poller:
             self._spider.guard.allow(hosts.hosts_allowed(connection, dataset))
             sizes = schedules.platform_sizes(connection, dataset)
             note_sizes(connection, dataset, sizes, now)
-            return sizes
+            return sizes, bool(probes.load_groups(connection, dataset))
 
-        sizes = await self._writer.write(tidy)
+        sizes, had_groups = await self._writer.write(tidy)
         try:
             artifacts = self._spider.workspace.artifacts
             self._plan = await asyncio.to_thread(read_plan, artifacts, self._dataset)
         except DamagedArtifactError as error:
             self._spider.warn_once(f"{error} Polling goes on without it.")
-        self._policies = Policies(self._plan, self._settings, self._adapters, sizes)
+        policies = Policies(self._plan, self._settings, self._adapters, sizes)
+        groups = []
+        if had_groups or any(map(policies.batching, sizes)):
+            groups = await self._writer.write(regroup, self._dataset, policies, self._now())
+            policies.take_groups(groups)
+        if groups and not self._has_groups:
+            await self._compile(policies.compile_for_probes)
+        self._policies, self._has_groups = policies, bool(groups)
 
     async def _subscribe(self) -> None:
         await renew_subscriptions(self._spider, self._dataset, self._settings, self._now)
 
-    async def _claim(self, due_by: int) -> list[Watched]:
-        if self._queued.total() + BATCH_SIZE > _MOST_CLAIMED:
-            return []
+    async def _held_servers(self) -> list[str]:
         now = self._now()
         self._hindered = {
             server: until
             for server, until in self._hindered.items()
             if now < until <= now + _LONGEST_HINDRANCE
         }
-        held = [*self._hindered, *await self._gate.held_servers(_MANNERS)]
+        return [*self._hindered, *await self._gate.held_servers(_MANNERS)]
+
+    async def _probe(self, round_: Round) -> None:
+        await self._prober.send(round_, self.counts, lambda: not self._stopping)
+        self._spider.progress(summary(self.counts))
+        self._rounds_of_probes -= 1
+        self._room_made.set()
+
+    async def _claim(self, due_by: int) -> list[Watched]:
+        if self._queued.total() + BATCH_SIZE > _MOST_CLAIMED:
+            return []
+        held = await self._held_servers()
         platforms, queued = self._policies.sizes, dict(self._queued)
         feeds: list[Watched] = []
         # Choosing only reads, so a poller with nothing to do keeps no other writer waiting.
@@ -167,14 +199,17 @@ class Poller:
             self._queued[server] += 1
             if server not in self._places:
                 self._places[server] = asyncio.Semaphore(self._gate.at_once)
+        await self._compile(lambda: self._policies.compile_for(feeds))
+        return feeds
+
+    async def _compile(self, work: Callable[[], None]) -> None:
         notice = asyncio.get_running_loop().call_later(
             _NOTICE_SECONDS,
             self._spider.say,
             "Compiling the policies. That takes about a minute, once.",
         )
-        await asyncio.to_thread(self._policies.compile_for, feeds)
+        await asyncio.to_thread(work)
         notice.cancel()
-        return feeds
 
     async def _poll_feed(self, feed: Watched) -> None:
         schedule, server = feed.schedule, feed.schedule.server

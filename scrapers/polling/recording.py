@@ -7,13 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from nextpoll.arrays import Ints
-from nextpoll.errors import NextpollError
 from nextpoll.polling.outages import Reachability
+from nextpoll.polling.ways import Way
 from nextpoll.posts import FeedState, Post
-from nextpoll.scheduling.memory import NO_TIMES, Memory, activity_times, posts_per_day, stated_times
-from nextpoll.scheduling.plan import DEFAULT_POLICY
-from nextpoll.scheduling.policy import Policy
 from nextpoll.settings import PollSettings
 from nextpoll.times import HOUR, WEEK, iso
 from scrapers.fetching.credentials import redact
@@ -24,9 +20,12 @@ from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.registry import Adapters
 from scrapers.platforms.web import WebPage
 from scrapers.polling.policies import Policies
+from scrapers.polling.stepping import Steps
 from scrapers.polling.walk import PollWalk
+from scrapers.polling.watching import Watching
 from scrapers.polling.websub import hub_and_topic
 from warehouse.database import Connection, storable
+from warehouse.feeds.web import WEB
 from warehouse.monitor.totals import note_error
 from warehouse.polling import polls, schedules
 from warehouse.polling.polls import LogEntry, PollOutcome
@@ -75,9 +74,6 @@ class PollRecorder:
         self._recorded = Recorded()
         self._log: list[LogEntry] = []
         self._ended: list[Watched] = []
-        self._stepped: dict[int, Memory] = {}
-        self._requests: Counter[str] = Counter()
-        self._covered_seconds: Counter[str] = Counter()
 
     def record(self, holder: str, attempts: Sequence[Attempt]) -> Recorded:
         connection, self._now = self._connection, max(attempt.at for attempt in attempts)
@@ -85,7 +81,8 @@ class PollRecorder:
             loaded = schedules.load(connection, [attempt.feed_key for attempt in attempts])
             # A feed that was deleted, or given to another poller meanwhile, is not ours.
             feeds = {key: feed for key, feed in loaded.items() if feed.schedule.holder == holder}
-            self._load_for(feeds)
+            self._steps = Steps(connection, self._dataset, self._policies, feeds)
+            self._watching = self._watching_for(feeds)
             for attempt in attempts:
                 if attempt.feed_key in feeds:
                     self._take(feeds[attempt.feed_key], attempt)
@@ -93,39 +90,28 @@ class PollRecorder:
         for feed in self._ended:
             feed.schedule.known_key = newest_key
         schedules.save(connection, (feed.schedule for feed in feeds.values()))
-        polls.save_memories(connection, self._stepped)
         polls.log_polls(connection, self._log)
-        self._save_budgets()
+        if self._watching:
+            self._watching.save()
+        self._steps.save()
+        self._recorded.warnings += self._steps.warnings
         return self._recorded
 
-    def _load_for(self, feeds: dict[int, Watched]) -> None:
-        connection = self._connection
-        uncounted = [key for key, feed in feeds.items() if feed.schedule.post_count is None]
-        for key, count in polls.post_counts(connection, uncounted).items():
-            feeds[key].schedule.post_count = count
-        self._memories = polls.load_memories(connection, feeds)
-        budgets = polls.load_budgets(connection, self._dataset)
-        platforms = {feed.schedule.platform for feed in feeds.values()}
-        self._budgets = {name: self._policies.budget(name, budgets.get(name)) for name in platforms}
-        self._schedulers = {
-            name: self._policies.scheduler(name, own) for name, own in self._budgets.items()
-        }
+    def _watching_for(self, feeds: dict[int, Watched]) -> Watching | None:
+        if all(feed.schedule.platform == WEB for feed in feeds.values()):
+            return None
+        parts = (self._connection, self._dataset, self._adapters, self._policies, self._steps)
+        return Watching(*parts, feeds, self._now)
 
     @cached_property
     def _reachability(self) -> Reachability:
         return Reachability(schedules.server_records(self._connection, self._dataset), self._now)
 
-    def _save_budgets(self) -> None:
-        for platform, budget in self._budgets.items():
-            self._schedulers[platform].book(
-                self._requests[platform], self._covered_seconds[platform]
-            )
-            polls.save_budget(self._connection, self._dataset, platform, budget)
-
     def _take(self, feed: Watched, attempt: Attempt) -> None:
         schedule, result = feed.schedule, attempt.result
         covered_until = max(schedule.planned_at or 0, attempt.at)
-        is_spending = False
+        is_spending, watching = False, self._watching
+        self._way = watching.way_of(feed) if watching else None
         if isinstance(result, HeldError):
             schedule.next_poll_at, schedule.reason = result.hold.held_until, str(result)
         elif isinstance(result, Page):
@@ -133,11 +119,13 @@ class PollRecorder:
             is_spending = True
         elif result is not None:
             is_spending = self._take_error(feed, attempt, attempt.walk.copy(), result)
-        if is_spending:
+        if is_spending and self._way is not Way.STREAMED:
             # A poll that the user or a hub brought forward is not the policy's spending.
-            self._requests[schedule.platform] += covered_until == attempt.at
+            is_planned = covered_until == attempt.at
             extension = max(schedule.planned_at or 0, attempt.at) - covered_until
-            self._covered_seconds[schedule.platform] += extension
+            if watching and watching.keeps_accounts_of(feed):
+                extension = 0
+            self._steps.book(schedule.platform, is_planned, extension)
         if schedule.feed_key not in self._recorded.onward:
             schedule.release(attempt.at)
         if not feed.is_polled:
@@ -167,7 +155,7 @@ class PollRecorder:
         elif stored.new:
             schedule.capacity = 0  # Older pages can be fetched.
         outcome = PollOutcome.PAGED if walk.pages else PollOutcome.POLLED
-        self._log.append(LogEntry.of(schedule, attempt.at, outcome, stored.new))
+        self._log.append(LogEntry.of(schedule, attempt.at, outcome, stored.new, self._way))
         self._recorded.counts["requests"] += 1
         self._recorded.counts["new_posts"] += len(stored.new)
         if stored.page.state and feed.state != FeedState.PAUSED:
@@ -190,10 +178,8 @@ class PollRecorder:
         schedule = feed.schedule
         if schedule.known_key is None:
             schedule.known_key = self._first_newest_key
-        memory = self._memories.get(schedule.feed_key)
-        times = memory.recent if memory else _effective(self._dates(feed))
         walk.known_key, walk.was_empty = schedule.known_key, not schedule.post_count
-        walk.known_until = int(times[-1]) if len(times) else schedule.succeeded_at
+        walk.known_until = self._steps.known_until(feed)
         walk.etag, walk.last_modified = schedule.etag, schedule.last_modified
 
     @cached_property
@@ -223,7 +209,7 @@ class PollRecorder:
         """Plans the next try, and returns whether the failure is the feed's rather than ours."""
         schedule, now = feed.schedule, attempt.at
         message = storable(redact(str(error))) or ""
-        self._log.append(LogEntry.of(schedule, now, PollOutcome.FAILED))
+        self._log.append(LogEntry.of(schedule, now, PollOutcome.FAILED, way=self._way))
         note_error(self._connection, schedule.feed_key, message, now)
         self._recorded.counts.update(requests=1)
         may_be_outage = (
@@ -276,49 +262,17 @@ class PollRecorder:
         wished = max(walk.fresh_seconds, schedule.ttl_seconds)
         fresh = min(wished, self._settings.max_cache_hours * HOUR)
         safety_net = self._settings.safety_net_hours * HOUR
-        absences = schedule.failures
-        schedule.plan_after_success(now, self._step(feed, new, now), int(fresh), int(safety_net))
+        absences, step = schedule.failures, self._steps.take(feed, new, now)
+        is_streamed = self._way is Way.STREAMED
+        schedule.plan_after_success(now, step.seconds, int(fresh), int(safety_net), is_streamed)
         if feed.state != FeedState.ACTIVE:
             schedule.plan_after_absence(now, feed.state, absences)
-        elif attempt.resumed:
+        if self._watching:
+            self._watching.after_fetch(feed, step, new, now)
+        if attempt.resumed and feed.state == FeedState.ACTIVE:
             schedule.next_poll_at = was_due
         self._ended.append(feed)
         self._recorded.counts["polled"] += not attempt.resumed
-
-    def _step(self, feed: Watched, new: Sequence[Post], now: int) -> int:
-        """Returns the interval that the feed's policy asks for, and keeps the policy's state."""
-        try:
-            return self._step_of(self._policies.of(feed), feed, new, now)
-        except NextpollError as error:  # A policy of the user's own has failed, or has gone.
-            self._recorded.warnings.append(f"{error} Meanwhile, {DEFAULT_POLICY} takes its place.")
-            return self._step_of(self._policies.named(DEFAULT_POLICY, feed), feed, new, now)
-
-    def _step_of(self, policy: Policy, feed: Watched, new: Sequence[Post], now: int) -> int:
-        schedule, key = feed.schedule, feed.schedule.feed_key
-        memory = self._memories.get(key)
-        dates = [(post.published_at, now) for post in new]
-        count = (schedule.post_count or 0) + len(new)
-        if not memory or not memory.suits(policy):
-            memory, known, found = None, NO_TIMES, _effective(self._dates(feed) + dates)
-        elif memory.post_count == schedule.post_count:
-            known, found = memory.recent, stated_times(dates)
-        else:  # Earlier pages, a push or an import have added posts, or the user has deleted some.
-            stored, taken = self._dates(feed), memory.post_count
-            known, found = _effective(stored[:taken]), stated_times(stored[taken:] + dates)
-        seconds, memory = self._schedulers[schedule.platform].decide(
-            policy, memory, known, found, count, now, schedule.weight, capacity=schedule.capacity
-        )
-        self._stepped[key] = memory
-        schedule.policy, schedule.posts_per_day = policy.name, posts_per_day(memory.recent, now)
-        return seconds
-
-    def _dates(self, feed: Watched) -> list[tuple[int | None, int]]:
-        schedule = feed.schedule
-        return polls.post_times(self._connection, schedule.feed_key) if schedule.post_count else []
-
-
-def _effective(dates: Sequence[tuple[int | None, int]]) -> Ints:
-    return activity_times(dates, min((seen for _, seen in dates), default=None))
 
 
 def _changes_to(feed: Watched, page: Page) -> Page:

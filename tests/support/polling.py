@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
+from nextpoll.times import HOUR
 from scrapers.fetching.guard import server_of
 from scrapers.polling.poller import Poller
 from tests.support.collection import rows
@@ -33,12 +34,18 @@ def poll(workspace, clock, everything=False):
     return with_poller(workspace, clock, work)
 
 
-def follow(workspace, clock, end):
-    """Jump from each due time to the next, until ``end``."""
+def follow(workspace, clock, end, meanwhile=None):
+    """Jump from each due time to the next, until ``end``. ``meanwhile`` is called after each."""
 
     async def work(poller):
+        kept_at = clock.now
         while (due := next_due(workspace)) is not None and due <= end:
             clock.now = max(clock.now, due)
+            if meanwhile:
+                meanwhile()
+                if clock.now >= kept_at:  # On the real clock, it keeps house twice a minute.
+                    kept_at = clock.now + HOUR
+                    await poller.keep_house()
             await poller.poll()
 
     return with_poller(workspace, clock, work)
@@ -46,7 +53,10 @@ def follow(workspace, clock, end):
 
 def next_due(workspace):
     with workspace.database.read() as connection:
-        return connection.scalar(sa.select(sa.func.min(tables.schedules.c.next_poll_at)))
+        return connection.exec_driver_sql(
+            "SELECT min(at) FROM (SELECT min(next_poll_at) AS at FROM schedules "
+            "UNION ALL SELECT min(next_probe_at) FROM probe_groups) AS times"
+        ).scalar()
 
 
 def set_schedule(workspace, feed_id, **values):

@@ -5,7 +5,7 @@ from warehouse.tables.polling import poll_log
 from warehouse.tables.posts import feeds
 
 EXPORT = dataset_export(
-    "One row per recent request of the poller, or push from a hub.",
+    "One row per recent request of the poller, or delivery by a hub, a probe or a stream.",
     sa.select(feeds.c.feed_id, *poll_log.c["polled_at", "outcome", "new_posts"])
     .join_from(poll_log, feeds)
     .where(poll_log.c.dataset == DATASET)

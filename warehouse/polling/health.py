@@ -27,9 +27,11 @@ from warehouse.derived import read_derived
 from warehouse.feeds.articles import article_counts
 from warehouse.feeds.tags import tags_of
 from warehouse.polling.pollers import living_pollers
-from warehouse.polling.polls import PollOutcome, load_budgets, post_counts
+from warehouse.polling.polls import NO_REQUEST, PollOutcome, load_budgets, post_counts
+from warehouse.polling.probes import load_groups
 from warehouse.polling.schedules import IS_POLLED, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
+from warehouse.polling.ways import probe_statuses, stream_statuses, way_at, way_days
 from warehouse.servers import holds_at
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
@@ -110,6 +112,18 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
         days = list(_platform_days(connection, dataset, now))
         platforms = {day.platform for day in days}
         asked = {hold.server: hold for hold in holds_at(connection, now) if hold.firm}
+        figures = connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict()
+        probed, streamed = (
+            probe_statuses(connection, dataset, now),
+            stream_statuses(connection, dataset, now),
+        )
+        # Probes and streams stand in for polls, so they too show whether collection goes on.
+        coming = [figures["next_poll_at"], *(p.next_probe_at for p in probed if p.probed_feeds)]
+        last = [figures["succeeded_at"], *(p.probed_at for p in probed)]
+        figures["next_poll_at"] = min((at for at in coming if at is not None), default=None)
+        figures["succeeded_at"] = max(
+            filter(None, [*last, *(s.live_at for s in streamed)]), default=None
+        )
         return Health(
             dataset=dataset,
             checked_at=now,
@@ -130,14 +144,17 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             noted=[Noted(name, notes.splitlines()) for name, notes in connection.execute(listed)],
             gap_count=connection.scalar(gap_count) or 0,
             gaps=[Gap(**row._mapping) for row in connection.execute(_GAPS.where(recent))],
-            **connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict(),
+            ways=way_days(connection, dataset, now),
+            probes=probed,
+            streams=streamed,
+            **figures,
         )
 
 
 def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[PlatformDay]:
     log = poll_log.c
     sums: dict[str, sa.ColumnElement[int]] = {
-        "requests": sa.func.count().filter(log.outcome != PollOutcome.PUSHED.value),
+        "requests": sa.func.count().filter(log.outcome.not_in(NO_REQUEST)),
         "failed": sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
         "new_posts": sa.func.sum(log.new_posts),
         "timed_posts": sa.func.sum(log.timed_posts),
@@ -157,15 +174,18 @@ def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[P
         .order_by(feeds.c.platform)
     )
     budgets = load_budgets(connection, dataset)
+    discounts = {group.platform: group.discount for group in load_groups(connection, dataset)}
     for platform, size in connection.execute(sizes).all():
         day = {name: int(logged.get(platform, {}).get(name, 0)) for name in sums}
         budget = budgets.get(platform)
-        target, price = (budget.polls_per_feed_day, budget.price) if budget else (None, None)
+        target = budget.polls_per_feed_day if budget else None
+        price = budget.price * discounts.get(platform, 1) if budget else None
         yield PlatformDay(platform, size, **day, budget=target, price_seconds=price)
 
 
 def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedStatus:
-    query = sa.select(feeds, schedules, NEXT_POLL_AT.label("due_at")).select_from(_WATCHED)
+    worked_out = NEXT_POLL_AT.label("due_at"), way_at(now).label("way")
+    query = sa.select(feeds, schedules, *worked_out).select_from(_WATCHED)
     row = connection.execute(query.where(feeds.c.key == feed_key)).one()
     status = FeedStatus(
         feed_id=row.feed_id,
@@ -173,6 +193,7 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
         platform=row.platform,
         state=row.state,
         source=row.source,
+        way=row.way,
         tags=tags_of(connection, feed_key),
         articles=article_counts(connection, row.dataset, feed_key),
         posts=post_counts(connection, [feed_key])[feed_key],

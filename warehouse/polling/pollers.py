@@ -6,11 +6,14 @@ from nextpoll.times import MINUTE
 from warehouse.database import Connection, upsert
 from warehouse.holders import lease_holds
 from warehouse.tables.polling import pollers, schedules
+from warehouse.tables.watching import probe_groups, streams
 
 LEASE_SECONDS = 5 * MINUTE
 
 _FREEING: dict[sa.Table, sa.Update | sa.Delete] = {
     schedules: schedules.update().values(holder=None),
+    probe_groups: probe_groups.update().values(holder=None),
+    streams: streams.update().values(holder=None),
     pollers: pollers.delete(),
 }
 

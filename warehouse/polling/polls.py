@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from nextpoll.monitor.savings import DayTotals
 from nextpoll.polling.schedule import Schedule
+from nextpoll.polling.ways import Way
 from nextpoll.posts import Post
 from nextpoll.scheduling.budget import Budget
 from nextpoll.scheduling.memory import Memory
@@ -33,6 +34,11 @@ class PollOutcome(StrEnum):
     PAGED = "paged"  # A further request of the same poll.
     FAILED = "failed"
     PUSHED = "pushed"  # No request of ours.
+    PROBED = "probed"  # A request about many feeds, which is logged under one of them.
+    DELIVERED = "delivered"  # Posts that came with a probe or a stream, and cost nothing more.
+
+
+NO_REQUEST = (PollOutcome.PUSHED.value, PollOutcome.DELIVERED.value)
 
 
 class LogEntry(NamedTuple):
@@ -44,14 +50,22 @@ class LogEntry(NamedTuple):
     new_posts: int = 0
     timed_posts: int = 0
     delay_seconds: int = 0
+    way: str = Way.POLLED.value
 
     @classmethod
     def of(
-        cls, schedule: Schedule, now: int, outcome: PollOutcome, new: Sequence[Post] = ()
+        cls,
+        schedule: Schedule,
+        now: int,
+        outcome: PollOutcome,
+        new: Sequence[Post] = (),
+        way: Way | None = None,
     ) -> "LogEntry":
         delays = schedule.delays_of((post.published_at for post in new), now) if new else ()
         feed = (schedule.feed_key, schedule.dataset, schedule.platform)
-        return cls(*feed, now, outcome.value, len(new), len(delays), sum(delays))
+        is_pushed = schedule.pushed_until > now or outcome is PollOutcome.PUSHED
+        named = way.value if way else "pushed" if is_pushed else "polled"
+        return cls(*feed, now, outcome.value, len(new), len(delays), sum(delays), named)
 
 
 def post_counts(connection: Connection, feed_keys: Collection[int]) -> dict[int, int]:
@@ -100,7 +114,7 @@ def _summed(entries: Iterable[LogEntry]) -> Iterator[DayTotals]:
         if not (day := days.get((platform, day_at))):
             day = days[platform, day_at] = DayTotals(platform, day_at, at, at)
         day.first_at, day.last_at = min(day.first_at, at), max(day.last_at, at)
-        day.requests += count * (outcome != PollOutcome.PUSHED)
+        day.requests += count * (outcome not in NO_REQUEST)
         day.failed += count * (outcome == PollOutcome.FAILED)
         day.new_posts += count * new
         day.timed_posts += count * timed

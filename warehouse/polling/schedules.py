@@ -16,6 +16,7 @@ from warehouse.feeds.web import WEB
 from warehouse.servers import holds_at, lift_own_holds
 from warehouse.tables.polling import policy_memories, schedules, subscriptions
 from warehouse.tables.posts import feeds
+from warehouse.tables.watching import probe_groups
 
 # An account that is gone, suspended or protected may return, so it is still asked, rarely. Only a
 # web feed can say that it has ended for good.
@@ -220,7 +221,10 @@ def has_due_feeds(connection: Connection, dataset: str, now: int) -> bool:
         .where(feeds.c.dataset == dataset, IS_POLLED)
         .where((due & is_free) | _polled_ahead(now))
     )
-    return connection.scalar(query.limit(1)) is not None
+    group = probe_groups.c
+    probes = sa.select(group.key).filter_by(dataset=dataset)
+    probes = probes.where(group.next_probe_at <= now, group.server.not_in(held))
+    return any(connection.scalar(each.limit(1)) is not None for each in (query, probes))
 
 
 def holds_on_polling(connection: Connection, dataset: str, now: int) -> dict[str, Hold]:

@@ -93,9 +93,14 @@ def poll_by(connection: Connection, feed_key: int, time: int, reason: str) -> No
 
 
 def poll_all_by(connection: Connection, feed_keys: list[int], time: int, reason: str) -> None:
+    poll_where(connection, among(connection, schedules.c.feed_key, feed_keys), time, reason)
+
+
+def poll_where(
+    connection: Connection, which: sa.ColumnElement[bool], time: int, reason: str
+) -> None:
     """Bring feeds' next polls forward. A poll that is under way may miss the news: one follows."""
-    row = schedules.c
-    feed = schedules.update().where(among(connection, row.feed_key, feed_keys))
+    row, feed = schedules.c, schedules.update().where(which)
     connection.execute(feed.where(row.holder.is_not(None)).values(poll_again=reason))
     later = (row.next_poll_at > time) & (row.held_until <= time)
     connection.execute(feed.where(later).values(next_poll_at=time, reason=reason))

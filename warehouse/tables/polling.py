@@ -91,6 +91,8 @@ poll_log = sa.Table(
     # How many of the new posts have a delay that can be measured, and the sum of those delays.
     sa.Column("timed_posts", sa.Integer, nullable=False),
     sa.Column("delay_seconds", sa.BigInteger, nullable=False),
+    # How the feed was watched at the time. See nextpoll.polling.ways.
+    sa.Column("way", sa.Text, nullable=False, server_default="polled"),
     sa.Index(None, "dataset", "polled_at"),
 )
 
