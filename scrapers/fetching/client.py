@@ -1,5 +1,6 @@
 """Sends requests: through the gate, with the address guard at the socket, and within limits."""
 
+import asyncio
 import errno
 import socket
 import ssl
@@ -19,9 +20,10 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from yarl import URL
 
+from nextpoll.holds import Manners
 from scrapers.fetching.cookies import ChainCookies
 from scrapers.fetching.deadlines import Deadlines
-from scrapers.fetching.errors import Failure, FetchError, too_large
+from scrapers.fetching.errors import Failure, FetchError, RefusedSocketError, too_large
 from scrapers.fetching.gate import Gate
 from scrapers.fetching.guard import Guard, host_of, server_of
 from scrapers.fetching.messages import Outgoing, Reply
@@ -81,6 +83,30 @@ class Client:
         message = f"it redirects more than {self._max_redirects} times"
         raise FetchError(Failure.TOO_MANY_REDIRECTS, message)
 
+    async def open_socket(self, address: str) -> aiohttp.ClientWebSocketResponse[bool]:
+        """Opens a WebSocket, which the caller must close, or raises a ``FetchError``.
+
+        It passes the guard and the proxy as a request does. Pings find a connection that has died.
+        """
+        url = _parsed(address.replace("ws", "http", 1))
+        host, server = _names(url.raw_authority)
+        proxy = await self._proxy_for(url, host)
+        session = self._session(bool(proxy) or self._guard.trusts(host), keeps_alive=True)
+        await self._gate.enter(server, address, Manners(patience_seconds=0))
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await session.ws_connect(
+                    url, proxy=proxy, heartbeat=self._timeout, max_msg_size=self._max_bytes
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            raise RefusedSocketError(host, error.status) from None
+        except TimeoutError:
+            raise FetchError(Failure.TIMEOUT, f"{host} did not answer") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _explained(error, host, proxy) from None
+        finally:
+            self._gate.leave(server)
+
     async def close(self) -> None:
         for session in self._sessions.values():
             await session.close()
@@ -91,11 +117,7 @@ class Client:
         host, server = _names(url.raw_authority)
         if self._agents and (agent := self._agents.get(server) or self._agents.get(host)):
             sent = replace(sent, headers={"User-Agent": agent, **sent.headers})
-        proxy = self._proxies.for_request(url, host)
-        if proxy and not (
-            self._guard.trusts(host) or await self._proxies.may_reach(host, self._guard)
-        ):
-            raise _private(host)
+        proxy = await self._proxy_for(url, host)
         seconds = request.timeout_seconds or self._timeout
         await self._gate.enter(server, request.url, request.manners)
         try:
@@ -120,6 +142,14 @@ class Client:
         if request.secrets:
             scrub(reply, request.secrets)
         return reply
+
+    async def _proxy_for(self, url: URL, host: str) -> URL | None:
+        proxy = self._proxies.for_request(url, host)
+        if proxy and not (
+            self._guard.trusts(host) or await self._proxies.may_reach(host, self._guard)
+        ):
+            raise _private(host)
+        return proxy
 
     async def _exchange(self, request: Outgoing, url: URL, host: str, proxy: URL | None) -> Reply:
         # The user named the proxy, so it may have a private address.

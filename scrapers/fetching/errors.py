@@ -57,3 +57,11 @@ class HeldError(FetchError):
 def too_large(max_bytes: int) -> FetchError:
     message = f"the response is larger than the limit of {max_bytes / MEGABYTE:g} MB"
     return FetchError(Failure.TOO_LARGE, message)
+
+
+class RefusedSocketError(FetchError):
+    """The server answered a request for a WebSocket with this ``status`` instead."""
+
+    def __init__(self, host: str, status: int) -> None:
+        super().__init__(Failure.BAD_RESPONSE, f"{host} answered {status} and opened no stream")
+        self.status = status

@@ -39,6 +39,8 @@ async function main() {
   const shy = await join(pds, "shy", { labels });
   const left = await join(pds, "left");
   const banned = await join(pds, "banned");
+  const quiet = [];
+  for (let number = 0; number < 6; number++) quiet.push(await join(pds, `quiet${number}`));
 
   const posts = {};
   const post = async (agent, record) => {
@@ -67,7 +69,10 @@ async function main() {
     { encoding: "application/json", headers: pds.adminAuthHeaders() },
   );
   const dids = { shy: shy.did, left: left.did, banned: banned.did };
-  console.log(JSON.stringify({ posts, root: root.uri, repost: repost.uri, dids }));
+  const readable = { alice: alice.did, bob: bob.did };
+  console.log(JSON.stringify({ posts, root: root.uri, repost: repost.uri, dids, readable, quiet: quiet.map((each) => each.did) }));
+  // Each line of input asks for another post.
+  process.stdin.on("data", async () => console.log(JSON.stringify((await post(quiet[0], { text: "News" })).uri)));
 }
 
 main().catch((error) => {

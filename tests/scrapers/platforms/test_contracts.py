@@ -1,6 +1,9 @@
 """The adapters' requests and the doubles' answers, against each platform's published contract.
 
-CI runs them. Elsewhere, fill a folder with .ci/contracts and name it in NEXTPOLL_TEST_CONTRACTS.
+CI runs these checks. Elsewhere they are opt-in, and need Node:
+
+    .ci/contracts ~/contracts
+    NEXTPOLL_TEST_CONTRACTS=~/contracts .venv/bin/pytest tests/scrapers/platforms/test_contracts.py
 """
 
 import ast

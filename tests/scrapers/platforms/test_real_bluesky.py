@@ -1,4 +1,13 @@
-"""The commands against Bluesky's own server software. docs/connectors.md says how to run it."""
+"""The commands and the poller's probes against Bluesky's own server software.
+
+It is opt-in, and needs Node 20, Debian's PostgreSQL and root. The servers listen on every address,
+so the test runs only in a network namespace that has nothing but loopback:
+
+    export NEXTPOLL_TEST_BLUESKY=~/bluesky npm_config_build_from_source=true npm_config_nodedir=/usr
+    npm install --ignore-scripts --prefix ~/bluesky @atproto/dev-env@0.3.215
+    npm rebuild --prefix ~/bluesky better-sqlite3
+    unshare --net sh -c 'ip link set lo up && .venv/bin/pytest -k real_bluesky'
+"""
 
 import contextlib
 import json
@@ -13,10 +22,13 @@ from pathlib import Path
 import pytest
 
 from nextpoll.collection.accounts import Profile
+from nextpoll.times import DAY
 from scrapers.platforms.adapter import Call, Kind, Request
 from tests.support import kill_group, wait_until
-from tests.support.collection import rows
+from tests.support.collection import rows, stored_ids
+from tests.support.platforms import Clock
 from tests.support.platforms.client import adapter_for, fetch, walk
+from tests.support.polling import follow, next_due, poll
 from warehouse.feeds.profiles import watch_profile
 
 INSTALLED = os.environ.get("NEXTPOLL_TEST_BLUESKY")
@@ -46,14 +58,51 @@ def seeded():
         server = subprocess.Popen(
             ["node", script, "postgresql://postgres@127.0.0.1/postgres"],
             env={**os.environ, "NODE_PATH": f"{INSTALLED}/node_modules", "TMPDIR": data},
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
         stack.callback(kill_group, server)
-        yield json.loads(server.stdout.readline())
+
+        def post_again():
+            server.stdin.write(b"\n")
+            server.stdin.flush()
+            return json.loads(server.stdout.readline())
+
+        yield {**json.loads(server.stdout.readline()), "post_again": post_again}
 
 
-def test_discover_and_collect(cli, workspace, seeded, tmp_path):
+def probe_and_fetch(workspace, adapter, seeded):
+    """A probe counts posts but no reposts, and the poller fetches just the account that posted."""
+
+    def counts():
+        dids = [*seeded["readable"].values(), *seeded["dids"].values(), *quiet]
+        unknown = [f"did:plc:{letter * 24}" for letter in "abcdefghijklmn"]  # That makes 25.
+        ((*_, page),) = walk(adapter, Call(Kind.PROBE, " ".join(dids + unknown)))
+        return page.post_counts
+
+    (alice, bob), quiet = seeded["readable"].values(), seeded["quiet"]
+    assert counts() == {alice: 232, bob: 4, **dict.fromkeys(quiet, 0)}
+    with workspace.database.write() as connection:
+        for did in quiet:
+            watch_profile(connection, "default", "bluesky", APP_VIEW, Profile(did, did), 0)
+    clock = Clock(int(time.time()))
+    poll(workspace, clock)
+    follow(workspace, clock, clock.now + DAY, lambda: None)
+    assert rows(workspace, "SELECT members, error FROM probe_groups") == [(8, None)]
+
+    uri = seeded["post_again"]()
+    wait_until(lambda: counts()[quiet[0]] == 1)
+    while uri not in stored_ids(workspace):
+        clock.now = next_due(workspace)
+        poll(workspace, clock)
+
+    log = f"SELECT outcome, new_posts FROM poll_log WHERE polled_at = {clock.now}"
+    found = rows(workspace, f"{log} AND way = 'probed' ORDER BY key")
+    assert found == [("probed", 0), ("polled", 1)]
+
+
+def test_discover_collect_and_probe(cli, workspace, seeded, tmp_path):
     adapter = adapter_for("bluesky", APP_VIEW)
 
     def state(actor, kind=Kind.PROFILE):
@@ -95,6 +144,8 @@ def test_discover_and_collect(cli, workspace, seeded, tmp_path):
     assert [state(did, Kind.TIMELINE) for did in closed.values()] == expected
     assert state("alice.test", Kind.LOOKUP) == "active"
     assert "Stored 0 new posts" in cli("collect", "--interactions", "--delay", 0).out
+
+    probe_and_fetch(workspace, adapter, seeded)
 
     # Only the PDS has limits, and so the headers for them.
     limited = fetch(Request(f"{PDS}/xrpc/com.atproto.server.describeServer"), time.time())
