@@ -155,6 +155,15 @@ class PlatformSettings(SettingsSection):
     )
 
 
+class BlueskySettings(PlatformSettings):
+    jetstream: str | None = Field(
+        default=None,
+        pattern=r"^wss?://[^\s?#@]+$",
+        description="The wss:// address of a Jetstream. 'nextpoll poll' then listens to it, and "
+        "stores posts within seconds.",
+    )
+
+
 class XSettings(PlatformSettings):
     spelling: Literal["tweet", "post"] = Field(
         default="tweet",
@@ -170,7 +179,7 @@ class XSettings(PlatformSettings):
 
 class PlatformsSettings(SettingsSection):
     mastodon: PlatformSettings = PlatformSettings()
-    bluesky: PlatformSettings = PlatformSettings()
+    bluesky: BlueskySettings = BlueskySettings()
     youtube: PlatformSettings = PlatformSettings()
     x: XSettings = XSettings()
     facebook: PlatformSettings = PlatformSettings()

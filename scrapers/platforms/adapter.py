@@ -21,6 +21,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.scheduling.batches.batching import Batching
+from scrapers.platforms.streams import Stream
 
 
 class Kind(StrEnum):
@@ -191,6 +192,10 @@ class Adapter(ABC):
     def caught_up(self, call: Call, found: int, new: int) -> bool:
         """Tell whether a walk may stop after a page of ``found`` posts, ``new`` of them new."""
         return new < found
+
+    def stream(self) -> Stream | None:
+        """Return the stream that tells of this platform's posts, if the user has named one."""
+        return None
 
     def quota_scope(self, call: Call) -> str | None:
         """Name the server and credential whose quota the call spends, if there is a quota."""

@@ -6,6 +6,7 @@ from nextpoll.collection.accounts import Comment, Profile, Repost
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.scheduling.batches.batching import Batching
+from nextpoll.settings import BlueskySettings
 from nextpoll.times import MINUTE
 from scrapers.platforms.adapter import (
     Call,
@@ -28,6 +29,7 @@ from scrapers.platforms.api import (
     post_counts,
     profile_page,
 )
+from scrapers.platforms.jetstream import Jetstream
 from scrapers.platforms.json_node import JsonNode, counts
 
 # The method, and the parameter that takes the subject.
@@ -67,6 +69,10 @@ class BlueskyAdapter(ApiAdapter):
         r"@(?P<name>[\w-]+(\.[\w-]+)+)",
         r"(?P<name>[\w-]+\.bsky\.social)",
     )
+    settings: BlueskySettings
+
+    def stream(self) -> Jetstream | None:
+        return Jetstream(self.settings.jetstream) if self.settings.jetstream else None
 
     def allowances(self, call: Call, response: Response) -> Sequence[Allowance]:
         reset_at = epoch_header(response, "ratelimit-reset")

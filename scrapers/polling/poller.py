@@ -20,9 +20,10 @@ from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import Call, CallError, CredentialError, Page
 from scrapers.platforms.caller import Caller
 from scrapers.platforms.ledger import Wait
-from scrapers.platforms.registry import Adapters
+from scrapers.platforms.registry import APIS, Adapters
 from scrapers.polling.backlog import BATCH_SIZE, Backlog
 from scrapers.polling.groups import regroup
+from scrapers.polling.listening import Listener
 from scrapers.polling.policies import Policies
 from scrapers.polling.probing import Prober, Round
 from scrapers.polling.recording import Attempt, PollRecorder, Recorded
@@ -36,7 +37,7 @@ from warehouse.database import Connection
 from warehouse.errors import UnstorableError
 from warehouse.holders import this_process
 from warehouse.monitor.totals import note_sizes
-from warehouse.polling import pollers, polls, probes, schedules
+from warehouse.polling import pollers, polls, probes, schedules, streams
 from warehouse.polling.schedules import Watched
 from warehouse.study.plans import read_plan
 
@@ -55,9 +56,18 @@ _COUNTS = ("polled", "requests", "new_posts", "failed", "gaps")
 
 
 class Poller:
-    """Polls a dataset within ``async with``. ``clock`` tells the time of schedules and holds."""
+    """Polls a dataset within ``async with``. ``clock`` tells the time of schedules and holds.
 
-    def __init__(self, spider: Spider[Any], dataset: str, clock: Callable[[], float] = time.time):
+    One that ``listens`` also takes the posts of the streams that the settings name.
+    """
+
+    def __init__(
+        self,
+        spider: Spider[Any],
+        dataset: str,
+        clock: Callable[[], float] = time.time,
+        listens: bool = False,
+    ):
         self._spider, self._dataset, self._clock = spider, dataset, clock
         self._writer, self._gate = spider.writer, spider.gate
         self._gate.clock = clock
@@ -75,6 +85,9 @@ class Poller:
             lambda: self._policies,
             self._now,
         )
+        named = {name: self._adapters.get(name).stream() for name in APIS}
+        self._streams = {name: stream for name, stream in named.items() if stream}
+        self._listens = listens
         self._has_groups, self._rounds_of_probes = False, 0
         # By server: how many claimed feeds it has, and their places at the gate.
         self._queued: Counter[str] = Counter()
@@ -107,6 +120,7 @@ class Poller:
                 tasks.create_task(self._record()),
                 tasks.create_task(_repeat(self.keep_house)),
                 tasks.create_task(_repeat(self._subscribe)),
+                *(tasks.create_task(self._listen(name)) for name in self._streams if self._listens),
             ]
             exhausted_at = -math.inf
             while True:
@@ -129,7 +143,9 @@ class Poller:
                 elif time.monotonic() - exhausted_at > _TICK_SECONDS:
                     continue
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._room_made.wait(), _TICK_SECONDS)
+                    # Not wait_for, which in Python 3.11 can swallow a cancellation.
+                    async with asyncio.timeout(_TICK_SECONDS):
+                        await self._room_made.wait()
             for helper in helpers:
                 helper.cancel()
         await self._subscribe()
@@ -150,6 +166,7 @@ class Poller:
             return sizes, bool(probes.load_groups(connection, dataset))
 
         sizes, had_groups = await self._writer.write(tidy)
+        await self._see_to_streams()
         try:
             artifacts = self._spider.workspace.artifacts
             self._plan = await asyncio.to_thread(read_plan, artifacts, self._dataset)
@@ -163,6 +180,21 @@ class Poller:
         if groups and not self._has_groups:
             await self._compile(policies.compile_for_probes)
         self._policies, self._has_groups = policies, bool(groups)
+
+    async def _see_to_streams(self) -> None:
+        """Lets polls take over from lapsed streams, but for those that this poller can resume."""
+        dataset, write = self._dataset, self._writer.write
+        for platform in await self._writer.read(streams.platforms_with_streams, dataset):
+            if not (self._listens and platform in self._streams):
+                await write(streams.hand_over_to_polls, dataset, platform, self._now())
+            if platform not in self._streams:
+                await write(streams.forget_stream, dataset, platform)
+
+    async def _listen(self, platform: str) -> None:
+        source = self._adapters.get(platform), self._streams[platform]
+        await Listener(
+            self._spider, self._dataset, self._holder, *source, self._now, self.counts
+        ).listen()
 
     async def _subscribe(self) -> None:
         await renew_subscriptions(self._spider, self._dataset, self._settings, self._now)
@@ -311,7 +343,7 @@ class PollSpider(Spider[PollArguments]):
     async def run(self) -> Mapping[str, Any]:
         if self.arguments.wait:
             self.writer.full_disk_seconds = math.inf
-        async with Poller(self, self.arguments.dataset) as poller:
+        async with Poller(self, self.arguments.dataset, listens=self.arguments.wait) as poller:
             await poller.poll(self.arguments.seconds, self.arguments.wait)
         if poller.credential_error and not (poller.counts["polled"] or self.arguments.wait):
             raise poller.credential_error

@@ -13,9 +13,9 @@ from warehouse.polling import schedules
 from warehouse.tables import polling as tables
 
 
-def with_poller(workspace, clock, work):
+def with_poller(workspace, clock, work, listens=False):
     async def run(spider):
-        async with Poller(spider, "default", clock) as poller:
+        async with Poller(spider, "default", clock, listens) as poller:
             await work(poller)
         return poller.counts
 

@@ -119,6 +119,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
         )
         # Probes and streams stand in for polls, so they too show whether collection goes on.
         coming = [figures["next_poll_at"], *(p.next_probe_at for p in probed if p.probed_feeds)]
+        coming += (s.live_at for s in streamed if not s.is_live)
         last = [figures["succeeded_at"], *(p.probed_at for p in probed)]
         figures["next_poll_at"] = min((at for at in coming if at is not None), default=None)
         figures["succeeded_at"] = max(

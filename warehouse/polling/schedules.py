@@ -10,13 +10,14 @@ from nextpoll.holds import CLOCK_SLACK_SECONDS, WHOLE_SERVER, Hold, dataset_scop
 from nextpoll.polling.outages import ServerRecord
 from nextpoll.polling.schedule import Schedule
 from nextpoll.polling.urgency import DueFeed
+from nextpoll.polling.ways import STREAM_LAPSE_SECONDS
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, chunks, insert_rows, rows_by_name, update_rows
 from warehouse.feeds.web import WEB
 from warehouse.servers import holds_at, lift_own_holds
 from warehouse.tables.polling import policy_memories, schedules, subscriptions
 from warehouse.tables.posts import feeds
-from warehouse.tables.watching import probe_groups
+from warehouse.tables.watching import probe_groups, streams
 
 # An account that is gone, suspended or protected may return, so it is still asked, rarely. Only a
 # web feed can say that it has ended for good.
@@ -224,7 +225,9 @@ def has_due_feeds(connection: Connection, dataset: str, now: int) -> bool:
     group = probe_groups.c
     probes = sa.select(group.key).filter_by(dataset=dataset)
     probes = probes.where(group.next_probe_at <= now, group.server.not_in(held))
-    return any(connection.scalar(each.limit(1)) is not None for each in (query, probes))
+    lapsed = sa.select(streams.c.platform).filter_by(dataset=dataset)
+    lapsed = lapsed.where(streams.c.live_at < now - STREAM_LAPSE_SECONDS)
+    return any(connection.scalar(each.limit(1)) is not None for each in (query, probes, lapsed))
 
 
 def holds_on_polling(connection: Connection, dataset: str, now: int) -> dict[str, Hold]:

@@ -79,13 +79,17 @@ def catch_up(connection: Connection, dataset: str, platform: str, now: int, reas
     poll_where(connection, ours & is_active, now, reason)
 
 
-def lapsed_platforms(connection: Connection, dataset: str, now: int) -> list[str]:
-    """Return the platforms whose feeds still rely on a stream that is no longer heard."""
-    query = sa.select(streams.c.platform).where(streams.c.dataset == dataset, ~is_live(now))
-    return list(connection.scalars(query))
+def platforms_with_streams(connection: Connection, dataset: str) -> list[str]:
+    return list(connection.scalars(sa.select(streams.c.platform).filter_by(dataset=dataset)))
+
+
+def forget_stream(connection: Connection, dataset: str, platform: str) -> None:
+    """Forget a stream that the settings no longer name, once polls have taken over from it."""
+    connection.execute(streams.delete().filter_by(dataset=dataset, platform=platform, live_at=None))
 
 
 def hand_over_to_polls(connection: Connection, dataset: str, platform: str, now: int) -> None:
+    """Make a platform's feeds due if they still rely on a stream that is no longer heard."""
     lock_dataset(connection, dataset)
     lapsed = streams.update().filter_by(dataset=dataset, platform=platform).where(~is_live(now))
     if connection.execute(lapsed.values(live_at=None)).rowcount:

@@ -81,6 +81,7 @@ def test_at_one_price_live_probes_spend_as_the_replay_does(workspace, clock, ser
     assert len(double.requests) - before == pytest.approx(requests, rel=0.1)
 
 
+@pytest.mark.postgres
 def test_one_round_fetches_just_the_accounts_that_have_changed(workspace, clock, serving):
     double, authors = serving("bluesky", steady(clock, 25, 1, 0))
     settle(workspace, clock)
@@ -185,6 +186,7 @@ def test_x_is_billed_for_searches_and_stops_at_its_cap(workspace, clock, serving
     assert "max_dollars" in column(workspace, "SELECT error FROM probe_groups")[0]
 
 
+@pytest.mark.postgres
 def test_x_reads_timelines_after_a_long_pause_and_behind_what_searches_brought(
     workspace, clock, serving
 ):
@@ -207,6 +209,7 @@ def test_x_reads_timelines_after_a_long_pause_and_behind_what_searches_brought(
 
 
 @pytest.mark.parametrize("clock", [Clock(int(time.time()) - DAY // 2)])
+@pytest.mark.postgres
 def test_status_says_how_feeds_are_watched(workspace, clock, serving, cli):
     double, authors = serving("bluesky", steady(clock, 10, 2, 1))
     probed, fixed = map(double.source, authors.accounts[:2])
