@@ -86,7 +86,7 @@ class Listener:
         values: dict[str, object] = {"error": storable(str(error))}
         if isinstance(error, RefusedSocketError) and error.status == 400:
             values |= {"cursor": None, "event_at": None}  # As for a cursor that is too old.
-        await self._writer.write(streams.note_stream, *self._which, self._holder, **values)
+        await self._writer.write(streams.note_stream, *self._which, self._holder, values)
         self._spider.warn_once(f"The stream of {self._adapter.platform} is tried again: {error}.")
 
     async def _follow(self, left: Position, feeds: Mapping[str, int]) -> None:
@@ -160,7 +160,7 @@ class Listener:
             for event in events:
                 by_feed[feeds[event.source or ""]].append(event)
             count = self._ingest(connection, by_feed) if by_feed else 0
-            self._note(connection, has_skipped, **values)
+            self._note(connection, has_skipped, values)
             return count
 
         try:
@@ -169,10 +169,14 @@ class Listener:
             bare = [Event(source=event.source, is_about_account=True) for event in events]
             await self._writer.write(store, bare)
 
-    def _note(self, connection: Connection, has_skipped: bool, **values: object) -> None:
+    def _note(
+        self, connection: Connection, has_skipped: bool, values: Mapping[str, object]
+    ) -> None:
         lock_dataset(connection, self._which[0])
         now = self._heard_at = self._now()
-        if not streams.note_stream(connection, *self._which, self._holder, live_at=now, **values):
+        if not streams.note_stream(
+            connection, *self._which, self._holder, {**values, "live_at": now}
+        ):
             raise _NotOursError
         if has_skipped:
             streams.catch_up(connection, *self._which, now, _SKIPPED)

@@ -17,6 +17,7 @@ from warehouse.polling.schedules import IS_POLLED
 from warehouse.tables.feeds import feed_tags
 from warehouse.tables.polling import poll_log, schedules
 from warehouse.tables.posts import feeds
+from warehouse.tables.watching import watches
 
 _MOST_TIMES = 20_000
 
@@ -38,7 +39,10 @@ def silent_feeds(
 ) -> Iterator[Event]:
     """A silence is named by the last post before it. A feed that fails is not called silent."""
     answering = _feeds_of(alert).where(schedules.c.failures == 0, schedules.c.succeeded_at > 0)
-    polled_at = dict(connection.execute(answering).all())
+    # A probed feed may go unfetched for days, although it is looked at all the time.
+    probed_at = sa.select(watches.c.looked_at).where(watches.c.feed_key == schedules.c.feed_key)
+    looks = connection.execute(answering.add_columns(probed_at.scalar_subquery()))
+    polled_at = {key: max(fetched, int(probed or 0)) for key, fetched, probed in looks}
     recent = Found.everything(opened).narrowed(in_range("at", now - 3 * rules.SILENCE_LOOK_BACK))
     for key, (count, first, last) in recent.spans_by_feed().items():
         # No longest gap is shorter than the mean one, so few feeds need a closer look.

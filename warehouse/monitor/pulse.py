@@ -11,6 +11,7 @@ from warehouse.database import Connection
 from warehouse.polling.health import KEEPS_FAILING
 from warehouse.polling.pollers import living_pollers
 from warehouse.polling.schedules import IS_POLLED, holds_on_polling
+from warehouse.polling.ways import with_probes_and_streams
 from warehouse.tables.polling import gaps, poll_budgets, schedules
 from warehouse.tables.posts import feeds
 
@@ -70,7 +71,7 @@ def read_pulse(connection: Connection, dataset: str, now: int) -> Health:
         gap_count=connection.scalar(sa.select(sa.func.count()).select_from(gaps).where(recent))
         or 0,
         gaps=[Gap(*gap) for gap in connection.execute(latest)],
-        **counts,
+        **with_probes_and_streams(connection, dataset, now, counts),
     )
 
 

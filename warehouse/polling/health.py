@@ -31,7 +31,7 @@ from warehouse.polling.polls import NO_REQUEST, PollOutcome, load_budgets, post_
 from warehouse.polling.probes import load_groups
 from warehouse.polling.schedules import IS_POLLED, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
-from warehouse.polling.ways import probe_statuses, stream_statuses, way_at, way_days
+from warehouse.polling.ways import way_at, way_days, with_probes_and_streams
 from warehouse.servers import holds_at
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
@@ -113,18 +113,6 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
         platforms = {day.platform for day in days}
         asked = {hold.server: hold for hold in holds_at(connection, now) if hold.firm}
         figures = connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict()
-        probed, streamed = (
-            probe_statuses(connection, dataset, now),
-            stream_statuses(connection, dataset, now),
-        )
-        # Probes and streams stand in for polls, so they too show whether collection goes on.
-        coming = [figures["next_poll_at"], *(p.next_probe_at for p in probed if p.probed_feeds)]
-        coming += (s.live_at for s in streamed if not s.is_live)
-        last = [figures["succeeded_at"], *(p.probed_at for p in probed)]
-        figures["next_poll_at"] = min((at for at in coming if at is not None), default=None)
-        figures["succeeded_at"] = max(
-            filter(None, [*last, *(s.live_at for s in streamed)]), default=None
-        )
         return Health(
             dataset=dataset,
             checked_at=now,
@@ -146,9 +134,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             gap_count=connection.scalar(gap_count) or 0,
             gaps=[Gap(**row._mapping) for row in connection.execute(_GAPS.where(recent))],
             ways=way_days(connection, dataset, now),
-            probes=probed,
-            streams=streamed,
-            **figures,
+            **with_probes_and_streams(connection, dataset, now, figures),
         )
 
 

@@ -35,7 +35,7 @@ _CANDIDATES = (
     .where(schedules.c.holder.is_(None), schedules.c.failures == 0)
     .order_by(watches.c.feed_key)
 )
-_KEYS = sa.bindparam("keys", expanding=True)
+_KEYS: sa.BindParameter[list[int]] = sa.bindparam("keys", expanding=True)
 _WATCHES = sa.select(*watches.c["feed_key", "group_key", "unlisted_until", "state"]).where(
     watches.c.feed_key.in_(_KEYS)
 )

@@ -1,5 +1,6 @@
 """Where each platform's stream has got to, and who listens to it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -52,11 +53,11 @@ def claim_stream(
 
 
 def note_stream(
-    connection: Connection, dataset: str, platform: str, holder: str, **values: object
+    connection: Connection, dataset: str, platform: str, holder: str, values: Mapping[str, object]
 ) -> bool:
     """Change a stream's row, and say whether it is still this holder's."""
     statement = streams.update().filter_by(dataset=dataset, platform=platform, holder=holder)
-    return bool(connection.execute(statement.values(values)).rowcount)
+    return bool(connection.execute(statement.values(dict(values))).rowcount)
 
 
 def streamed_feeds(connection: Connection, dataset: str, platform: str) -> dict[str, int]:

@@ -1,5 +1,8 @@
 """Reads how each feed is watched, and how each way of watching is doing."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import sqlalchemy as sa
 
 from nextpoll.holds import CLOCK_SLACK_SECONDS
@@ -59,7 +62,24 @@ def way_days(connection: Connection, dataset: str, now: int) -> list[WayDay]:
     return days
 
 
-def probe_statuses(connection: Connection, dataset: str, now: int) -> list[ProbeStatus]:
+def with_probes_and_streams(
+    connection: Connection, dataset: str, now: int, polls: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Add them to fields of ``Health``. They stand in for polls, and so show a stoppage too."""
+    probed, streamed = _probes(connection, dataset, now), _streams(connection, dataset, now)
+    coming = [polls["next_poll_at"], *(each.next_probe_at for each in probed if each.probed_feeds)]
+    coming += (each.live_at for each in streamed if not each.is_live)
+    last = [polls["succeeded_at"], *(p.probed_at for p in probed), *(s.live_at for s in streamed)]
+    return {
+        **polls,
+        "probes": probed,
+        "streams": streamed,
+        "next_poll_at": min((at for at in coming if at is not None), default=None),
+        "succeeded_at": max((at for at in last if at is not None), default=None),
+    }
+
+
+def _probes(connection: Connection, dataset: str, now: int) -> list[ProbeStatus]:
     """List the servers that can be probed, those with the most feeds first."""
     query = (
         sa.select(watches.c.group_key, sa.func.count())
@@ -85,7 +105,7 @@ def probe_statuses(connection: Connection, dataset: str, now: int) -> list[Probe
     ]
 
 
-def stream_statuses(connection: Connection, dataset: str, now: int) -> list[StreamStatus]:
+def _streams(connection: Connection, dataset: str, now: int) -> list[StreamStatus]:
     live = sa.case((is_live(now), True), else_=False).label("is_live")
     query = sa.select(streams, live).where(streams.c.dataset == dataset)
     return [record_from(StreamStatus, row) for row in connection.execute(query)]

@@ -17,6 +17,7 @@ from tests.support.probing import (
     replayed,
     requests_to,
 )
+from warehouse.monitor.pulse import read_pulse
 from warehouse.polling import schedules
 from warehouse.polling.health import read_health
 
@@ -90,6 +91,8 @@ def test_one_round_fetches_just_the_accounts_that_have_changed(workspace, clock,
         account.publish(clock.now - MINUTE)
     with workspace.database.read() as connection:
         assert schedules.has_due_feeds(connection, "default", clock.now)
+
+        assert read_pulse(connection, "default", clock.now + HOUR).stoppage(HOUR)
 
     counts = poll(workspace, clock)
 
