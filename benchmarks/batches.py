@@ -1,7 +1,8 @@
 """What batches gain on real feeds: ``python -m benchmarks.batches FILE... [--budgets 2 6]``.
 
 The forecast is fitted and priced on the base set, and scored on the holdout. Beside it stand the
-forecast alone, and a simple rival that probes all feeds at one interval.
+forecast alone, at a fixed price, and a simple rival that probes all feeds at one interval. With
+batches the price follows the spending, which costs some delay; ``--sizes 1`` shows how much.
 """
 
 import argparse

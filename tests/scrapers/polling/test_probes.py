@@ -175,13 +175,14 @@ def test_probes_can_be_switched_off(workspace, clock, serving, setting):
 
 
 def test_x_is_billed_for_searches_and_stops_at_its_cap(workspace, clock, serving):
-    configure(workspace, "[platforms.x]\nmax_dollars = 4\ncap_period = 'ever'")
     double, authors = serving("x", steady(clock, 4, 1, 0))
     follow(workspace, clock, clock.now + 6 * HOUR)
+    configure(workspace, "[platforms.x]\nmax_dollars = 4\ncap_period = 'ever'")
     for _ in range(6):
         for _ in range(120):
             authors.accounts[0].publish(clock.now)
-        follow(workspace, clock, clock.now + 2 * HOUR)
+        clock.now += 3 * HOUR
+        poll(workspace, clock)
 
     (billed,) = column(workspace, "SELECT sum(microdollars) FROM quota_spending")
     assert billed / 1e6 == pytest.approx(double.dollars) and 2.5 < double.dollars <= 4
