@@ -105,9 +105,9 @@ class BatchedReplay:
     def _posts(self) -> loop.Posts:
         times, stated = self.histories.times, self.histories.stated
         known = np.empty(len(times) * (self.policy.objective == "feeds"), np.int64)
-        counts = (np.zeros(len(times), np.int32) for _ in range(2))
+        delays, requests = np.zeros((2, len(times)), np.int32)
         lost = np.zeros(len(times), np.bool_)
-        return loop.Posts(times, times if stated is None else stated, known, *counts, lost=lost)  # type: ignore[misc]
+        return loop.Posts(times, times if stated is None else stated, known, delays, requests, lost)
 
     def _sources(self) -> loop.Records:
         histories = self.histories

@@ -7,7 +7,7 @@ import pytest
 from nextpoll.scheduling.registry import FORECAST
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 from tests.support.collection import column, rows, served_ids, sign_in, stored_ids, watch
-from tests.support.platforms import DOUBLES, Clock, Entry
+from tests.support.platforms import DOUBLES, Entry
 from tests.support.polling import configure, follow, poll
 from tests.support.probing import (
     PROBES,
@@ -212,9 +212,9 @@ def test_x_reads_timelines_after_a_long_pause_and_behind_what_searches_brought(
     assert stored_ids(workspace) == served_ids(double)
 
 
-@pytest.mark.parametrize("clock", [Clock(int(time.time()) - DAY // 2)])
 @pytest.mark.postgres
 def test_status_says_how_feeds_are_watched(workspace, clock, serving, cli):
+    clock.now = int(time.time()) - DAY // 2
     double, authors = serving("bluesky", steady(clock, 10, 2, 1))
     probed, fixed = map(double.source, authors.accounts[:2])
     poll(workspace, clock)
