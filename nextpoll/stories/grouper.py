@@ -68,7 +68,8 @@ class Grouper:
 
     def checkpoint(self) -> bytes:
         """Pack the pool as its arrays' lengths, their compressed sizes, and then their bytes."""
-        packed = [pa.compress(array.view(np.uint8), "zstd", asbytes=True) for array in self.pool]
+        quick = pa.Codec("zstd", compression_level=-5)
+        packed = [quick.compress(array.view(np.uint8), asbytes=True) for array in self.pool]
         head = np.array([*map(len, self.pool), *map(len, packed)], "<i8")
         return b"".join([head.tobytes(), *packed])
 

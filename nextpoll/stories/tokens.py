@@ -33,7 +33,9 @@ _written = pl.col("written")
 
 def normalised(text: pl.Expr) -> pl.Expr:
     """Replace HTML's common entities, and compatibility forms such as wide letters."""
-    return text.str.normalize("NFKC").str.replace_many(_ENTITIES)
+    # Normalising is slow, and changes nothing in plain ASCII.
+    beyond_ascii = pl.when(text.str.len_bytes() > text.str.len_chars()).then(text)
+    return beyond_ascii.str.normalize("NFKC").fill_null(text).str.replace_many(_ENTITIES)
 
 
 def folded(text: pl.Expr) -> pl.Expr:

@@ -22,6 +22,7 @@ from tests.support.processes import FORK_SERVER
 from tests.support.sites import html, serve_pages
 from tests.support.topics import magazine
 from tests.support.ui import LOCATION, running_ui
+from warehouse.tables.posts import feeds
 
 # No two of those that are backfilled are neighbours, and the others must stay untouched.
 LISTED, NAMES = ["a", "left", "b", "out", "c"], ["a", "b", "c"]
@@ -37,7 +38,7 @@ STAGES = [
     ["replay_policies"],
     ["evaluate_study", "collect"],
     ["poll_feeds", "tune_forecast"],
-    ["check_polling"],
+    ["check_polling", "fetch_articles"],
 ]
 # From the assets' side, these are parts of other jobs.
 PARTS = {"load_keywords", "refresh_snapshot", "sweep_parameters"}
@@ -184,6 +185,10 @@ def test_a_backfill_materializes_its_partitions_and_no_others(world, stage, rout
     ]
     for path in replays:
         artifacts.remove(path)
+
+    if "fetch_articles" in jobs:
+        with ui.workspace.database.write() as connection:
+            connection.execute(feeds.update().values(full_text=True))
 
     backfills = {job: start(ui, job, route, settings.get(job, {})) for job in jobs}
 
