@@ -107,7 +107,7 @@ def chunks(values: Iterable[Item]) -> Iterator[list[Item]]:
         yield chunk
 
 
-def record_from(kind: type[Item], row: sa.Row[Any]) -> Item:
+def record_from(kind: type[Item], row: sa.Row[*tuple[Any, ...]]) -> Item:
     """Makes a dataclass of the row's columns that have the names of its fields."""
     values = row._mapping
     return kind(**{name: values[name] for name in kind.__dataclass_fields__})  # type: ignore[attr-defined]
