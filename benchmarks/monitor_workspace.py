@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from nextpoll.monitor.savings import DayTotals
 from nextpoll.times import DAY, HOUR
 from scrapers.fetching.guard import server_of
 from warehouse.bulk import insert_frame
@@ -17,6 +18,7 @@ from warehouse.datasets import mark_changed
 from warehouse.feeds.tags import add_tags
 from warehouse.feeds.web import watch_urls
 from warehouse.hosts import allow_hosts
+from warehouse.monitor.totals import add_totals
 from warehouse.polling.schedules import enrol
 from warehouse.tables.posts import posts
 from warehouse.workspace import Workspace
@@ -41,6 +43,13 @@ def sentences(random: np.random.Generator, count: int, length: int) -> pl.Series
     return pl.Series(WORDS).gather(ranks).reshape((count, length)).arr.join(" ")
 
 
+def daily_totals(feeds: int, count: int, now: int) -> list[DayTotals]:
+    new = count // DAYS
+    sums = feeds, feeds * DAY // POLL_SECONDS, 0, new, new, new * HOUR
+    starts = range(now // DAY * DAY - DAYS * DAY, now - DAY, DAY)
+    return [DayTotals("web", at, at, at + DAY - 1, *sums) for at in starts]
+
+
 def fill(workspace: Workspace, feeds: int, count: int, port: int) -> None:
     now, random = int(time.time()), np.random.default_rng(0)
     start = now - DAYS * DAY
@@ -54,6 +63,7 @@ def fill(workspace: Workspace, feeds: int, count: int, port: int) -> None:
         connection.exec_driver_sql("PRAGMA cache_size=-1000000")
         for at in range(now - 14 * DAY, now - POLL_SECONDS + 1, POLL_SECONDS):
             connection.execute(_LOG, {"start": at, "spread": POLL_SECONDS, "feeds": feeds})
+        add_totals(connection, "default", daily_totals(feeds, count, now))
     weights = random.lognormal(0, 1.5, feeds)
     for first in range(0, count, _BATCH):
         numbers = np.arange(first, min(first + _BATCH, count))

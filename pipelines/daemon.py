@@ -1,10 +1,13 @@
 """Dagster's daemon, prompter with backfills and cheaper at rest. ``pipelines.ui`` starts it."""
 
+import os
 import time
 from typing import Any
 
-from dagster._daemon import controller
+from dagster._daemon import controller, sensor
 from dagster._daemon.cli import main
+
+from pipelines.web.addresses import APP_VARIABLE
 
 _RELOAD_SECONDS = 3600
 
@@ -35,4 +38,6 @@ if __name__ == "__main__":
     # Otherwise a backfill seems to do nothing for 30 seconds. Dagster has no setting for it.
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 3
     controller.DagsterDaemonController = _Controller  # type: ignore[misc]
+    if os.environ.get(APP_VARIABLE):  # 'nextpoll up' runs for months, mostly unattended.
+        sensor.MIN_INTERVAL_LOOP_TIME = 15
     main()

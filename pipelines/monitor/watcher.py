@@ -103,7 +103,7 @@ def running(chores: Sequence[Chore]) -> Iterator[None]:
 
 @contextmanager
 def watching(workspace: Workspace) -> Iterator[None]:
-    chores = [partial(heartbeat.beat, workspace), partial(index_chore, workspace)]
+    chores: list[Chore] = [partial(heartbeat.beat, workspace), partial(index_chore, workspace)]
     try:
         with running([*chores, *alert_chores(workspace)]):
             yield
@@ -116,4 +116,5 @@ if __name__ == "__main__":
     with suppress(KeyboardInterrupt), closing(Workspace.from_environment()) as opened:
         _ = opened.database
         with watching(opened):
-            threading.Event().wait()
+            while True:  # Once Polars is loaded, no signal interrupts a wait without an end.
+                time.sleep(_TICK_SECONDS)

@@ -48,7 +48,7 @@ class Visit:
     def path(self) -> str:
         return dataset_path(self.dataset)
 
-    def show(self, template: str, status: int = 200, **values: Any) -> Response:
+    def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
         is_refresh = "x-refresh" in self.request.headers
         notice = "" if is_refresh else unquote(self.request.cookies.get(_NOTICE, ""))
         frame = {

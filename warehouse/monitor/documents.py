@@ -66,7 +66,7 @@ _DIGESTS = 2**52
 
 def new_index(folder: Path | None = None) -> tantivy.Index:
     """Open or create an index that can be written to. Without a folder, it is in memory."""
-    index = tantivy.Index(SCHEMA, folder and str(folder))
+    index = tantivy.Index(SCHEMA, str(folder) if folder else None)
     index.config_reader("manual")
     index.register_tokenizer("words", ANALYZER)
     return index

@@ -147,7 +147,7 @@ def feeds_by_key(connection: Connection, dataset: str, keys: list[int]) -> list[
         .select_from(_WATCHED)
         .where(among(connection, feeds.c.key, keys), feeds.c.dataset + "" == dataset)
     )
-    found = {row[0]: ListedFeed(*row, tags=[]) for row in connection.execute(query)}  # type: ignore[call-arg]
+    found = {row[0]: ListedFeed(*row, tags=[]) for row in connection.execute(query)}  # type: ignore[misc]
     tags = sa.select(feed_tags).where(among(connection, feed_tags.c.feed_key, list(found)))
     for key, tag in sorted(connection.execute(tags)):
         found[key].tags.append(tag)

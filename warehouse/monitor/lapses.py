@@ -61,7 +61,7 @@ def silent_feeds(
             yield Event.of(alert, f"silent {key} {last}", now)._replace(feed_key=key, detail=detail)
 
 
-def _feeds_of(alert: Alert) -> sa.Select[Any]:
+def _feeds_of(alert: Alert) -> sa.Select[int, int]:
     query = (
         sa.select(schedules.c.feed_key, schedules.c.succeeded_at)
         .join_from(schedules, feeds, schedules.c.feed_key + 0 == feeds.c.key)

@@ -144,7 +144,7 @@ def _arrivals(
 ) -> dict[int, _Arrival]:
     """Describe those of the posts that were fetched while they were fresh."""
     stated, seen = posts.c.published_at, posts.c.first_seen_at
-    query: sa.Select[Any] = (
+    query: sa.Select[*tuple[Any, ...]] = (
         sa.select(posts.c.key, posts.c.feed_key, POST_TIME, seen, is_credible(stated, seen))
         .add_columns(~_WAS_SEEN_BEFORE, feeds.c.added_at, feeds.c.feed_id)
         .join_from(posts, feeds)

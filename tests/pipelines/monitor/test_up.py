@@ -88,6 +88,7 @@ def test_nothing_is_lost_when_parts_are_killed_while_receivers_are_down(
         assert process.wait(120) == 0
 
     assert not any(map(is_alive, third))
+    assert not (workspace.home / "watcher.alive").exists()  # It was not killed, but stopped.
     assert [[post["post_id"] for post in each["posts"]] for each in hook.taken] == [["1"], ["2"]]
     assert hook.taken[0]["id"] == hook.requests[0].headers["Idempotency-Key"]
     assert [mail.get_content().split("\n")[0].strip() for mail in mails] == ["- Post 1", "- Post 2"]
