@@ -2,11 +2,14 @@
 
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 from dagster._daemon import controller, sensor
 from dagster._daemon.cli import main
+from dagster._grpc import client
 
+from pipelines.sqlite_storage import files_kept_open
 from pipelines.web.addresses import APP_VARIABLE
 
 _RELOAD_SECONDS = 3600
@@ -39,5 +42,7 @@ if __name__ == "__main__":
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 3
     controller.DagsterDaemonController = _Controller  # type: ignore[misc]
     if os.environ.get(APP_VARIABLE):  # 'nextpoll up' runs for months, mostly unattended.
-        sensor.MIN_INTERVAL_LOOP_TIME = 15
-    main()
+        sensor.MIN_INTERVAL_LOOP_TIME = 20
+    client.CLIENT_HEARTBEAT_INTERVAL = 4  # Its code server waits 20 seconds for one.
+    with files_kept_open(Path(os.environ["DAGSTER_HOME"])):
+        main()

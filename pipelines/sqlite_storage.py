@@ -1,6 +1,10 @@
 """Spares Dagster's SQLite storage the work that it repeats for every query and every run."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, lru_cache
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,3 +39,14 @@ def _stamp(config: Any, revision: str) -> None:
     context = _DAGSTERS["MigrationContext"].configure(config.attributes["connection"])
     with context.begin_transaction():
         context.stamp(_revisions(config), revision)
+
+
+@contextmanager
+def files_kept_open(dagster_home: Path) -> Iterator[None]:
+    """Keep SQLite from writing back and deleting its log after each of Dagster's queries."""
+    with ExitStack() as opened:
+        for path in (dagster_home / "history/runs.db", dagster_home / "schedules/schedules.db"):
+            if path.exists():
+                connection = opened.enter_context(closing(sqlite3.connect(path, timeout=60)))
+                connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        yield

@@ -14,6 +14,7 @@ import dagster as dg
 import uvicorn
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
+from dagster._grpc import client
 from dagster_webserver.cli import (
     DEFAULT_DB_STATEMENT_TIMEOUT,
     DEFAULT_POOL_MAX_OVERFLOW,
@@ -90,5 +91,6 @@ def serve(host: str, port: int, location: str) -> None:
 
 
 if __name__ == "__main__":
+    client.CLIENT_HEARTBEAT_INTERVAL = 4  # One each second costs CPU time at rest.
     with suppress(KeyboardInterrupt):
         serve(sys.argv[1], int(sys.argv[2]), sys.argv[3])

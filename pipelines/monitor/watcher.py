@@ -26,7 +26,7 @@ from warehouse.workspace import Workspace
 # A chore says whether more of its work waits.
 Chore = Callable[[], bool | None]
 
-_TICK_SECONDS = 1
+_TICK_SECONDS = 2
 # Between two steps of a long chore, others get their chance at its locks.
 _BREATH_SECONDS = 0.1
 _AFTER_FAILURE_SECONDS = 10

@@ -10,6 +10,7 @@ from warehouse.bulk import among
 from warehouse.database import Connection, storable
 from warehouse.datasets import HIDDEN_DATASET
 from warehouse.polling.health import KEEPS_FAILING, NEXT_POLL_AT
+from warehouse.polling.polls import PollOutcome
 from warehouse.polling.schedules import IS_POLLED
 from warehouse.tables.feeds import feed_tags
 from warehouse.tables.monitor import poll_errors
@@ -162,6 +163,7 @@ def set_states(connection: Connection, keys: list[int], state: FeedState) -> Non
 def logged_polls(connection: Connection, feed_key: int) -> list[LoggedPoll]:
     """Return the feed's latest requests, the newest first."""
     query = sa.select(*poll_log.c[LoggedPoll._fields]).filter_by(feed_key=feed_key)
+    query = query.where(poll_log.c.outcome != PollOutcome.PROBED.value)  # That is of many feeds.
     latest = query.order_by(poll_log.c.key.desc()).limit(_MOST_POLLS)
     return list(map(LoggedPoll._make, connection.execute(latest)))
 

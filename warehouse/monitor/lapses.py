@@ -1,7 +1,6 @@
 """Notices the feeds that keep failing, or that have fallen unusually silent."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sqlalchemy as sa
 
