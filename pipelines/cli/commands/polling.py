@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 import time
 from dataclasses import asdict
@@ -69,6 +70,8 @@ def poll(
 
 
 def _poll_for_good(run: "Callable[[PollOptions], None]", options: "PollOptions") -> None:
+    from pipelines.web.addresses import APP_VARIABLE
+
     options = options.model_copy(update={"minutes": _MINUTES_PER_RUN, "wait": True})
     started = time.monotonic()
     while True:
@@ -76,7 +79,8 @@ def _poll_for_good(run: "Callable[[PollOptions], None]", options: "PollOptions")
             run(options)
         except Exception as error:
             # What fails at the start is the user's to mend. Later, nobody may be watching.
-            if time.monotonic() - started < _SECONDS_TO_START:
+            # 'up' starts its pollers again, and one must not go on after 'up' has been killed.
+            if time.monotonic() - started < _SECONDS_TO_START or APP_VARIABLE in os.environ:
                 raise
             cause = users_mistake(error) or f"A run failed with {type(error).__name__}."
             with contextlib.suppress(OSError):
