@@ -8,7 +8,7 @@ import polars as pl
 
 from nextpoll.errors import NextpollError
 from nextpoll.scheduling.batches.batching import Batching
-from nextpoll.scheduling.batches.pricing import priced_in_batches
+from nextpoll.scheduling.batches.pricing import priced_in_batches, rough_price
 from nextpoll.scheduling.batches.replay import BatchedReplay
 from nextpoll.scheduling.histories import (
     MIN_SCORED_POSTS,
@@ -27,6 +27,9 @@ from nextpoll.times import DAY
 _VALIDATION_SHARE = 1 / 3
 # Fitting and pricing see a sample of at most this many feed-days, whatever the dataset's size.
 _FITTING_DAYS = 150_000
+# Probes cost far more to replay, and their price is corrected on the way.
+_BATCH_PRICING_DAYS = 30_000
+_SAMPLED_BATCHES = 6
 
 
 @dataclass(frozen=True)
@@ -133,11 +136,20 @@ class Study:
         return policy
 
     def in_batches(self, forecast: Policy) -> BatchedReplay:
-        """Return a replay of a sample of the base feeds with probes, priced for the budget."""
-        sample, budget = self._pricing
-        batching = Batching(self.settings.batch or 1)
-        unpriced = BatchedReplay(forecast, sample, batching, self.settings.overflow)
-        return priced_in_batches(unpriced, budget)
+        """Return a replay of the base feeds with probes, at about the price of the budget."""
+        budget, batching = self.settings.budget, Batching(self.settings.batch or 1)
+        whole = BatchedReplay(forecast, self.base, batching, self.settings.overflow)
+        part = replace(whole, histories=self.sample_for_batches(self.base, _BATCH_PRICING_DAYS))
+        dearer = rough_price(whole, budget) / rough_price(part, budget)
+        return whole.at_price(priced_in_batches(part, budget).policy.price * dearer)
+
+    def sample_for_batches(self, feeds: Histories, days: float) -> Histories:
+        """Draw a sample of so many feed-days, but with enough feeds to fill its probes well."""
+        sample = bounded_sample(feeds, days, self.draws)
+        fewest = _SAMPLED_BATCHES * (self.settings.batch or 1)
+        if len(feeds) <= fewest:
+            return feeds
+        return sample if len(sample) >= fewest else self.draws.sample(feeds, fewest)
 
     @cached_property
     def _pricing(self) -> tuple[Histories, float]:

@@ -10,6 +10,7 @@ import polars as pl
 from nextpoll.arrays import Floats
 from nextpoll.scheduling.batches.pricing import rough_price
 from nextpoll.scheduling.bootstrap import interval, intervals, resampled_totals
+from nextpoll.scheduling.cores import on_all_cores
 from nextpoll.scheduling.histories import Histories
 from nextpoll.scheduling.metrics import score, summarise, totals
 from nextpoll.scheduling.plan import DEFAULT_POLICY
@@ -23,6 +24,7 @@ from nextpoll.times import DAY, HOUR, MINUTE
 BATCHED = f"{DEFAULT_POLICY} with batches"
 
 _MOST_DAYS = 350_000  # Larger holdouts are sampled down to this many feed-days.
+_MOST_BATCHED_DAYS = 60_000
 
 # Every curve spans these budgets, and reaches past the study's own on either side.
 _BUDGETS = (1, 2, 6, 12, 24)
@@ -71,17 +73,15 @@ def budget_curve(
             points.append(point)
     if settings.batch:
         forecast = next(policy for policy in policies if policy.name == DEFAULT_POLICY)
-        whole, *drawn = _in_batches(study, forecast, sample)
+        whole, *drawn = _in_batches(study, forecast)
         at_budget.append(whole[1])
         per_feed += [feeds for feeds, _ in drawn]
         points += [point for _, point in drawn]
     return Curve(pl.concat(per_feed), pl.DataFrame(points), pl.DataFrame(at_budget))
 
 
-def _in_batches(
-    study: Study, forecast: Policy, sample: Histories
-) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:
-    """Yield scores and their summary: of all reported feeds, and then of each point of the curve.
+def _in_batches(study: Study, forecast: Policy) -> list[tuple[pl.DataFrame, dict[str, Any]]]:
+    """Return scores and their summary: of all reported feeds, and then of each point.
 
     Each price comes from the base feeds, and then follows the spending as a poller's does.
     """
@@ -94,9 +94,14 @@ def _in_batches(
         rows = scores.feeds.with_columns(policy=pl.lit(BATCHED), price=pl.lit(price))
         return rows, {**summary, "priced": True}
 
-    yield (whole := scored(study.reported, budget))
-    for each in _budgets_around(budget):
-        yield whole if each == budget and sample is study.reported else scored(sample, each)
+    whole = scored(study.reported, budget)
+    sample = study.sample_for_batches(study.reported, _MOST_BATCHED_DAYS)
+
+    def point(target: float) -> tuple[pl.DataFrame, dict[str, Any]]:
+        return whole if target == budget and sample is study.reported else scored(sample, target)
+
+    # The dearest first, so that the cores finish together.
+    return [whole, *on_all_cores(point, _budgets_around(budget)[::-1])[::-1]]
 
 
 def delay_for_quotas(per_feed: pl.DataFrame) -> pl.DataFrame:

@@ -74,7 +74,8 @@ def _with_batches(own: pl.DataFrame, feed_count: int) -> list[Block]:
     return [
         Heading("The same with batches"),
         "A probe is one request that tells which feeds of a batch have changed. Every probe and "
-        "every fetch counts as a poll here, while the fixed timer still reads one feed a request.",
+        "every fetch counts as a poll here, while the fixed timer still reads one feed a request. "
+        f"This curve is drawn on {own['feed_id'].n_unique():,} of the feeds.",
         _quota_table(delay_for_quotas(own), BATCHED, feed_count),
         _delay_table(quota_for_delays(own), BATCHED, feed_count),
     ]
