@@ -11,6 +11,7 @@ import polars as pl
 import requests
 
 import nextpoll
+from docs import reference
 from tests.support import wait_until
 from tests.support.http import Server
 from tests.support.monitor import Hook
@@ -65,6 +66,10 @@ def test_the_walk_through_of_the_monitor(cli, spawn, workspace, tmp_path, monkey
     assert "Harbour story 2" in json.dumps(hook.taken)
     assert requests.get(monitor, timeout=60).ok
     assert pl.read_csv("posts.csv").height == 3 and Path("monitor.zip").exists()
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "Run 'make reference'."
 
 
 def test_links_between_the_docs_lead_somewhere():

@@ -52,10 +52,11 @@ def add(
         str, typer.Option(metavar="TIME", help="A jump or a story is counted over this time.")
     ] = duration(Rule.window_seconds),
     at_least: Annotated[
-        int, typer.Option(metavar="N", help="It needs so many posts,")
+        int, typer.Option(metavar="N", help="A jump or a story needs so many posts.")
     ] = Rule.at_least,
     factor: Annotated[
-        float, typer.Option(metavar="F", help="and so many times the usual number.")
+        float,
+        typer.Option(metavar="F", help="It also needs so many times the usual number of posts."),
     ] = Rule.factor,
     name: Name = DEFAULT_NAME,
 ) -> None:

@@ -9,7 +9,7 @@ app = typer.Typer()
 
 @app.command()
 def ui(
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 3000,
     host: Annotated[
         str, typer.Option(help="The UI has no login: whoever reaches it can run anything.")
     ] = "127.0.0.1",

@@ -20,12 +20,12 @@ def up(
         str, typer.Option(help="The web app's address. Off loopback, set NEXTPOLL_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The web app's. 0 picks a free one.")
+        int, typer.Option(min=0, max=65535, help="The web app's port. 0 picks a free one.")
     ] = 8000,
     ui_host: Annotated[
-        str, typer.Option(help="Dagster's. It has no login: whoever reaches it can run anything.")
+        str, typer.Option(help="Dagster's address. Whoever reaches it can run anything.")
     ] = "127.0.0.1",
-    ui_port: Annotated[int, typer.Option(min=0, max=65535, help="Dagster's.")] = 3000,
+    ui_port: Annotated[int, typer.Option(min=0, max=65535, help="Dagster's port.")] = 3000,
     ui: Annotated[
         bool, typer.Option("--ui/--no-ui", help="Run Dagster, with its schedules and sensors.")
     ] = True,
