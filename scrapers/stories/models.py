@@ -21,7 +21,7 @@ _NETWORKS = [
 _TOKENIZERS = ["tokenizer.json", "onnx/tokenizer.json"]
 _POOLING = "1_Pooling/config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_NEEDS = "an ONNX file, such as onnx/model.onnx, and tokenizer.json"
+_NEEDS = "an ONNX file, such as onnx/model.onnx, or else its tokenizer.json"
 
 
 def load_model(name: str, say: Callable[[str], None]) -> Encoder:
