@@ -22,6 +22,7 @@ from tests.support.processes import FORK_SERVER
 from tests.support.sites import html, serve_pages
 from tests.support.topics import magazine
 from tests.support.ui import LOCATION, running_ui
+from warehouse.feeds.web import watch_urls
 from warehouse.tables.posts import feeds
 
 # No two of those that are backfilled are neighbours, and the others must stay untouched.
@@ -188,6 +189,8 @@ def test_a_backfill_materializes_its_partitions_and_no_others(world, stage, rout
 
     if "fetch_articles" in jobs:
         with ui.workspace.database.write() as connection:
+            for name in NAMES:
+                watch_urls(connection, name, {"https://paper.example/feed": "Paper"}, 0)
             connection.execute(feeds.update().values(full_text=True))
 
     backfills = {job: start(ui, job, route, settings.get(job, {})) for job in jobs}
