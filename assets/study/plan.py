@@ -14,6 +14,7 @@ from nextpoll.study import curve
 from nextpoll.study.selection.planning import decide
 from warehouse.derived import Derived
 from warehouse.study.plans import plan_parts
+from warehouse.study.shelf import CURVE_REPLAYS
 
 
 @study_asset("plan", "numba", deps=[replay], holds_text=False)
@@ -29,10 +30,11 @@ def budget_curve(
     say(context, "Drawing the budget curve.")
     study = study_of(feed_split, fitted_policies=fitted_policies)
     policies = list(policies_of(fitted_policies).values())
-    replays = load_replays(
-        desk_of(workspace, context.run, context.partition_key), feed_split, policies
-    )
-    found = curve.budget_curve(study, policies, *replays)
+    desk = desk_of(workspace, context.run, context.partition_key)
+    replays, known = load_replays(desk, feed_split, policies), _known(desk.read(CURVE_REPLAYS))
+    usual_prices = fitted_policies.facts.get("usual_prices")
+    found = curve.budget_curve(study, policies, *replays, usual_prices, known)
+    desk.write(CURVE_REPLAYS, _stored(known, feed_split))
     facts = {"points": found.points.to_dicts(), "at_budget": found.at_budget.to_dicts()}
     return result(
         Derived(found.feeds, feed_split.origin, facts),
@@ -74,3 +76,17 @@ def polling_plan(
         feeds_by_policy=dict(table.group_by("policy").agg(pl.len()).iter_rows()),
         scores=shown(scores_table(decision, study.settings.objective)),
     )
+
+
+def _known(stored: Derived | None) -> curve.Known:
+    if stored is None:
+        return {}
+    return {
+        key: (stored.table.filter(key=key).drop("key"), summary)
+        for key, summary in stored.facts.items()
+    }
+
+
+def _stored(known: curve.Known, split: Derived) -> Derived:
+    table = pl.concat(feeds.with_columns(key=pl.lit(key)) for key, (feeds, _) in known.items())
+    return Derived(table, split.origin, {key: summary for key, (_, summary) in known.items()})

@@ -15,6 +15,7 @@ from nextpoll.reports.page import Table
 from nextpoll.scheduling.forecast import tuning
 from nextpoll.scheduling.plan import DEFAULT_POLICY, from_records, to_records
 from nextpoll.scheduling.policy import Policy
+from nextpoll.scheduling.pricing import DEFAULT_BUDGET
 from nextpoll.scheduling.registry import POLICIES, policy_named
 from nextpoll.study.record import TUNING
 from warehouse.derived import Derived
@@ -50,14 +51,19 @@ def fitted_policies(
     tuned = policies_of(full) if full and suits(full, study.settings.seed) else {}
     names = [*POLICIES, *desk.policy_names(feed_split.facts["config"].get("policies", ()))]
     earlier = desk.read(FITS)
-    fits = policies_of(earlier) if earlier else {n: study.fitted(p) for n, p in POLICIES.items()}
+    # They are priced for the default budget, which gives all studies' curves the same prices.
+    usual = replace(study, settings=replace(study.settings, budget=DEFAULT_BUDGET))
+    fits = policies_of(earlier) if earlier else {n: usual.prepared(p) for n, p in POLICIES.items()}
     desk.write(FITS, _stored(list(fits.values()), feed_split))
+    usual_prices = {name: float(own.price) for name, own in fits.items() if name not in tuned}
     ready = fits | tuned
     policies = [
-        study.prepared(ready.get(name) or policy_named(name), fit=name not in ready)
+        fits[name]
+        if name in usual_prices and study.settings == usual.settings
+        else study.prepared(ready.get(name) or policy_named(name), fit=name not in ready)
         for name in names
     ]
-    stored = _stored(policies, feed_split)
+    stored = _stored(policies, feed_split, usual_prices=usual_prices)
     prices = Table(stored.table.filter("priced").select("policy", "price"))
     return result(stored, prices=shown(prices), uses_full_tuning=bool(tuned))
 
@@ -66,7 +72,7 @@ def policies_of(stored: Derived) -> dict[str, Policy]:
     return from_records(stored.facts["policies"])
 
 
-def _stored(policies: list[Policy], split: Derived) -> Derived:
+def _stored(policies: list[Policy], split: Derived, **facts: object) -> Derived:
     rows = [(policy.name, policy.priced, float(policy.price)) for policy in policies]
     table = pl.DataFrame(rows, ["policy", "priced", "price"], orient="row")
-    return Derived(table, split.origin, {"policies": to_records(policies)})
+    return Derived(table, split.origin, {"policies": to_records(policies), **facts})

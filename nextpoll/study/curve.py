@@ -1,6 +1,7 @@
 """The budget curve: what delay a quota buys, and what quota a delay needs."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +14,9 @@ from nextpoll.scheduling.bootstrap import interval, intervals, resampled_totals
 from nextpoll.scheduling.cores import on_all_cores
 from nextpoll.scheduling.histories import Histories
 from nextpoll.scheduling.metrics import score, summarise, totals
-from nextpoll.scheduling.plan import DEFAULT_POLICY
+from nextpoll.scheduling.plan import DEFAULT_POLICY, to_records
 from nextpoll.scheduling.policy import Policy
-from nextpoll.scheduling.pricing import LARGEST_BUDGET, SMALLEST_BUDGET
+from nextpoll.scheduling.pricing import DEFAULT_BUDGET, LARGEST_BUDGET, SMALLEST_BUDGET
 from nextpoll.scheduling.replay import replay
 from nextpoll.study.cohort import Study, bounded_sample
 from nextpoll.times import DAY, HOUR, MINUTE
@@ -48,11 +49,24 @@ class Curve:
     at_budget: pl.DataFrame
 
 
+# The scores per feed and the summary of replays on the curve's sample, by policy and price.
+Known = dict[str, tuple[pl.DataFrame, dict[str, Any]]]
+
+
 def budget_curve(
-    study: Study, policies: Sequence[Policy], replays: pl.DataFrame, summaries: pl.DataFrame
+    study: Study,
+    policies: Sequence[Policy],
+    replays: pl.DataFrame,
+    summaries: pl.DataFrame,
+    usual_prices: Mapping[str, float] | None = None,
+    known: Known | None = None,
 ) -> Curve:
-    """Add cheaper and dearer prices to the study's replays, which are at the budget."""
-    settings = study.settings
+    """Add cheaper and dearer prices to the study's replays, which are at the budget.
+
+    Those follow from a policy's price for the default budget, if ``usual_prices`` has it, so that
+    studies at other budgets can share them. Replays that are not ``known`` yet are added there.
+    """
+    settings, known = study.settings, {} if known is None else known
     sample = bounded_sample(study.reported, _MOST_DAYS, study.draws)
     replays, summaries = (
         frame.filter(set=study.reported_set, protocol="published").drop("set", "protocol")
@@ -62,13 +76,15 @@ def budget_curve(
     for policy in policies:
         own, summary = replays.filter(policy=policy.name), summaries.filter(policy=policy.name)
         at_budget.append({**summary.row(0, named=True), **intervals(own), "priced": policy.priced})
-        for variant in _variants(policy, settings.budget):
+        for variant in _variants(policy, settings.budget, (usual_prices or {}).get(policy.name)):
             if variant.price == policy.price and sample is study.reported:
                 feeds, point = own, at_budget[-1]
             else:
-                scores = score(replay(variant, sample, overflow=settings.overflow))
-                feeds = scores.feeds.with_columns(policy=pl.lit(policy.name))
-                point = {**at_budget[-1], **summarise(scores), **intervals(feeds)}
+                if (key := _key(variant)) not in known:
+                    scores = score(replay(variant, sample, overflow=settings.overflow))
+                    feeds = scores.feeds.with_columns(policy=pl.lit(policy.name))
+                    known[key] = feeds, {**summarise(scores), **intervals(feeds)}
+                feeds, point = known[key][0], {**at_budget[-1], **known[key][1]}
             per_feed.append(feeds.with_columns(price=pl.lit(float(variant.price))))
             points.append(point)
     if settings.batch:
@@ -116,13 +132,20 @@ def quota_for_delays(per_feed: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(timer=DAY / pl.col("given") / 2)
 
 
-def _variants(policy: Policy, budget: float) -> Iterator[Policy]:
+def _key(policy: Policy) -> str:
+    return hashlib.sha256(repr(to_records([policy])).encode()).hexdigest()[:16]
+
+
+def _variants(policy: Policy, budget: float, usual_price: float | None) -> Iterator[Policy]:
     if not policy.priced:
         yield policy
         return
     for each in _budgets_around(budget):
         # Near enough without a search: the curve shows what each point really spent.
-        yield replace(policy, price=policy.price / (each / budget) ** 2)
+        if usual_price and each != budget:
+            yield replace(policy, price=usual_price / (each / DEFAULT_BUDGET) ** 2)
+        else:
+            yield replace(policy, price=policy.price / (each / budget) ** 2)
 
 
 def _budgets_around(budget: float) -> list[float]:

@@ -33,8 +33,9 @@ from warehouse.workspace import Workspace
 PLAN = "polling_plan"
 FIGURES = "figures"
 FITS = "fits"
+CURVE_REPLAYS = "curve_replays"
 # These are no assets. They only spare a later study of the snapshot some work.
-SAVED_WORK = (FIGURES, FITS)
+SAVED_WORK = (FIGURES, FITS, CURVE_REPLAYS)
 STUDY_ASSETS = (
     *(SNAPSHOT, "validation", "feed_split", "fitted_policies", "parameter_sweeps"),
     *("optimum_labels", "feed_features", "classifiers", "strategy_comparison", "budget_curve"),

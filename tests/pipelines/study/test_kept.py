@@ -91,6 +91,12 @@ def test_a_trial_shares_what_it_can_and_is_compared_adopted_and_forgotten(
     assert cheap.settings.items() >= {"budget": 2, **inherited}.items()
     assert set(cheap.table("polling_plan")["feed_id"]) == set(map(FEED, range(36)))
     assert cheap.table("curve_points").filter(policy="forecast")["polls_per_feed_day"].max() > 18
+    prices = [
+        set(nextpoll.read_study(s).table("budget_curve").filter(policy="forecast")["price"])
+        for s in ("live", "cheap")
+    ]
+    assert len(prices[0] & prices[1]) >= 3
+    assert len(list(studied.home.glob("artifacts/studies/default/curve_replays/*"))) == 1
     assert [(row["label"], row["live"]) for row in listed(cli)] == [(None, True), ("cheap", False)]
     with open_instance(studied) as instance:
         shown = instance.get_latest_materialization_event(dg.AssetKey("report"))
