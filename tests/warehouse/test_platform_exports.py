@@ -11,6 +11,8 @@ from tests.support import exports
 from tests.support.exports import LONG, SECONDS, written
 from tests.support.post_files import read_posts
 from warehouse.imports.options import ImportOptions
+from warehouse.reading.archives import files_in
+from warehouse.study.bundles import is_bundle
 
 DOWNLOADS = {
     "x": (exports.X_ARCHIVE, "ann", ["RT @bob: Tea & cake", f"@bob {LONG}", "Typo"]),
@@ -121,3 +123,30 @@ def test_a_folder_or_zip_file_of_something_else_is_explained(tmp_path):
     with pytest.raises(NextpollError, match="tar archive"):
         read_posts(tmp_path / shutil.make_archive(tmp_path / "old", "gztar", folder))
     assert read_posts(tmp_path / "odd.zip").height == 2
+
+
+@pytest.mark.parametrize("name", ["", ".", "\0osts.json"])
+def test_a_zip_files_member_without_a_name_is_passed_over(tmp_path, name):
+    nameless = zipfile.ZipInfo("other")
+    nameless.filename = name
+    with zipfile.ZipFile(tmp_path / "odd.zip", "w") as archive:
+        archive.writestr("outbox.json", exports.MASTODON_ARCHIVE["outbox.json"])
+        with archive.open(nameless, "w"):
+            pass
+
+    assert files_in(tmp_path / "odd.zip") == [tmp_path / "odd.zip" / "outbox.json"]
+    assert read_posts(tmp_path / "odd.zip").height == 2
+
+
+@pytest.mark.parametrize("place", [6, 46], ids=["version", "name"])
+def test_a_zip_file_whose_list_cannot_be_read_is_explained(tmp_path, place):
+    path = tmp_path / "odd.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("é.json", "[]")
+    content = path.read_bytes()
+    place += content.index(b"PK\x01\x02")
+    path.write_bytes(content[:place] + b"\xff" + content[place + 1 :])
+
+    assert not is_bundle(path)
+    with pytest.raises(NextpollError, match="packed in an unusual way"):
+        read_posts(path)

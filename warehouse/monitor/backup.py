@@ -16,6 +16,7 @@ from typing import IO
 from nextpoll.errors import NextpollError
 from nextpoll.times import iso
 from warehouse.postgres import is_postgres
+from warehouse.reading.archives import names_in
 from warehouse.scratch import PARTIAL, folder_in_use, remove_abandoned, whole_file
 from warehouse.tables.polling import pollers, schedules
 from warehouse.workspace import Workspace
@@ -70,12 +71,7 @@ def back_up(workspace: Workspace, target: Path, say: Say = lambda _: None) -> in
 
 
 def _is_backup(path: Path) -> bool:
-    with suppress(OSError, zipfile.BadZipFile):
-        if not path.stat().st_size:
-            return path.is_file()
-        with zipfile.ZipFile(path) as archive:
-            return _MANIFEST in archive.namelist()
-    return False
+    return path.is_file() and (not path.stat().st_size or _MANIFEST in names_in(path))
 
 
 def _files(folder: Path, is_top: bool = True) -> Iterator[Path]:
@@ -172,6 +168,8 @@ def _unpack(source: Path, folder: Path) -> str:
             )
         for member in members:
             name = PurePosixPath(member.filename)
+            if not name.parts:
+                raise ValueError("a file in it has no name")
             if name.is_absolute() or ".." in name.parts:
                 raise ValueError("it names a file outside the workspace")
             # Unpacking compares each file with its checksum.

@@ -26,8 +26,7 @@ def zip_around(path: Path) -> Path | None:
 def open_member(archive: Path, path: Path) -> Iterator[tuple[IO[bytes], int]]:
     """Open a file in a zip file, and give its packed size too."""
     with zipfile.ZipFile(archive) as opened:
-        name = path.relative_to(archive).as_posix()
-        found = next((i for i in opened.infolist() if _tidy(i.filename) == name), None)
+        found = _members(opened).get(path.relative_to(archive).as_posix())
         if found is None:
             raise FileNotFoundError(2, "No such file in the zip file")
         if found.flag_bits & 1:
@@ -42,7 +41,7 @@ def files_in(place: Path, depth: int = _DEEPEST_FOLDER) -> list[Path]:
         files = list(islice(_walk(place, depth), MAX_FILES + 1))
     elif archive := place if place.is_file() and zipfile.is_zipfile(place) else zip_around(place):
         with zipfile.ZipFile(archive) as opened:
-            names = [_tidy(each.filename) for each in opened.infolist() if not each.is_dir()]
+            names = list(_members(opened))
         start = len(place.relative_to(archive).parts)
         files = [archive / name for name in names if name.count("/") <= start + depth]
         files = [file for file in files if file.is_relative_to(place)]
@@ -55,6 +54,20 @@ def files_in(place: Path, depth: int = _DEEPEST_FOLDER) -> list[Path]:
 
 def is_file(path: Path) -> bool:
     return path.is_file() or (bool(zip_around(path)) and path in files_in(path.parent, 0))
+
+
+def names_in(archive: Path) -> list[str]:
+    """List a zip file's files, or none if it is no zip file that can be read."""
+    unreadable = OSError, zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError
+    with suppress(*unreadable), zipfile.ZipFile(archive) as opened:
+        return opened.namelist()
+    return []
+
+
+def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """Return the first file of each name. A member may have none, on which ``is_dir`` fails."""
+    files = (each for each in reversed(archive.infolist()) if not each.filename.endswith("/"))
+    return {name: each for each in files if (name := _tidy(each.filename))}
 
 
 def _walk(folder: Path, depth: int) -> Iterator[Path]:

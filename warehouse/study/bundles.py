@@ -27,6 +27,7 @@ from nextpoll.study.record import StudyRecord
 from nextpoll.times import DAY
 from warehouse.derived import Derived
 from warehouse.exporter import WRITERS
+from warehouse.reading.archives import names_in
 from warehouse.study.results import exported_table
 from warehouse.study.shelf import Shelf
 
@@ -79,8 +80,7 @@ def is_bundle(path: Path) -> bool:
                 # By its first member, so that one that is cut short is still known for a bundle.
                 if (start := file.read(100)).startswith(b"PK") and MANIFEST.encode() in start:
                     return True
-            with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-                return MANIFEST in archive.namelist()
+            return MANIFEST in names_in(path)
     return False
 
 

@@ -122,6 +122,7 @@ def test_a_damaged_backup_is_refused_and_leaves_nothing(workspace, empty, tmp_pa
         packed({"warehouse.sqlite": None}),
         packed({"nextpoll-backup.json": b"[]"}),
         packed({"../outside": b"x"}),
+        packed({"nameless": b"x"}).replace(b"nameless", b"\0ameless"),
     ):
         bad.write_bytes(content)
         with pytest.raises(NextpollError, match="is damaged, or is no backup"):
