@@ -34,7 +34,7 @@ from nextpoll.times import DAY, HOUR, iso
 from tests.support import free_port, is_listening, wait_until
 from tests.support.http import Response, Server
 from warehouse.monitor.alerts import save_alert
-from warehouse.monitor.index import Patience, open_index
+from warehouse.search.index import Patience, open_index
 from warehouse.workspace import Workspace
 
 PAGE_SECONDS, POST_SECONDS, IDLE_SHARE = 0.3, 10, 0.05

@@ -54,3 +54,8 @@ def character(reference: re.Match[str]) -> str:
     """Give what a match of ``REFERENCE`` stands for. An unknown name stays as it is."""
     text = reference[0]
     return html.unescape(text) if text.startswith("&#") else html5.get(text[1:], text)
+
+
+def with_article(own: str, article: str) -> str:
+    """Join a post's text and its article, without a teaser that the article only repeats."""
+    return article if own.rstrip(" .…") in article else f"{own}\n{article}".strip()

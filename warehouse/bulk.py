@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import polars as pl
@@ -62,6 +63,14 @@ def among(
         return column == sa.any_(sa.literal(values, sa.ARRAY(column.type)))
     listed = sa.func.json_each(json.dumps(values, ensure_ascii=False))
     return column.in_(sa.select(listed.table_valued("value")))
+
+
+def rows_among(
+    connection: Connection, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
+) -> Sequence[Any]:
+    """Return the query's rows in which the column has one of any number of values."""
+    wanted = among(connection, column, sorted(values))
+    return connection.execute(query.where(wanted)).all() if values else []
 
 
 def select_frame(connection: Connection, query: sa.Select[Any]) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from nextpoll.posts import Carried, Post
 from warehouse.arrivals import insert_posts
 from warehouse.database import Connection, chunks, storable, upsert
 from warehouse.datasets import lock_dataset, mark_changed
+from warehouse.post_queries import select_posts
 from warehouse.tables.imports import IS_STORED
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds, posts, reaction_counts
@@ -115,14 +116,8 @@ def forget_post_counts(
 def posts_after(connection: Connection, dataset: str, cursor: int, limit: int) -> pl.DataFrame:
     """Return the next posts to have arrived. The last ``key`` is the next cursor; start at 0."""
     columns = [feeds.c.feed_id if name == "feed_id" else posts.c[name] for name in _STREAM_SCHEMA]
-    query = (
-        sa.select(*columns)
-        # "+ 0" keeps the planner on the primary key, instead of sorting the whole dataset.
-        .join_from(posts, feeds, posts.c.feed_key + 0 == feeds.c.key)
-        .where(feeds.c.dataset == dataset, posts.c.key > cursor, IS_STORED)
-        .order_by(posts.c.key)
-        .limit(limit)
-    )
+    later = select_posts(dataset, *columns).where(posts.c.key > cursor)
+    query = later.order_by(posts.c.key).limit(limit)
     rows = [tuple(row) for row in connection.execute(query)]
     return with_lists(pl.DataFrame(rows, schema=_STREAM_SCHEMA, orient="row"), LIST_TYPES)
 

@@ -7,9 +7,9 @@ from nextpoll.stories.summaries import excerpt
 from nextpoll.terminal import say
 from nextpoll.times import DAY, HOUR, iso
 from warehouse.datasets import require_dataset
-from warehouse.monitor.index import Patience, open_index
 from warehouse.monitor.posts import records, with_stories
-from warehouse.monitor.search import Found, feed_counts, tag_counts
+from warehouse.search.found import Found, feed_counts, tag_counts
+from warehouse.search.index import Patience, open_index
 from warehouse.workspace import Workspace
 
 

@@ -14,10 +14,10 @@ from nextpoll.stories.summaries import Summary, excerpt
 from nextpoll.terminal import say
 from nextpoll.times import duration, iso
 from warehouse.database import Connection
+from warehouse.search.matching import matcher
 from warehouse.stories import reading
 from warehouse.stories.addresses import find_story
 from warehouse.stories.groupings import Grouping, require_grouping
-from warehouse.stories.matching import matcher
 from warehouse.stories.reading import ShownPost
 from warehouse.stories.search import Result, matches_in
 from warehouse.stories.trees import StoredTrees

@@ -38,8 +38,8 @@ def send_due_alerts(context: dg.OpExecutionContext, workspace: WorkspaceParam) -
     from pipelines.web.addresses import app_url
     from scrapers.monitor.courier import Courier
     from warehouse.monitor import outbox
-    from warehouse.monitor.index import Patience
     from warehouse.monitor.lookout import Lookout
+    from warehouse.search.index import Patience
 
     lookout, now = Lookout(workspace, Patience.WHOLE), int(time.time())
     while lookout.look_at_posts(now):

@@ -19,8 +19,8 @@ from scrapers.fetching.credentials import redact
 from warehouse.datasets import dataset_names
 from warehouse.monitor import heartbeat
 from warehouse.monitor.feeds import datasets_to_poll
-from warehouse.monitor.index import advance_index
-from warehouse.stories.groupings import index_folder
+from warehouse.search.folders import index_folder
+from warehouse.search.index import advance_index
 from warehouse.workspace import Workspace
 
 # A chore says whether more of its work waits.

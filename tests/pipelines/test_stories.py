@@ -23,7 +23,7 @@ MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='ru
 KILLED_COMMAND = """
 import itertools, os, signal, sys
 from pipelines.cli.main import main
-from warehouse.monitor import index
+from warehouse.search import index
 from warehouse.stories import updating
 
 module, name, nth = globals()[sys.argv[1]], sys.argv[2], int(sys.argv[3])

@@ -15,8 +15,9 @@ from tests.support.stories import START, import_posts, made_up_stream, stored_tr
 from warehouse.datasets import add_feed
 from warehouse.feeds.removal import delete_feeds, expire_text
 from warehouse.posts import store_posts
+from warehouse.search.folders import index_folder
 from warehouse.stories.addresses import find_story
-from warehouse.stories.groupings import index_folder, require_grouping
+from warehouse.stories.groupings import require_grouping
 from warehouse.stories.reading import largest_stories
 from warehouse.stories.search import growing_stories, search
 

@@ -3,6 +3,7 @@ import sqlalchemy as sa
 from nextpoll.stories.forest import OBSERVED, LinkReason
 from warehouse.database import Connection
 from warehouse.exports import Export
+from warehouse.stories.groupings import ITS_STORY
 from warehouse.tables.posts import feeds
 from warehouse.tables.stories import groupings, stories, story_posts
 
@@ -26,13 +27,12 @@ def _rows(_connection: Connection, dataset: str) -> sa.Executable:
         return (table.c.grouping_key == post.grouping_key) & (table.c.position == position)
 
     edge = shown("inferred", sa.case((is_observed, "observed"), else_="inferred"))
-    its_story = (story.grouping_key == post.grouping_key) & (story.story_id == post.story_id)
     return (
         sa.select(post.post_id, sa.cast(story.address, sa.Text), parent.c.post_id, edge)
         .add_columns(shown(LinkReason.MERGED.value, post.reason))
         .add_columns(feeds.c.feed_id, parent_feed.c.feed_id, post.at, is_origin)
         .join_from(story_posts, feeds, feeds.c.key == post.feed_key)
-        .join(stories, its_story)
+        .join(stories, ITS_STORY)
         .outerjoin(stored, at(stored, post.parent))
         .outerjoin(parent, at(parent, shown(story.origin, post.parent)))
         .outerjoin(parent_feed, parent_feed.c.key == parent.c.feed_key)

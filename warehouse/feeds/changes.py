@@ -1,6 +1,7 @@
 """The log of what has happened to stored posts, which other programs follow by a cursor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -56,3 +57,17 @@ def changes_after(connection: Connection, dataset: str, cursor: int, limit: int)
     numbers = ("key", "seen_at", "version")
     schema = {str(name): pl.Int64 if name in numbers else pl.String for name in result.keys()}  # noqa: SIM118
     return pl.DataFrame([tuple(row) for row in result], schema=schema, orient="row")
+
+
+def change_keys_after(
+    connection: Connection, dataset: str, cursor: int, limit: int
+) -> Sequence[Any]:
+    """Return the ``key``, ``post_key`` and ``kind`` of the next changes."""
+    query = sa.select(*post_changes.c["key", "post_key", "kind"]).filter_by(dataset=dataset)
+    later = query.where(post_changes.c.key > cursor).order_by(post_changes.c.key)
+    return connection.execute(later.limit(limit)).all()
+
+
+def newest_change(connection: Connection, dataset: str) -> int:
+    query = sa.select(sa.func.max(post_changes.c.key)).where(post_changes.c.dataset == dataset)
+    return connection.scalar(query) or 0

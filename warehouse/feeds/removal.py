@@ -21,8 +21,8 @@ from warehouse.feeds.tombstones import leave_tombstones
 from warehouse.feeds.withdrawals import BLANKED
 from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
+from warehouse.search.folders import remove_index_files
 from warehouse.stories.edits import discard_stories, note_expiry
-from warehouse.stories.groupings import remove_index_files
 from warehouse.study.removal import Removal, remove_from_studies
 from warehouse.study.shelf import Shelf
 from warehouse.tables.collection import raw_responses, search_hits

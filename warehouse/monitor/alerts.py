@@ -10,8 +10,8 @@ from nextpoll.monitor.rules import MOST_ALERTS, Rule, checked_alert_name
 from nextpoll.stories.queries import Query, parse_query
 from warehouse.database import Connection, storable, upsert
 from warehouse.datasets import lock_dataset
+from warehouse.feeds.changes import newest_change
 from warehouse.feeds.tags import find_tag
-from warehouse.monitor.arrivals import newest_change
 from warehouse.polling.overrides import find_feed, tag_in
 from warehouse.posts import newest_post_key
 from warehouse.tables.monitor import alert_cursors, alerts

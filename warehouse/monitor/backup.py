@@ -18,6 +18,7 @@ from nextpoll.times import iso
 from warehouse.postgres import is_postgres
 from warehouse.reading.archives import names_in
 from warehouse.scratch import PARTIAL, folder_in_use, remove_abandoned, whole_file
+from warehouse.search.folders import INDEX_FOLDER
 from warehouse.tables.polling import pollers, schedules
 from warehouse.workspace import Workspace
 
@@ -27,7 +28,7 @@ _FORMAT = 1
 _MANIFEST = "nextpoll-backup.json"
 _WAREHOUSE = "warehouse.sqlite"
 # What is made again when it is missed, and what only a running process needs.
-_CACHES = ("story-index", "compiled", "lost+found")
+_CACHES = (INDEX_FOLDER, "compiled", "lost+found")
 _PASSING = ("*.lock", "*+lock", "*.alive", "*-wal", "*-shm", "*-journal", "*.partial", "ui.log")
 _DATABASES = (".sqlite", ".db")
 _PIECE_BYTES = 2**20
@@ -143,7 +144,7 @@ def restore(workspace: Workspace, source: Path, say: Say = lambda _: None) -> st
         with closing(Workspace(staging)) as staged, staged.database.write() as connection:
             connection.execute(pollers.delete())
             connection.execute(schedules.update().values(holder=None))
-        shutil.rmtree(home / "story-index", ignore_errors=True)
+        shutil.rmtree(home / INDEX_FOLDER, ignore_errors=True)
         for path in sorted(staging.iterdir(), key=lambda path: path.name == _WAREHOUSE):
             path.rename(home / path.name)
     return made_at

@@ -12,16 +12,12 @@ from warehouse.datasets import HIDDEN_DATASET
 from warehouse.polling.health import KEEPS_FAILING, NEXT_POLL_AT
 from warehouse.polling.polls import PollOutcome
 from warehouse.polling.schedules import IS_POLLED
+from warehouse.post_queries import FEED_NAME
 from warehouse.tables.feeds import feed_tags
 from warehouse.tables.monitor import poll_errors
 from warehouse.tables.polling import policy_memories, poll_log, schedules
-from warehouse.tables.posts import datasets, feeds, profiles
+from warehouse.tables.posts import datasets, feeds
 
-# Subqueries in place of joins, so that a scan of all feeds looks up only the few that need it.
-_HANDLE = sa.select(profiles.c.handle).where(profiles.c.key == feeds.c.profile_key)
-FEED_NAME = sa.func.coalesce(
-    sa.func.nullif(feeds.c.title, ""), _HANDLE.correlate(feeds).scalar_subquery(), feeds.c.feed_id
-)
 FAILING = "failing"
 STATES = (FAILING, *(state.value for state in FeedState))
 

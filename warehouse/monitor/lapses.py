@@ -9,10 +9,11 @@ from nextpoll.times import duration
 from warehouse.database import Connection
 from warehouse.monitor.alerts import Alert
 from warehouse.monitor.events import Event
-from warehouse.monitor.index import OpenIndex
-from warehouse.monitor.search import Found, any_value, in_range
 from warehouse.polling.health import KEEPS_FAILING
 from warehouse.polling.schedules import IS_POLLED
+from warehouse.search.found import Found
+from warehouse.search.index import OpenIndex
+from warehouse.search.matching import any_value, in_range
 from warehouse.tables.feeds import feed_tags
 from warehouse.tables.polling import poll_log, schedules
 from warehouse.tables.posts import feeds

@@ -10,8 +10,8 @@ from warehouse.datasets import dataset_revision
 from warehouse.monitor import events, lapses, surges
 from warehouse.monitor.alerts import Alert, read_alerts, watched_datasets
 from warehouse.monitor.events import Event
-from warehouse.monitor.index import OpenIndex, Patience, open_index
 from warehouse.monitor.matches import take_matches
+from warehouse.search.index import OpenIndex, Patience, open_index
 from warehouse.stories.groupings import find_grouping, open_grouping
 from warehouse.workspace import Workspace
 

@@ -18,12 +18,13 @@ from nextpoll.posts import Change, FeedState, is_credible
 from warehouse.bulk import among
 from warehouse.database import Connection, Database
 from warehouse.datasets import keep_writers_out
+from warehouse.feeds.changes import change_keys_after
 from warehouse.monitor.alerts import Alert, read_alerts, words_of
-from warehouse.monitor.arrivals import changed_after, keys_of
-from warehouse.monitor.documents import COLUMNS, POST_TIME, documents, new_index
 from warehouse.monitor.events import Event, Untold, store_events
-from warehouse.monitor.search import Found
-from warehouse.stories.matching import Search
+from warehouse.post_queries import POST_TIME, keys_of
+from warehouse.search.documents import COLUMNS, documents, new_index
+from warehouse.search.found import Found
+from warehouse.search.matching import Search
 from warehouse.tables.feeds import feed_tags
 from warehouse.tables.monitor import alert_cursors, imported_spans
 from warehouse.tables.polling import poll_log
@@ -74,7 +75,7 @@ def take_matches(database: Database, dataset: str, now: int) -> bool:
             return False
         later = keys_of(dataset).where(posts.c.key > cursor.post_key).limit(_BATCH)
         keys = connection.scalars(later).all()
-        changes = changed_after(connection, dataset, cursor.change_key, _BATCH)
+        changes = change_keys_after(connection, dataset, cursor.change_key, _BATCH)
         if not (keys or changes):
             return False
         reworded = {change.post_key for change in changes if change.kind in _REWORDINGS}

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoll.post_text import with_characters
+from nextpoll.post_text import with_article, with_characters
 from nextpoll.stories.summaries import headline
 from nextpoll.times import iso
 from warehouse.bulk import among
 from warehouse.database import Connection
-from warehouse.monitor.documents import POST_TIME
-from warehouse.monitor.feeds import FEED_NAME
-from warehouse.monitor.search import Hit
+from warehouse.post_queries import FEED_NAME, MAX_CHARACTERS, POST_TIME
+from warehouse.search.found import Hit
 from warehouse.stories.groupings import find_grouping
-from warehouse.stories.reading import MAX_CHARACTERS, headlines
+from warehouse.stories.reading import headlines
 from warehouse.stories.trees import StoredTrees
 from warehouse.tables.feeds import post_versions
 from warehouse.tables.posts import feeds, posts
@@ -52,10 +51,9 @@ class StoredPost:
 
     @property
     def body(self) -> str:
-        """What is searched of its text and its article, without a teaser that is only repeated."""
+        """The part of its text and its article that is searched."""
         own, article = (self.text or "")[:MAX_CHARACTERS], (self.full_text or "")[:MAX_CHARACTERS]
-        whole = article if own.rstrip(" .…") in article else f"{own}\n{article}".strip()
-        return with_characters(whole)
+        return with_characters(with_article(own, article))
 
     @property
     def headline(self) -> str:

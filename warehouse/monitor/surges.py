@@ -12,9 +12,10 @@ from nextpoll.times import DAY, WEEK, duration
 from warehouse.database import Connection
 from warehouse.monitor.alerts import Alert
 from warehouse.monitor.events import Event, Untold
-from warehouse.monitor.index import OpenIndex
 from warehouse.monitor.posts import story_links
-from warehouse.monitor.search import Found, any_value, in_range
+from warehouse.search.found import Found
+from warehouse.search.index import OpenIndex
+from warehouse.search.matching import any_value, in_range
 from warehouse.tables.monitor import alert_events, imported_spans
 
 _MOST_STORIES = 200

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from warehouse.bulk import among
 from warehouse.database import Connection
+from warehouse.post_queries import POST_TEXT
 from warehouse.stories.groupings import (
     GROUPED_POSTS,
-    POST_TEXT,
     Grouping,
     change,
     find_grouping,

@@ -1,21 +1,18 @@
 """How far a dataset is grouped, and the queue of its posts that are not."""
 
-import shutil
 import uuid
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from nextpoll.errors import NextpollError
-from nextpoll.names import DEFAULT_NAME, checked_name
-from nextpoll.posts import ARTICLE_BREAK, FeedState, is_credible
+from nextpoll.names import DEFAULT_NAME
+from nextpoll.posts import FeedState
 from nextpoll.times import DAY, MINUTE
 from warehouse.database import Connection, insert
 from warehouse.datasets import dataset_revision
+from warehouse.post_queries import POST_TEXT, POST_TIME, select_posts
 from warehouse.tables.feeds import articles
-from warehouse.tables.imports import IS_STORED
 from warehouse.tables.posts import datasets, feeds, posts
 from warehouse.tables.stories import (
     centroids,
@@ -26,15 +23,16 @@ from warehouse.tables.stories import (
     stories,
     story_posts,
 )
-from warehouse.workspace import Workspace
 
 QUEUE_ORDER = (queue.c.turn, queue.c.at, queue.c.post_key)
 # The posts that come first in this order are an even sample of their story.
 SAMPLE_ORDER = (story_posts.c.sample_rank.desc(), story_posts.c.position.desc())
-OWN_TEXT = sa.func.coalesce(posts.c.title + "\n" + posts.c.text, posts.c.title, posts.c.text, "")
-POST_TEXT = OWN_TEXT + sa.func.coalesce(ARTICLE_BREAK + posts.c.full_text, "")
 TEXT_START = sa.func.substr(POST_TEXT, 1, 2000).label("text")
 GROUPED_POSTS = story_posts.join(posts, posts.c.key == story_posts.c.post_key)
+ITS_STORY = sa.and_(
+    stories.c.grouping_key == story_posts.c.grouping_key,
+    stories.c.story_id == story_posts.c.story_id,
+)
 
 _ARTICLE_WAIT_SECONDS = 5 * MINUTE
 
@@ -141,25 +139,12 @@ def has_ungrouped_posts(connection: Connection, grouping: Grouping) -> bool:
     )
 
 
-def index_folder(workspace: Workspace, dataset: str) -> Path:
-    return workspace.home / "story-index" / checked_name(dataset)
-
-
-def remove_index_files(workspace: Workspace, dataset: str) -> None:
-    """Take the words of deleted or blanked posts off this machine's disk at once."""
-    folder = index_folder(workspace, dataset)
-    if folder.exists():
-        with FileLock(f"{folder}+lock"):
-            shutil.rmtree(folder, ignore_errors=True)
-
-
 def note_members(connection: Connection, grouping_key: int, *where: Any) -> None:
     """Note posts under the address of the story that they are about to leave."""
     post, story = story_posts.c, stories.c
-    its_story = (story.grouping_key == post.grouping_key) & (story.story_id == post.story_id)
     members = (
         sa.select(post.grouping_key, story.address, post.post_key)
-        .join_from(story_posts, stories, its_story)
+        .join_from(story_posts, stories, ITS_STORY)
         .where(post.grouping_key == grouping_key, *where)
     )
     noted = insert(connection, former_members).from_select(list(former_members.c), members)
@@ -195,8 +180,7 @@ def enqueue(connection: Connection, grouping: Grouping, now: float) -> Grouping:
     revision = dataset_revision(connection, grouping.dataset)
     if revision == grouping.revision:
         return grouping
-    published, seen = posts.c.published_at, posts.c.first_seen_at
-    at = sa.case((is_credible(published, seen), published), else_=seen)
+    at, seen = POST_TIME, posts.c.first_seen_at
     # A poller finds every post a little late. Taking those as they come keeps them from being so.
     fresh = (feeds.c.state != FeedState.IMPORTED.value) & (at > seen - DAY)
     turn = sa.case((fresh, seen), else_=at)
@@ -215,12 +199,7 @@ def enqueue(connection: Connection, grouping: Grouping, now: float) -> Grouping:
 
 
 def _arrived(grouping: Grouping, *columns: Any) -> sa.Select[Any]:
-    return (
-        sa.select(*columns)
-        # "+ 0" keeps the planner on the primary key, instead of reading the whole dataset.
-        .join_from(posts, feeds, posts.c.feed_key + 0 == feeds.c.key)
-        .where(feeds.c.dataset == grouping.dataset, posts.c.key > grouping.cursor, IS_STORED)
-    )
+    return select_posts(grouping.dataset, *columns).where(posts.c.key > grouping.cursor)
 
 
 def _first_held(connection: Connection, dataset: str, cursor: int, now: float) -> int | None:

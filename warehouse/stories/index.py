@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tantivy
 
-from warehouse.monitor.index import Patience, open_index
+from warehouse.search.index import Patience, open_index
 from warehouse.stories.groupings import require_grouping
 from warehouse.workspace import Workspace
 

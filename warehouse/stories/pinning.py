@@ -6,10 +6,11 @@ import sqlalchemy as sa
 
 from nextpoll.stories.corrections import Pins, Tree, corrected_trees
 from nextpoll.stories.forest import Node, Story
+from warehouse.bulk import rows_among
 from warehouse.database import Connection
 from warehouse.stories.addresses import new_address
 from warehouse.stories.groupings import Grouping, change, holds_post, last_move, note_members
-from warehouse.stories.trees import StoredTrees, replace_stories, rows_among
+from warehouse.stories.trees import StoredTrees, replace_stories
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import corrections, former_members, pins, stories, story_posts
 

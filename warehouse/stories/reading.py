@@ -6,27 +6,26 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from nextpoll.post_text import with_article
 from nextpoll.stories.forest import OBSERVED, Story
 from nextpoll.stories.outline import Outline
 from nextpoll.stories.summaries import Summary, headline, summarise
-from warehouse.bulk import among
+from warehouse.bulk import among, rows_among
 from warehouse.database import Connection
+from warehouse.post_queries import FEED_NAME, MAX_CHARACTERS
 from warehouse.stories.groupings import (
     GROUPED_POSTS,
+    ITS_STORY,
     SAMPLE_ORDER,
     TEXT_START,
     Grouping,
     holds_post,
 )
-from warehouse.stories.trees import StoredTrees, rows_among
-from warehouse.tables.posts import feeds, posts, profiles
+from warehouse.stories.trees import StoredTrees
+from warehouse.tables.posts import feeds, posts
 from warehouse.tables.stories import corrections, stories, story_posts
 
-# How much of a post is searched, and so shown.
-MAX_CHARACTERS = 20_000
-
 _post, _story = story_posts.c, stories.c
-_FEED_NAME = sa.func.coalesce(sa.func.nullif(feeds.c.title, ""), profiles.c.handle, feeds.c.feed_id)
 
 
 class ShownPost(NamedTuple):
@@ -47,9 +46,7 @@ class ShownPost(NamedTuple):
 
     @property
     def body(self) -> str:
-        """Its text and then its article, without a teaser that the article only repeats."""
-        own, article = self.own_text or "", self.article or ""
-        return article if own.rstrip(" .…") in article else f"{own}\n{article}".strip()
+        return with_article(self.own_text or "", self.article or "")
 
     @property
     def text(self) -> str:
@@ -135,9 +132,9 @@ def read_posts(
     texts = (posts.c.title, posts.c.text, posts.c.full_text)
     query = (
         sa.select(_post.position, _post.post_key, _post.at, _post.post_id)
-        .add_columns(feeds.c.feed_id, _FEED_NAME, posts.c.author, posts.c.url, posts.c.withdrawn_at)
+        .add_columns(feeds.c.feed_id, FEED_NAME, posts.c.author, posts.c.url, posts.c.withdrawn_at)
         .add_columns(*(sa.func.substr(text, 1, MAX_CHARACTERS) for text in texts))
-        .select_from(GROUPED_POSTS.join(feeds, feeds.c.key == posts.c.feed_key).outerjoin(profiles))
+        .select_from(GROUPED_POSTS.join(feeds, feeds.c.key == posts.c.feed_key))
         .where(_post.grouping_key == grouping.key)
     )
     rows = rows_among(connection, query, _post.position, positions)
@@ -163,7 +160,6 @@ def arrivals(
     """List, by ``story_id``, the feed that had each story first, and then those that followed."""
     is_origin = sa.case((_post.position == _story.origin, 0), else_=1)
     of_feed = _post.story_id, _post.feed_key
-    its_story = (_story.grouping_key == _post.grouping_key) & (_story.story_id == _post.story_id)
     order = is_origin.label("rank"), _post.at, _post.position
     ranked = (
         sa.select(*of_feed, _post.post_id, _post.post_key, *order)
@@ -172,16 +168,16 @@ def arrivals(
             sa.func.count().over(partition_by=of_feed).label("posts"),
             sa.func.row_number().over(partition_by=of_feed, order_by=order).label("place"),
         )
-        .join_from(stories, story_posts, its_story)
+        .join_from(stories, story_posts, ITS_STORY)
         .where(_story.grouping_key == grouping.key, _post.at >= _story.started_at)
         .where(among(connection, _story.story_id, [story.story_id for story in wanted]))
         .subquery()
     )
     first = ranked.c
     query = (
-        sa.select(first.story_id, feeds.c.feed_id, _FEED_NAME, first.post_id, first.post_key)
+        sa.select(first.story_id, feeds.c.feed_id, FEED_NAME, first.post_id, first.post_key)
         .add_columns(first.at, first.delay, first.posts)
-        .select_from(ranked.join(feeds, feeds.c.key == first.feed_key).outerjoin(profiles))
+        .select_from(ranked.join(feeds, feeds.c.key == first.feed_key))
         .where(first.place == 1)
         .order_by(first.rank, first.at, first.position)
     )

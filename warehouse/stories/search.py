@@ -1,8 +1,6 @@
 """Finds stories, live or archived, by their posts."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import tantivy
 
@@ -11,18 +9,17 @@ from nextpoll.stories.queries import Query
 from nextpoll.stories.ranking import Candidate, rank
 from nextpoll.stories.summaries import Summary
 from nextpoll.times import DAY
-from warehouse.monitor.documents import SCHEMA
-from warehouse.stories.groupings import require_grouping
-from warehouse.stories.index import current_index
-from warehouse.stories.matching import (
+from warehouse.search.found import Found
+from warehouse.search.matching import (
     FAR,
     Search,
-    all_of,
-    between,
+    any_value,
     filters_of,
-    matching_posts,
+    in_range,
     with_marks,
 )
+from warehouse.stories.groupings import require_grouping
+from warehouse.stories.index import current_index
 from warehouse.stories.reading import ShownPost, read_posts, summaries
 from warehouse.stories.trees import StoredTrees
 from warehouse.workspace import Workspace
@@ -66,13 +63,13 @@ def search(
     searcher = current_index(workspace, dataset, wait=False).searcher()
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
-        matching, relaxed = _all_or_some(searcher, query, filters_of(connection, dataset, query))
-        counts = _counts(searcher, matching, max(_CANDIDATES, offset + limit + 1))
+        found, relaxed = _all_or_some(searcher, query, filters_of(connection, dataset, query))
+        counts = found.counts_by("story", max(_CANDIDATES, offset + limit + 1))
         if len(counts) >= _CANDIDATES:
-            latest = _values(searcher, "story", matching, _CANDIDATES, order_by="at")
-            counts |= _counts_in(searcher, matching, set(latest) - counts.keys())
+            latest = found.values("story", _CANDIDATES, order_by="at")
+            counts |= found.counts_among("story", set(latest) - counts.keys())
         marks = with_marks(mark for group in query.wanted for part in group for mark in part.marks)
-        marked = _counts_in(searcher, all_of(matching, marks), counts)
+        marked = found.narrowed(marks).counts_among("story", counts)
         candidates = [
             Candidate(story, counts[story.story_id], marked.get(story.story_id, 0))
             for story in StoredTrees(connection, grouping.key).stories(counts)
@@ -81,7 +78,9 @@ def search(
         ranked = rank(candidates, now, weights)
         page = ranked[offset : offset + limit]
         stories = [candidate.story for _, candidate in page]
-        best = [_best_post(searcher, matching, story) for story in stories]
+        best = [
+            _in_story(found, story).values("position", 1, order_by=None)[0] for story in stories
+        ]
         examples = read_posts(connection, grouping, best)
         described = summaries(connection, grouping, stories)
     results = [
@@ -97,8 +96,10 @@ def growing_stories(workspace: Workspace, dataset: str, limit: int = 10) -> list
     with workspace.database.read() as connection:
         grouping = require_grouping(connection, dataset)
         now = grouping.last_at or 0
-        last = _counts(searcher, between(now - DAY + 1, now), _CANDIDATES)
-        before = _counts_in(searcher, between(now - 2 * DAY + 1, now - DAY), last)
+        last_day = Found(searcher, in_range("at", now - DAY + 1, now))
+        day_before = Found(searcher, in_range("at", now - 2 * DAY + 1, now - DAY))
+        last = last_day.counts_by("story", _CANDIDATES)
+        before = day_before.counts_among("story", last)
         gains = {story_id: count - before.get(story_id, 0) for story_id, count in last.items()}
         found = StoredTrees(connection, grouping.key).stories(gains)
         growing = [story for story in found if story.size > 1 and gains[story.story_id] > 0]
@@ -117,60 +118,24 @@ def matches_in(
     """Count a story's matching posts, and give the positions of some, the earliest first."""
     searcher = current_index(workspace, dataset, wait=False).searcher()
     with workspace.database.read() as connection:
-        matching, _ = _all_or_some(searcher, query, filters_of(connection, dataset, query))
-    found: Any = searcher.search(
-        _in_story(matching, story),
-        min(limit, story.size),
-        order_by_field="at",
-        offset=min(offset, story.size),
-        order=tantivy.Order.Asc,
+        found, _ = _all_or_some(searcher, query, filters_of(connection, dataset, query))
+    found = _in_story(found, story)
+    return found.count(), found.earliest(
+        "position", min(limit, story.size), min(offset, story.size)
     )
-    return found.count, _fields(searcher, "position", found.hits)
 
 
 def _all_or_some(
     searcher: tantivy.Searcher, query: Query, filters: list[Search]
-) -> tuple[Search, bool]:
+) -> tuple[Found, bool]:
     """Search for all the words, or if no post has those, for any of them, and say so."""
     filters = [*filters, Search.const_score_query(Search.exists_query("story"), 0)]
-    matching = matching_posts(searcher, query, filters)
-    if len(query.wanted) < 2 or searcher.search(matching, 1, count=False).hits:
-        return matching, False
+    found = Found.within(searcher, query, filters)
+    if len(query.wanted) < 2 or found.values("key", 1, order_by=None):
+        return found, False
     any_part = tuple(part for group in query.wanted for part in group)
-    return matching_posts(searcher, replace(query, wanted=(any_part,)), filters), True
+    return Found.within(searcher, replace(query, wanted=(any_part,)), filters), True
 
 
-def _counts(searcher: tantivy.Searcher, matching: Search, most: int) -> dict[int, int]:
-    """Count the matching posts of the stories that have most of them."""
-    by_story = {"terms": {"field": "story", "size": most, "segment_size": 5 * most}}
-    buckets = searcher.aggregate(matching, {"stories": by_story})["stories"]["buckets"]
-    return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
-
-
-def _counts_in(
-    searcher: tantivy.Searcher, matching: Search, story_ids: Collection[int]
-) -> dict[int, int]:
-    if not story_ids:
-        return {}
-    among = Search.term_set_query(SCHEMA, "story", list(story_ids))
-    return _counts(searcher, all_of(matching, among), len(story_ids))
-
-
-def _values(
-    searcher: tantivy.Searcher, field: str, matching: Search, most: int, order_by: str | None = None
-) -> list[int]:
-    hits = searcher.search(matching, most, count=False, order_by_field=order_by).hits
-    return _fields(searcher, field, hits)
-
-
-def _fields(searcher: tantivy.Searcher, field: str, hits: list[Any]) -> list[int]:
-    values = searcher.fast_field_values(field, [address for _, address in hits])
-    return [int(value or 0) for value in values]
-
-
-def _in_story(matching: Search, story: Story) -> Search:
-    return all_of(matching, Search.term_query(SCHEMA, "story", story.story_id))
-
-
-def _best_post(searcher: tantivy.Searcher, matching: Search, story: Story) -> int:
-    return _values(searcher, "position", _in_story(matching, story), 1)[0]
+def _in_story(found: Found, story: Story) -> Found:
+    return found.narrowed(any_value("story", [story.story_id]))

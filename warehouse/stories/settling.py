@@ -14,13 +14,15 @@ from nextpoll.stories.origins import (
     Member,
     landmarks,
 )
+from warehouse.bulk import rows_among
+from warehouse.cycle_collector import collector_paused
 from warehouse.database import Connection, Database
+from warehouse.post_queries import POST_TEXT
 from warehouse.stories import groupings
 from warehouse.stories.addresses import hand_addresses_on
-from warehouse.stories.cycle_collector import collector_paused
-from warehouse.stories.groupings import GROUPED_POSTS, POST_TEXT, SAMPLE_ORDER, Grouping, holds_post
+from warehouse.stories.groupings import GROUPED_POSTS, SAMPLE_ORDER, Grouping, holds_post
 from warehouse.stories.pinning import obey_pins
-from warehouse.stories.trees import StoredTrees, rows_among
+from warehouse.stories.trees import StoredTrees
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import corrections, stories, story_posts
 

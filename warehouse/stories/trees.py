@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from nextpoll.ids import bounded_id
 from nextpoll.stories.forest import Earlier, LinkReason, Namesake, Node, Story
-from warehouse.bulk import among
+from warehouse.bulk import among, rows_among
 from warehouse.database import Connection, insert_rows
 from warehouse.stories.groupings import GROUPED_POSTS, Grouping, last_move, note_members
 from warehouse.tables.posts import posts
@@ -21,14 +21,6 @@ _post, _story = story_posts.c, stories.c
 _NODES = sa.select(
     _post.position, _post.at, _post.story_id.label("story"), _post.parent, _post.reason
 )
-
-
-def rows_among(
-    connection: Connection, query: sa.Select[Any], column: sa.Column[Any], values: Collection[Any]
-) -> Sequence[Any]:
-    """Return the query's rows in which the column has one of any number of values."""
-    wanted = among(connection, column, sorted(values))
-    return connection.execute(query.where(wanted)).all() if values else []
 
 
 class StoredTrees(Earlier):

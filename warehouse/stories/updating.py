@@ -14,11 +14,11 @@ from nextpoll.settings import GroupingSettings, StorySettings
 from nextpoll.stories import regrouping
 from nextpoll.stories.grouper import Grouper
 from nextpoll.stories.stream import StreamPost, place
+from warehouse.cycle_collector import collector_paused
 from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision
 from warehouse.stories import groupings, vectors
 from warehouse.stories.addresses import renumber
-from warehouse.stories.cycle_collector import collector_paused
 from warehouse.stories.groupings import QUEUE_ORDER, TEXT_START, Grouping
 from warehouse.stories.settling import settle_stories
 from warehouse.stories.trees import StoredTrees, store_trees

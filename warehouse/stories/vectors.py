@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sqlalchemy as sa
 
-from warehouse.bulk import among
+from warehouse.bulk import among, rows_among
 from warehouse.database import Connection, insert_rows
-from warehouse.stories.groupings import POST_TEXT, SAMPLE_ORDER, Grouping
-from warehouse.stories.trees import StoredTrees, rows_among
+from warehouse.post_queries import POST_TEXT
+from warehouse.stories.groupings import SAMPLE_ORDER, Grouping
+from warehouse.stories.trees import StoredTrees
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import centroids, story_posts, vectors
 

@@ -19,10 +19,11 @@ from warehouse.datasets import dataset_names
 from warehouse.derived import read_derived
 from warehouse.monitor import outbox, pulse
 from warehouse.monitor.feeds import feeds_by_key
-from warehouse.monitor.index import open_index
 from warehouse.monitor.lookout import ask_for_stories
-from warehouse.monitor.search import Found, in_range
 from warehouse.monitor.totals import read_totals
+from warehouse.search.found import Found
+from warehouse.search.index import open_index
+from warehouse.search.matching import in_range
 from warehouse.stories.groupings import find_grouping
 
 router = APIRouter(prefix="/datasets")

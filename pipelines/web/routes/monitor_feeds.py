@@ -23,13 +23,14 @@ from warehouse.feeds.tags import add_tags, remove_tags, tag_names
 from warehouse.feeds.web import outlines
 from warehouse.monitor import feeds
 from warehouse.monitor.feeds import FeedFilter, ListedFeed
-from warehouse.monitor.index import open_index
 from warehouse.monitor.posts import arrival_times, with_stories
-from warehouse.monitor.search import Found, any_value, in_range
 from warehouse.polling import overrides
 from warehouse.polling.health import read_feed_status
 from warehouse.polling.schedules import enrol
 from warehouse.polling.subscriptions import poll_all_by
+from warehouse.search.found import Found
+from warehouse.search.index import open_index
+from warehouse.search.matching import any_value, in_range
 
 router = APIRouter(prefix="/datasets/{name}")
 

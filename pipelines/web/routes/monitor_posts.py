@@ -20,9 +20,9 @@ from pipelines.web.monitor import Key, Visit, VisitParam, with_query
 from warehouse.feeds.tags import tag_names
 from warehouse.formula_escaping import defused
 from warehouse.monitor import posts
-from warehouse.monitor.index import Patience, open_index
-from warehouse.monitor.search import Found, Hit, any_value, in_range
-from warehouse.stories.matching import matcher
+from warehouse.search.found import Found, Hit
+from warehouse.search.index import Patience, open_index
+from warehouse.search.matching import any_value, in_range, matcher
 
 router = APIRouter(prefix="/datasets/{name}")
 

@@ -280,7 +280,7 @@ def _query(asked: dict[str, str]) -> queries.Query:
 
 
 def _marker(query: queries.Query) -> Callable[[str], list[Piece]]:
-    from warehouse.stories.matching import matcher
+    from warehouse.search.matching import matcher
 
     matches = matcher(query)
     return lambda text: passage(with_characters(text), matches)

@@ -22,8 +22,8 @@ from warehouse.imports.options import ImportOptions
 from warehouse.imports.store import import_files
 from warehouse.monitor import outbox
 from warehouse.monitor.alerts import save_alert
-from warehouse.monitor.index import Patience
 from warehouse.monitor.lookout import Lookout
+from warehouse.search.index import Patience
 from warehouse.stories.updating import update_stories
 
 NOW = int(time.time()) // DAY * DAY - DAY + 12 * HOUR

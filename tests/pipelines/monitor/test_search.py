@@ -11,10 +11,10 @@ from nextpoll.stories.queries import parse_query
 from nextpoll.times import DAY, HOUR
 from tests.support.monitor import address, arrive
 from warehouse.feeds.removal import delete_feeds, expire_text
-from warehouse.monitor import index
-from warehouse.monitor.index import Patience, advance_index, open_index
 from warehouse.monitor.posts import records
-from warehouse.monitor.search import Found
+from warehouse.search import index
+from warehouse.search.found import Found
+from warehouse.search.index import Patience, advance_index, open_index
 from warehouse.stories.search import search
 from warehouse.stories.updating import update_stories
 

@@ -20,8 +20,9 @@ from filelock import FileLock, Timeout
 from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
 from warehouse.monitor.heartbeat import is_watched
-from warehouse.monitor.indexing import Progress, State, take_step
-from warehouse.stories.groupings import find_grouping, index_folder, last_move
+from warehouse.search.folders import index_folder
+from warehouse.search.indexing import Progress, State, take_step
+from warehouse.stories.groupings import find_grouping, last_move
 from warehouse.tables.posts import datasets
 from warehouse.workspace import Workspace
 

@@ -9,11 +9,9 @@ import sqlalchemy as sa
 import tantivy
 import xxhash
 
-from nextpoll.posts import is_credible
 from nextpoll.stories.queries import searchable
 from nextpoll.stories.tokens import HASHTAG, LINK_PATTERN, tokens
-from warehouse.stories.groupings import POST_TEXT
-from warehouse.stories.reading import MAX_CHARACTERS
+from warehouse.post_queries import MAX_CHARACTERS, POST_TEXT, POST_TIME
 from warehouse.tables.posts import posts
 
 ANALYZER = (
@@ -39,8 +37,7 @@ SCHEMA = (
     .build()
 )
 
-_stated, _seen = posts.c.published_at, posts.c.first_seen_at
-POST_TIME = sa.case((is_credible(_stated, _seen), _stated), else_=_seen)
+
 # The columns of a document. Those of a grouped post are followed by its position and its story.
 COLUMNS: tuple[Any, ...] = (
     posts.c.key,

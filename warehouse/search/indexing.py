@@ -9,10 +9,12 @@ import sqlalchemy as sa
 import tantivy
 
 from warehouse.bulk import among
+from warehouse.cycle_collector import collector_paused
 from warehouse.database import Connection
-from warehouse.monitor.arrivals import changed_after, keys_of, newest_change
-from warehouse.monitor.documents import COLUMNS, SCHEMA, documents, new_index
-from warehouse.stories.cycle_collector import collector_paused
+from warehouse.feeds.changes import change_keys_after, newest_change
+from warehouse.post_queries import keys_of
+from warehouse.search.documents import COLUMNS, SCHEMA, documents, new_index
+from warehouse.search.matching import Search, in_range
 from warehouse.stories.groupings import GROUPED_POSTS
 from warehouse.tables.posts import posts
 from warehouse.tables.stories import story_posts
@@ -21,7 +23,6 @@ _POSTS_PER_READ = 10_000
 _WRITER_BYTES = 64_000_000
 
 _post = story_posts.c
-Search = tantivy.Query
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ class _Step:
         keys = self._connection.scalars(later.limit(self._most)).all()
         self._add_missing(keys)
         progress.last_key = max(keys, default=progress.last_key)
-        changes = changed_after(self._connection, state.dataset, progress.change, self._most)
+        changes = change_keys_after(self._connection, state.dataset, progress.change, self._most)
         if changed := {change.post_key for change in changes} - self._added:
             # The edit of a grouped post is among the moves, and an older post's turn will come.
             ungrouped = Search.term_set_query(SCHEMA, "key", list(changed)).and_must_not_match(
@@ -160,9 +161,7 @@ class _Step:
 
     def _add_missing(self, keys: Sequence[int]) -> None:
         if keys:
-            span = Search.range_query(
-                SCHEMA, "key", tantivy.FieldType.Integer, min(keys), max(keys)
-            )
+            span = in_range("key", min(keys), max(keys))
             self._put(self._of(set(keys) - self._added - self._keys(span, len(keys))))
 
     def _keys(self, search: Search, most: int) -> set[int]:

@@ -1,6 +1,6 @@
 """Turns a query into a search of the index for posts, and finds its words in a post's text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import polars as pl
 import tantivy
@@ -9,11 +9,13 @@ from tantivy import Occur
 from nextpoll.stories.queries import Part, Query, inflections, searchable
 from nextpoll.stories.tokens import HASHTAG, tokens
 from warehouse.database import Connection
-from warehouse.monitor.documents import ANALYZER, SCHEMA
 from warehouse.polling.overrides import find_feeds
+from warehouse.search.documents import ANALYZER, SCHEMA
 
 _FORMS_OF_A_PREFIX = 200
-FAR = 2**62
+# Up to so many values are found sooner one by one than as a set.
+_FEW_VALUES = 300
+FAR = 2**63 - 1
 
 Search = tantivy.Query
 
@@ -21,7 +23,7 @@ Search = tantivy.Query
 def filters_of(connection: Connection, dataset: str, query: Query) -> list[Search]:
     filters = []
     if query.since is not None or query.until is not None:
-        filters.append(between(query.since, query.until))
+        filters.append(in_range("at", query.since, query.until))
     if query.hashtag:
         filters.append(with_marks([query.hashtag]))
     for names in ([query.feed] if query.feed else [], [f"tag:{tag}" for tag in query.tags]):
@@ -93,6 +95,12 @@ def all_of(*searches: Search) -> Search:
     return Search.boolean_query([(Occur.Must, each) for each in searches])
 
 
-def between(since: int | None, until: int | None) -> Search:
-    bounds = -FAR if since is None else since, FAR if until is None else until
-    return Search.range_query(SCHEMA, "at", tantivy.FieldType.Integer, *bounds)
+def any_value(field: str, values: Collection[int]) -> Search:
+    if len(values) <= _FEW_VALUES:
+        return any_of(Search.term_query(SCHEMA, field, value, "basic") for value in values)
+    return Search.term_set_query(SCHEMA, field, list(values))
+
+
+def in_range(field: str, low: int | None, high: int | None = None) -> Search:
+    bounds = -FAR if low is None else low, FAR if high is None else high
+    return Search.range_query(SCHEMA, field, tantivy.FieldType.Integer, *bounds)

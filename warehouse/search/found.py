@@ -13,17 +13,22 @@ from nextpoll.stories.queries import Query
 from warehouse.bulk import among
 from warehouse.database import Connection
 from warehouse.feeds.tags import tags_by_feed
-from warehouse.monitor.documents import SCHEMA, time_of
-from warehouse.monitor.index import OpenIndex
-from warehouse.stories.matching import Search, all_of, any_of, filters_of, matching_posts
+from warehouse.search.documents import time_of
+from warehouse.search.index import OpenIndex
+from warehouse.search.matching import (
+    FAR,
+    Search,
+    all_of,
+    any_value,
+    filters_of,
+    in_range,
+    matching_posts,
+)
 from warehouse.tables.posts import feeds
 
 _HITS_PER_POST = 8
 _MOST_ROUNDS = 4
-# Up to so many values are found sooner one by one than as a set.
-_FEW_VALUES = 300
 _BATCH = 5000
-_FAR = 2**63 - 1
 _MOST_BUCKETS = 50_000
 
 
@@ -70,13 +75,25 @@ class Found:
         result: Any = self.searcher.search(self.matching, 1, order_by_field="at")
         return int(result.count)
 
-    def values(self, field: str, limit: int, order_by: str = "order") -> list[int]:
-        """Return a field of the newest posts."""
+    def values(self, field: str, limit: int, order_by: str | None = "order") -> list[int]:
+        """Return a field of the newest posts, or without ``order_by``, of the best matches."""
         return self._fields(field, self._addresses(limit, order_by))
+
+    def earliest(self, field: str, limit: int, offset: int) -> list[int]:
+        """Return a field of the earliest posts, after skipping ``offset`` of them."""
+        hits = self.searcher.search(
+            self.matching,
+            limit,
+            count=False,
+            order_by_field="at",
+            offset=offset,
+            order=tantivy.Order.Asc,
+        ).hits
+        return self._fields(field, [address for _, address in hits])
 
     def newest(self, limit: int, before: int | None = None, order_by: str = "order") -> list[Hit]:
         """Return the newest posts whose ``order`` is below ``before``."""
-        found = self if before is None else self.narrowed(in_range("order", -_FAR, before - 1))
+        found = self if before is None else self.narrowed(in_range("order", None, before - 1))
         addresses = found._addresses(limit, order_by)
         keys, orders, stories, copies = (
             self._fields(name, addresses) for name in ("key", "order", "story", "copy")
@@ -85,7 +102,7 @@ class Found:
 
     def in_batches(self, limit: int | None = None) -> Iterator[list[Hit]]:
         """Yield all posts or the first ``limit``, the newest first."""
-        left, before = limit or _FAR, None
+        left, before = limit or FAR, None
         while left and (hits := self.newest(min(left, _BATCH), before)):
             yield hits
             left, before = left - len(hits), hits[-1].order
@@ -120,32 +137,33 @@ class Found:
         page: dict[int, Hit] = {}
         seen: set[int] = set()
         start, is_last = before, False
+        earlier_pages = None if before is None else self.narrowed(in_range("order", before))
         for _ in range(_MOST_ROUNDS):
             rest = among.without(any_value("copy", seen)) if seen else among
             hits = rest.newest(_HITS_PER_POST * limit, start)
             is_last = len(hits) < _HITS_PER_POST * limit
             firsts = {hit.copy: hit for hit in reversed(hits)}
             seen.update(firsts)
-            shown = self._copies(firsts, before) if before is not None else {}
+            shown = earlier_pages.counts_among("copy", firsts) if earlier_pages else {}
             page |= {copy: hit for copy, hit in firsts.items() if copy not in shown}
             if is_last or len(page) > limit:
                 break
             start = hits[-1].order
         hits = sorted(page.values(), key=lambda hit: -hit.order)[:limit]
-        counts = self._copies([hit.copy for hit in hits])
+        counts = self.counts_among("copy", [hit.copy for hit in hits])
         onward = hits[-1].order if len(page) > limit else None if is_last else start
         return [hit._replace(copies=counts[hit.copy] - 1) for hit in hits], onward
-
-    def _copies(self, copies: Collection[int], since_order: int = -_FAR) -> dict[int, int]:
-        alike = self.narrowed(any_value("copy", copies))
-        if since_order > -_FAR:
-            alike = alike.narrowed(in_range("order", since_order, _FAR))
-        return alike.counts_by("copy", len(copies)) if copies else {}
 
     def counts_by(self, field: str, most: int) -> dict[int, int]:
         """Count the posts for the ``most`` frequent values of a field."""
         terms = {"terms": {"field": field, "size": most, "segment_size": max(5 * most, 1000)}}
         return {int(each["key"]): each["doc_count"] for each in self.aggregate(terms)["buckets"]}
+
+    def counts_among(self, field: str, values: Collection[int]) -> dict[int, int]:
+        """Count the posts for each of these values of a field."""
+        return (
+            self.narrowed(any_value(field, values)).counts_by(field, len(values)) if values else {}
+        )
 
     def counts_over_time(self, seconds: int) -> dict[int, int]:
         """Count the posts in each period of that length which has any, by its start."""
@@ -195,23 +213,13 @@ class Found:
     def aggregate(self, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self.searcher.aggregate(self.matching, {"it": request})["it"])
 
-    def _addresses(self, limit: int, order_by: str) -> list[tantivy.DocAddress]:
+    def _addresses(self, limit: int, order_by: str | None) -> list[tantivy.DocAddress]:
         limit = max(1, min(limit, self.searcher.num_docs))
         hits = self.searcher.search(self.matching, limit, count=False, order_by_field=order_by).hits
         return [address for _, address in hits]
 
     def _fields(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
         return [int(value or 0) for value in self.searcher.fast_field_values(field, addresses)]
-
-
-def in_range(field: str, low: int, high: int = _FAR) -> Search:
-    return Search.range_query(SCHEMA, field, tantivy.FieldType.Integer, low, high)
-
-
-def any_value(field: str, values: Collection[int]) -> Search:
-    if len(values) <= _FEW_VALUES:
-        return any_of(Search.term_query(SCHEMA, field, value, "basic") for value in values)
-    return Search.term_set_query(SCHEMA, field, list(values))
 
 
 def feed_counts(connection: Connection, found: Found) -> dict[str, int]:

@@ -1,0 +1,1 @@
+"""The search index of posts, which the monitor and the stories share."""
