@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import dagster as dg
 
-from nextpoll.home import home_folder
+from nextpoll.home import REPORTS_FOLDER, home_folder
 from nextpoll.reports.page import Chart, Panel, Table
 
 REPORTS_ROUTE = "/reports"
@@ -17,5 +17,5 @@ def shown(block: Table | Chart | Panel) -> dg.MarkdownMetadataValue:
 
 def link(report: Path) -> dg.UrlMetadataValue:
     """Return the address at which the UI serves a file that ``write_report`` wrote."""
-    inside = report.relative_to(home_folder() / "reports").as_posix()
+    inside = report.relative_to(home_folder() / REPORTS_FOLDER).as_posix()
     return dg.MetadataValue.url(quote(f"{REPORTS_ROUTE}/{inside}"))

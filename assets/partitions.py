@@ -6,3 +6,6 @@ DATASETS = dg.DynamicPartitionsDefinition(name="dataset")
 CRAWLS = dg.DynamicPartitionsDefinition(name="crawl")
 SITES = dg.DynamicPartitionsDefinition(name="site")
 TOPICS = dg.DynamicPartitionsDefinition(name="topic")
+
+
+NAMED_PARTITIONS = (DATASETS, CRAWLS, SITES, TOPICS)

@@ -9,7 +9,6 @@ from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
 from nextpoll.polling.status_text import health_text
-from nextpoll.times import MINUTE
 from scrapers.fetching.process import run_spider
 from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments
 from warehouse.polling.health import read_health
@@ -44,7 +43,7 @@ def polling_health(
     """Compares the measured delay with the predicted, and lists quota use, failures and gaps."""
     dataset = context.partition_key
     health = read_health(workspace, dataset, int(time.time()))
-    stoppage = health.stoppage(workspace.config.polling.stall_minutes * MINUTE)
+    stoppage = health.stoppage(workspace.config.polling.stall_seconds)
     if stoppage and os.environ.get(WEBHOOK_VARIABLE):
         alert = AlertArguments(dataset=dataset, text=f"nextpoll has stopped collecting. {stoppage}")
         sent = run_spider(workspace, "scrapers.polling.webhook:WebhookSpider", alert)

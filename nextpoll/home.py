@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from nextpoll.settings import Settings
 
 SETTINGS_FILE = "nextpoll.toml"
+WAREHOUSE_FILE = "warehouse.sqlite"
+REPORTS_FOLDER = "reports"
 
 
 def home_folder() -> Path:

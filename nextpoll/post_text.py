@@ -14,6 +14,7 @@ _FORMATTED = re.compile(rf"<({_FORMATTING})(?:\s[^<>]*)?>([^<]*\w[^<]*)</\1\s*>"
 # An image with its address, or a break that touches a word. With spaces around it, it is quoted.
 _DECORATION = re.compile(r"<img\s[^<>]*src=[^<>]*>|(?<=\w)<br\s*/?>|<br\s*/?>(?=\w)", re.I)
 _DEEPEST_FORMATTING = 8
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def html_text(markup: str) -> str:
@@ -59,3 +60,8 @@ def character(reference: re.Match[str]) -> str:
 def with_article(own: str, article: str) -> str:
     """Join a post's text and its article, without a teaser that the article only repeats."""
     return article if own.rstrip(" .…") in article else f"{own}\n{article}".strip()
+
+
+def fit_for_xml(text: str) -> str:
+    """Remove the characters that XML cannot hold."""
+    return _NOT_IN_XML.sub("", text)

@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from nextpoll.errors import NextpollError
+from nextpoll.times import MINUTE
 
 PRODUCT_TOKEN = "nextpoll"
 
@@ -129,6 +130,10 @@ class PollSettings(SettingsSection):
         default="https://www.youtube.com/xml/feeds/videos.xml?channel_id={channel_id}",
         description="A channel's topic at that hub.",
     )
+
+    @property
+    def stall_seconds(self) -> float:
+        return self.stall_minutes * MINUTE
 
 
 class PlatformSettings(SettingsSection):

@@ -9,7 +9,7 @@ import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
-from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
+from assets.partitions import NAMED_PARTITIONS
 from warehouse.artifacts import Artifacts
 from warehouse.postgres import dagster_schema, is_postgres
 from warehouse.workspace import Workspace
@@ -49,7 +49,7 @@ def open_instance(workspace: Workspace, *, captures_output: bool = True) -> dg.D
 def copy_partitions(source: Workspace, target: Workspace) -> None:
     """Copy the names of datasets, crawls, sites and topics. The history of runs stays behind."""
     with open_instance(source) as old, open_instance(target) as new:
-        for partitions in (DATASETS, CRAWLS, SITES, TOPICS):
+        for partitions in NAMED_PARTITIONS:
             kind = str(partitions.name)
             new.add_dynamic_partitions(kind, old.get_dynamic_partitions(kind))
 

@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.terminal import warn
 from pipelines.cluster.executor import needs_workers
-from pipelines.definitions import defs
 from pipelines.history import inherited_tags, purge_in_passing
 from pipelines.instance import open_instance
 from pipelines.killed_runs import PROCESS_TAG, fail_killed_runs
@@ -76,6 +75,8 @@ def launch(
 
 
 def job_named(name: str) -> dg.JobDefinition:
+    from pipelines.definitions import defs  # Among them is a job that launches others.
+
     return defs.resolve_job_def(name)
 
 

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from assets.partitions import CRAWLS, DATASETS, SITES, TOPICS
+from assets.partitions import NAMED_PARTITIONS
 from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME, checked_name, is_name
 
@@ -23,7 +23,7 @@ def admit(instance: dg.DagsterInstance, partitions: dg.PartitionsDefinition, key
 
 def tidy_partitions(instance: dg.DagsterInstance) -> None:
     """Drop the names that no run accepts, and leave each list with one to pick."""
-    for kind in (str(each.name) for each in (DATASETS, CRAWLS, SITES, TOPICS)):
+    for kind in (str(each.name) for each in NAMED_PARTITIONS):
         for key in instance.get_dynamic_partitions(kind):
             if not is_name(key):
                 instance.delete_dynamic_partition(kind, key)

@@ -15,6 +15,7 @@ from pipelines.instance import open_instance
 from pipelines.killed_runs import fail_killed_runs
 from pipelines.monitor.supervisor import ending_with_parent
 from pipelines.partitions import tidy_partitions
+from pipelines.web.addresses import http_url, listen
 from warehouse.paths import FOLDER_VARIABLE, users_folder
 from warehouse.workspace import Workspace
 
@@ -31,7 +32,7 @@ _SWEEP_SECONDS = 30
 
 def serve_ui(workspace: Workspace, host: str, port: int) -> None:
     """Serve until interrupted, or until either process ends."""
-    _check_free(host, port)
+    listen(host, port, "--port or --host").close()
     with open_instance(workspace) as instance:
         # On PostgreSQL the instance differs from its dagster.yaml. The reference holds no secret.
         reference = dg.serialize_value(instance.get_ref())
@@ -55,7 +56,7 @@ def serve_ui(workspace: Workspace, host: str, port: int) -> None:
         announced, next_sweep = False, 0.0
         while all(child.poll() is None for child in children):
             if not announced and (announced := _answers(host, port)):
-                address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+                address = http_url(host, port)
                 print(f"Dagster is at {address}. Stop it with Ctrl-C.")
                 print(f"To begin, launch the job 'study': {address}/{_FIRST_PAGE}", flush=True)
             if time.monotonic() > next_sweep:
@@ -93,13 +94,3 @@ def _answers(host: str, port: int) -> bool:
     with suppress(OSError), socket.create_connection((host, port), timeout=1):
         return True
     return False
-
-
-def _check_free(host: str, port: int) -> None:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise NextpollError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
-        ) from None

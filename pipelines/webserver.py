@@ -37,7 +37,7 @@ class _Webserver(DagsterWebserver[Any, Any]):
     """Adds the reports, and mends two habits of the launch dialogs."""
 
     def build_routes(self) -> list[BaseRoute]:
-        reports = Reports(Workspace.from_environment().home / "reports")
+        reports = Reports(Workspace.from_environment().reports)
         # First, because Dagster answers every other address with its own page.
         return [Mount(REPORTS_ROUTE, reports), *super().build_routes()]  # type: ignore[no-untyped-call]
 

@@ -4,7 +4,6 @@ import copy
 import io
 import json
 import shutil
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,7 +15,14 @@ from fsspec.implementations.local import LocalFileSystem
 
 from nextpoll.errors import NextpollError
 from warehouse.pieces import open_parquet, parquet_pieces, release_memory
-from warehouse.scratch import PARTIAL, link_whole, remove_abandoned, scratch_folder, whole_file
+from warehouse.scratch import (
+    PARTIAL,
+    link_whole,
+    partial_name,
+    remove_abandoned,
+    scratch_folder,
+    whole_file,
+)
 
 Tags = dict[str, Any]
 
@@ -104,7 +110,7 @@ class Artifacts:
                 self._files.put_file(file.name, target)  # An upload is atomic already.
                 return
             self._files.makedirs(target.rpartition("/")[0], exist_ok=True)
-            partial = f"{target}.{uuid.uuid4().hex}.partial"
+            partial = partial_name(target)
             self._files.put_file(file.name, partial)
             self._files.mv(partial, target)
 

@@ -1,10 +1,10 @@
 """Writes any table of ``warehouse.exports``, a batch at a time."""
 
-import glob
 import gzip
 import hmac
 import os
 import secrets
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -22,7 +22,7 @@ from warehouse.exports import Export
 from warehouse.formula_escaping import defused
 from warehouse.pieces import row_pieces
 from warehouse.posts import with_lists
-from warehouse.scratch import PARTIAL, remove_abandoned, whole_file
+from warehouse.scratch import remove_abandoned_drafts, whole_file
 
 PSEUDONYM = "p[0-9a-f]{24}"
 
@@ -146,6 +146,16 @@ def format_of(path: Path | None) -> str:
     return {"ndjson": "jsonl", "jsonl": "jsonl", "parquet": "parquet"}.get(suffix, "csv")
 
 
+def write_output(path: Path | None, content: bytes) -> None:
+    """Write to a file as ``output_file`` does, or without a path, to standard output."""
+    if path is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    else:
+        with output_file(path) as file:
+            file.write(content)
+
+
 @contextmanager
 def output_file(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that appears whole or not at all, gzipped if its name says so."""
@@ -155,7 +165,7 @@ def output_file(path: Path) -> Iterator[IO[bytes]]:
                 file: IO[bytes] = stack.enter_context(path.open("wb"))
             else:
                 target = path.resolve()
-                remove_abandoned(target.parent.glob(glob.escape(target.name) + PARTIAL))
+                remove_abandoned_drafts(target)
                 file = stack.enter_context(whole_file(target))
             if path.suffix.lower() == ".gz":
                 packed = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))

@@ -5,6 +5,7 @@ dies, so the next run can tell what is abandoned, and removes that.
 """
 
 import errno
+import glob
 import os
 import shutil
 import tempfile
@@ -68,10 +69,19 @@ def whole_file(target: Path) -> Iterator[IO[bytes]]:
 def link_whole(source: Path, target: Path) -> None:
     """Replace ``target`` by a hard link to a file, whole or not at all."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f"{target.name}.{uuid.uuid4().hex}.partial")
+    partial = target.with_name(partial_name(target.name))
     partial.hardlink_to(source)
     partial.replace(target)
     partial.unlink(missing_ok=True)  # It stays if the two were one file already.
+
+
+def partial_name(name: str) -> str:
+    return f"{name}.{uuid.uuid4().hex}.partial"
+
+
+def remove_abandoned_drafts(target: Path) -> None:
+    """Remove what killed processes left of their attempts to write this file."""
+    remove_abandoned(target.parent.glob(glob.escape(target.name) + PARTIAL))
 
 
 def remove_abandoned(paths: Iterable[Path]) -> None:
@@ -84,7 +94,7 @@ def remove_abandoned(paths: Iterable[Path]) -> None:
 @contextmanager
 def _in_use(name: Path, create: Callable[[Path], None]) -> Iterator[Path]:
     while True:
-        path = name.with_name(f"{name.name}.{uuid.uuid4().hex}.partial")
+        path = name.with_name(partial_name(name.name))
         create(path)
         with ExitStack() as stack:
             with suppress(OSError):  # Where nothing can be locked, nothing is removed either.

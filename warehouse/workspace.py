@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from nextpoll.errors import NextpollError
-from nextpoll.home import home_folder, settings_in
+from nextpoll.home import REPORTS_FOLDER, WAREHOUSE_FILE, home_folder, settings_in
 from nextpoll.settings import Settings
 from warehouse.artifacts import Artifacts
 from warehouse.database import Database
@@ -37,7 +37,7 @@ class Workspace:
     @cached_property
     def database(self) -> Database:
         """The warehouse, created or migrated on first use."""
-        return Database.open(self.database_url or f"sqlite:///{self.home / 'warehouse.sqlite'}")
+        return Database.open(self.database_url or f"sqlite:///{self.home / WAREHOUSE_FILE}")
 
     @cached_property
     def artifacts(self) -> Artifacts:
@@ -47,8 +47,12 @@ class Workspace:
     def dagster_home(self) -> Path:
         return self.home / "dagster"
 
+    @property
+    def reports(self) -> Path:
+        return self.home / REPORTS_FOLDER
+
     def write_report(self, name: str, html: str, page: str = "index.html") -> Path:
-        path = self.home / "reports" / name / page
+        path = self.reports / name / page
         Artifacts(str(path.parent)).write_bytes(path.name, html.encode())
         return path
 

@@ -15,6 +15,7 @@ from assets.sharing import run_shared_spider
 from assets.text import text_copies
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
+from nextpoll.posts import FeedState
 from nextpoll.quotas import dollars
 from scrapers.collection.options import HistoryOptions, QueueOptions
 from scrapers.collection.plans import COLLECT, queue_histories
@@ -92,7 +93,7 @@ def feed_histories(
     """The profile and past posts of each feed, with their counts, comments and reposts."""
     dataset = context.partition_key
     with workspace.database.read() as connection:
-        if not feeds_by_state(connection, dataset).keys() - {"imported"}:
+        if not feeds_by_state(connection, dataset).keys() - {FeedState.IMPORTED}:
             raise NextpollError(
                 f"The dataset {dataset!r} has no feeds to fetch. "
                 "Add some with 'nextpoll add' or 'nextpoll discover'."

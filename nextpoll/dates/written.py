@@ -18,9 +18,9 @@ from nextpoll.times import DAY, HOUR, MINUTE
 
 LONGEST_TEXT = 120
 
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _ENGLISH_FILLERS = {
-    *(name[:length] for name in _WEEKDAYS for length in (3, 4, 5, 9)),
+    *(name[:length] for name in WEEKDAYS for length in (3, 4, 5, 9)),
     *("t", "at", "of", "on", "st", "nd", "rd", "th"),
 }
 _CLOCKS = [

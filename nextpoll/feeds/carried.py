@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import cast
 
-from nextpoll.feeds.feed import web_url
+from nextpoll.feeds.feed import absolute_url
 from nextpoll.post_text import with_characters
 from nextpoll.posts import Enclosure
 
@@ -31,14 +31,14 @@ def links_in(markup: str, text: str, base: str) -> tuple[str, ...]:
         # An address in a link's own text is mostly that link, cut short.
         linked = " ".join(map(str, islice(links, MOST_CARRIED)))
         for found in islice(_BARE_LINK.finditer(text), MOST_CARRIED):
-            if found[0] not in linked and web_url(found[0], base):
+            if found[0] not in linked and absolute_url(found[0], base):
                 links[found[0]] = None
     return cast(tuple[str, ...], tuple(links)[:MOST_CARRIED])
 
 
 @lru_cache(maxsize=4096)
 def _link(reference: str, base: str) -> str | None:
-    return None if reference.startswith("#") else web_url(with_characters(reference), base)
+    return None if reference.startswith("#") else absolute_url(with_characters(reference), base)
 
 
 def enclosures_of(
@@ -47,7 +47,7 @@ def enclosures_of(
     """Make enclosures of each address, media type and length in bytes, as they are written."""
     found: dict[str, Enclosure] = {}
     for reference, media_type, length in islice(stated, MOST_CARRIED):
-        if url := web_url(reference, base):
+        if url := absolute_url(reference, base):
             digits = (length or "").strip()
             # Publishers write 0 for a length that they do not know.
             size = int(digits) if digits.isdecimal() and len(digits) < 16 else 0

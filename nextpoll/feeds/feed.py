@@ -39,7 +39,7 @@ class Feed:
     skipped_hours: int = 0
 
 
-def web_url(reference: str | None, base: str) -> str | None:
+def absolute_url(reference: str | None, base: str) -> str | None:
     """Return the absolute form of a reference, if it leads to the web."""
     url = (reference or "").strip()
     try:

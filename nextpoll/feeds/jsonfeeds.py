@@ -5,7 +5,7 @@ from typing import Any
 
 from nextpoll.feeds.carried import categories_of, enclosures_of, language_of, links_in
 from nextpoll.feeds.dates import parse_date
-from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
+from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, absolute_url
 from nextpoll.feeds.markup import MAX_TAGS, UnreadableError, WrongKindError
 from nextpoll.notes import Notes
 from nextpoll.post_text import html_text
@@ -31,9 +31,9 @@ def parse_json_feed(text: str, url: str, notes: Notes) -> Feed:
     return Feed(
         entries=[_entry(item, url, _text(document, "language"), notes) for item in items],
         title=_text(document, "title") or None,
-        next_url=web_url(_text(document, "next_url"), url),
-        self_url=web_url(_text(document, "feed_url"), url),
-        hub_url=web_url(_text(hubs[0], "url"), url) if hubs else None,
+        next_url=absolute_url(_text(document, "next_url"), url),
+        self_url=absolute_url(_text(document, "feed_url"), url),
+        hub_url=absolute_url(_text(hubs[0], "url"), url) if hubs else None,
         finished=document.get("expired") is True,
     )
 
@@ -48,7 +48,7 @@ def _entry(item: dict[str, Any], base: str, language: str, notes: Notes) -> Feed
         published_at=next(filter(None, dates), None),
         title=_text(item, "title") or None,
         text=text or _text(item, "summary") or None,
-        url=web_url(_text(item, "url") or _text(item, "external_url"), base),
+        url=absolute_url(_text(item, "url") or _text(item, "external_url"), base),
         author=(_text(authors[0], "name") or None) if authors else None,
         carried=_carried(item, text, base, language),
     )

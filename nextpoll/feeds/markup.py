@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 from lxml import etree
 
 from nextpoll.notes import Notes
-from nextpoll.post_text import REFERENCE, character
+from nextpoll.post_text import REFERENCE, character, fit_for_xml
 
 Element = etree._Element
 
@@ -33,7 +33,6 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _ENTITY_DECLARATION = re.compile(r"""<!ENTITY\s+(%?)\s*(\S+)\s+(?:"([^"]*)"|'([^']*)')?""")
 _NAMED_REFERENCE = re.compile(r"&([A-Za-z_][\w.-]{0,63});")
 _PREDEFINED = {"amp", "lt", "gt", "quot", "apos"}
-_FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _HALF_A_CHARACTER = re.compile(
     r"&#(?:x0*d[89a-f]\w\w|0*5(?:529[6-9]|5[3-9]\d\d|6\d{3}|7[0-2]\d\d|73[0-3]\d|734[0-3]));", re.I
 )
@@ -143,18 +142,13 @@ def _repaired(document: str, root: str, notes: Notes) -> str:
         if end < 0:
             raise UnreadableError("it is cut short")
         notes.add("It is cut short, and only its whole entries were read")
-    document = without_forbidden(document[: document.find(">", end) + 1 or None])
+    document = fit_for_xml(document[: document.find(">", end) + 1 or None])
     # Even in what only looks like a comment, these would come out as text that is not Unicode.
     document = _HALF_A_CHARACTER.sub("\ufffd", document)
     document = _DAMAGE.sub(lambda found: found[1] or mended_reference(found), document)
     return _RAW_HTML.sub(lambda found: found[1] + found[3].replace("<", "&lt;"), document)
 
 
-def without_forbidden(text: str) -> str:
-    """Remove the characters that XML cannot hold."""
-    return _FORBIDDEN.sub("", text)
-
-
 def mended_reference(reference: re.Match[str]) -> str:
     """Write a reference of HTML's, or a bare ``&`` or ``<``, as XML takes it."""
-    return escape(without_forbidden(character(reference)), {'"': "&quot;"})
+    return escape(fit_for_xml(character(reference)), {'"': "&quot;"})

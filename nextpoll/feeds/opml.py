@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from nextpoll.feeds.markup import Element, parse_xml, without_forbidden
+from nextpoll.feeds.markup import Element, parse_xml
 from nextpoll.feeds.opml_repair import is_cut, repaired_opml
 from nextpoll.feeds.tags import tidy_tag
 from nextpoll.notes import Notes
+from nextpoll.post_text import fit_for_xml
 
 
 class Outline(NamedTuple):
@@ -65,7 +66,7 @@ def write_opml(title: str, feeds: Iterable[Outline]) -> bytes:
     body = etree.SubElement(root, "body")
     folders: dict[str, Element] = {}
     for feed in feeds:
-        text, url = without_forbidden(feed.title or feed.url), without_forbidden(feed.url)
+        text, url = fit_for_xml(feed.title or feed.url), fit_for_xml(feed.url)
         for tag in feed.tags:
             if tag not in folders:
                 folders[tag] = etree.SubElement(body, "outline", text=tag, title=tag)

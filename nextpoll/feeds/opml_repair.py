@@ -3,8 +3,8 @@
 import re
 from xml.sax.saxutils import quoteattr
 
-from nextpoll.feeds.markup import MAX_DEPTH, without_forbidden
-from nextpoll.post_text import REFERENCE, character
+from nextpoll.feeds.markup import MAX_DEPTH
+from nextpoll.post_text import REFERENCE, character, fit_for_xml
 
 _MARKS = re.compile(r"<!--.*?(?:-->|\Z)|<(/?)(outline|body|opml)\b", re.IGNORECASE | re.DOTALL)
 # In a value, anything may stand but what looks like the start of an attribute that we read.
@@ -43,7 +43,7 @@ def repaired_opml(text: str) -> str:
         written = "".join(f" {name}={quoteattr(value)}" for name, value in values.items())
         parts.append(f"<outline{written}{'' if opens else '/'}>")
         open_folders += opens
-    return without_forbidden("".join([*parts, "</outline>" * open_folders, "</opml>"]))
+    return fit_for_xml("".join([*parts, "</outline>" * open_folders, "</opml>"]))
 
 
 def _attributes(tag: str) -> dict[str, str]:

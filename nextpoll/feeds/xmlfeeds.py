@@ -7,12 +7,13 @@ from functools import lru_cache
 
 from lxml import etree
 
+from nextpoll.dates.written import WEEKDAYS
 from nextpoll.feeds.carried import categories_of, enclosures_of, language_of, links_in
 from nextpoll.feeds.dates import parse_date
-from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, web_url
-from nextpoll.feeds.markup import Element, UnreadableError, parse_xml, without_forbidden
+from nextpoll.feeds.feed import MAX_ENTRIES, Feed, FeedEntry, absolute_url
+from nextpoll.feeds.markup import Element, UnreadableError, parse_xml
 from nextpoll.notes import Notes
-from nextpoll.post_text import html_text, title_text
+from nextpoll.post_text import fit_for_xml, html_text, title_text
 from nextpoll.posts import Carried, Enclosure
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
 
@@ -53,7 +54,6 @@ _TEXTS = (
 _BINARY = re.compile(r"(?!text/)\w+/[\w.+-]+(?<![/+]xml)")
 _AUTHORS = ("dc:creator", "dc:author", "author", "itunes:author")
 _PERIODS = {"hourly": HOUR, "daily": DAY, "weekly": WEEK, "monthly": 30 * DAY, "yearly": 365 * DAY}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 def parse_xml_feed(text: str, url: str, notes: Notes) -> Feed:
@@ -77,7 +77,7 @@ def parse_xml_feed(text: str, url: str, notes: Notes) -> Feed:
         next_url=links.get("next") or links.get("prev-archive"),
         self_url=links.get("self"),
         hub_url=links.get("hub"),
-        new_url=web_url(_text(head, "itunes:new-feed-url"), base),
+        new_url=absolute_url(_text(head, "itunes:new-feed-url"), base),
         generator=" ".join(f"{found.text} {found.get('uri')}" for found in generator).lower(),
         ttl_seconds=_ttl_seconds(head),
         skipped_hours=_skipped_hours(head),
@@ -92,7 +92,7 @@ def _entry(item: Element, base: str, language: str | None, notes: Notes) -> Feed
     links = _links(fields, base)
     guid = _text(fields, "guid", "id") or item.get(_RDF_ABOUT) or ""
     is_permalink = "guid" in fields and fields["guid"][0].get("isPermaLink") != "false"
-    url = links.get("alternate") or (web_url(guid, "") if is_permalink else None)
+    url = links.get("alternate") or (absolute_url(guid, "") if is_permalink else None)
     published_at = _date(fields, notes, language)
     comments = _number(_text(fields, "slash:comments", "thr:total"))
     parents = fields.get("thr:in-reply-to")
@@ -110,7 +110,7 @@ def _entry(item: Element, base: str, language: str | None, notes: Notes) -> Feed
         carried=Carried(
             language_of(language), _categories(fields), _enclosures(fields, base), text_links
         ),
-        comments_url=web_url(_text(fields, "wfw:commentrss"), base) or links.get("replies"),
+        comments_url=absolute_url(_text(fields, "wfw:commentrss"), base) or links.get("replies"),
     )
 
 
@@ -135,7 +135,7 @@ def _children(parent: Element) -> Children:
 
 def _base(element: Element, outer: str) -> str:
     own = element.get(_XML_BASE)
-    return (web_url(own, outer) or outer) if own else outer
+    return (absolute_url(own, outer) or outer) if own else outer
 
 
 def _text(fields: Children, *names: str) -> str | None:
@@ -161,7 +161,7 @@ def _markup(element: Element) -> str:
         with contextlib.suppress(ValueError):  # It was not encoded after all.
             content = base64.b64decode("".join((element.text or "").split()), validate=True)
             text = content.decode(errors="replace")
-            return "" if "\0" in text or "\ufffd" in text else without_forbidden(text)
+            return "" if "\0" in text or "\ufffd" in text else fit_for_xml(text)
     return element.text or ""
 
 
@@ -232,7 +232,7 @@ def _links(fields: Children, base: str) -> dict[str, str]:
         relation = "enclosure" if link.get("url") else link.get("rel", "alternate")
         if relation in links or (relation == "replies" and "html" in link.get("type", "")):
             continue
-        if url := web_url(link.get("href") or link.get("url") or link.text, _base(link, base)):
+        if url := absolute_url(link.get("href") or link.get("url") or link.text, _base(link, base)):
             links[relation] = url
     return links
 
@@ -252,4 +252,4 @@ def _skipped_hours(head: Children) -> int:
     if not hours and not days:
         return 0
     week = range(WEEK // HOUR)
-    return sum(1 << hour for hour in week if hour % 24 in hours or _WEEKDAYS[hour // 24] in days)
+    return sum(1 << hour for hour in week if hour % 24 in hours or WEEKDAYS[hour // 24] in days)

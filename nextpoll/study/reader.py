@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from nextpoll.home import home_folder
+from nextpoll.home import REPORTS_FOLDER, home_folder
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.study.catalog import STUDIES_FOLDER, Catalog
 from nextpoll.study.record import LIVE
@@ -57,7 +57,7 @@ def read_study(
         dict(found.settings),
         dict(found.metrics),
         catalog.table_names(found),
-        folder / "reports" / name / STUDIES_FOLDER / found.study_id,
+        folder / REPORTS_FOLDER / name / STUDIES_FOLDER / found.study_id,
         partial(catalog.table, found),
     )
 

@@ -14,8 +14,8 @@ from lxml import etree
 
 from nextpoll.dates import iso_seconds
 from nextpoll.feeds.dates import parse_date
-from nextpoll.feeds.markup import mended_reference, without_forbidden
-from nextpoll.post_text import REFERENCE
+from nextpoll.feeds.markup import mended_reference
+from nextpoll.post_text import REFERENCE, fit_for_xml
 from nextpoll.times import DAY
 
 # Twice what the sitemap protocol allows.
@@ -119,7 +119,7 @@ def _read_xml(pieces: Iterator[str], root: str) -> Iterator[Listing]:
     for piece in _whole(pieces, ">"):
         closed = closed or f"</{root}" in piece or bool(re.match(rf"<{root}\b[^<>]*/>", piece))
         unread += len(piece)
-        parser.feed(_AMPERSAND.sub(mended_reference, without_forbidden(piece)))
+        parser.feed(_AMPERSAND.sub(mended_reference, fit_for_xml(piece)))
         for _, element in parser.read_events():
             assert isinstance(element, etree._Element)
             if _name(element) in _ENTRIES and (parent := element.getparent()) is not None:

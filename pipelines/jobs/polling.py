@@ -115,7 +115,7 @@ def due_feeds(context: dg.SensorEvaluationContext, workspace: WorkspaceParam) ->
 def collection_stopped(
     context: dg.SensorEvaluationContext, workspace: WorkspaceParam
 ) -> dg.SensorResult:
-    stall = workspace.config.polling.stall_minutes * MINUTE
+    stall = workspace.config.polling.stall_seconds
     now, polled = int(time.time()), _polled(workspace)
     stopped = {name for name in polled if read_health(workspace, name, now).stoppage(stall)}
     changed = sorted((stopped ^ set(json.loads(context.cursor or "[]"))) & set(polled))

@@ -21,6 +21,7 @@ from nextpoll.names import checked_name
 from nextpoll.scheduling.pricing import DEFAULT_BUDGET
 from nextpoll.study.options import StudyOptions
 from nextpoll.study.record import StudyRecord
+from pipelines.launch import launch
 from warehouse.derived import read_derived
 from warehouse.imports.options import FileOptions, SourceOptions
 from warehouse.imports.store import wants_sample
@@ -97,8 +98,6 @@ def run_study(
     ``source`` is a kept study or the file of a bundle, to start from. Of ``options``, such a study
     and a trial take only those that were set.
     """
-    from pipelines.launch import launch  # It imports this module.
-
     with workspace.database.read() as connection:
         is_newcomers = source is None and wants_sample(connection, dataset)
     if is_newcomers:
@@ -121,8 +120,6 @@ def run_study(
 
 
 def _run_stages(draft: Draft, tune: bool, parent: dg.OpExecutionContext | None) -> None:
-    from pipelines.launch import launch
-
     study, dataset = draft.record(), draft.dataset
     tags = {STUDY_TAG: study.study_id, **({TRIAL_TAG: study.label} if study.label else {})}
     run = partial(launch, draft.shelf.workspace, parent=parent, tags=tags)
@@ -178,8 +175,6 @@ class WholeStudyConfig(dg.Config, StudyOptions, FileOptions):
 def run_stages(
     context: dg.OpExecutionContext, config: WholeStudyConfig, workspace: WorkspaceParam
 ) -> None:
-    from pipelines.launch import launch
-
     dataset = checked_name(config.dataset or context.partition_key)
     context.instance.add_run_tags(context.run_id, {"dagster/partition": dataset})
     source = source_among(list(map(Path, config.files)), config.from_study or None)

@@ -26,7 +26,10 @@ def listen(host: str, port: int, flags: str = "--host or --port") -> socket.sock
 
 
 def address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
+    return http_url(*listener.getsockname()[:2])
+
+
+def http_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
@@ -36,6 +39,5 @@ def app_url(workspace: Workspace) -> str:
 
 
 def dagster_url(workspace: Workspace) -> str:
-    return (workspace.config.monitor.dagster_url or os.environ.get(DAGSTER_VARIABLE, "")).rstrip(
-        "/"
-    )
+    url = workspace.config.monitor.dagster_url or os.environ.get(DAGSTER_VARIABLE, "")
+    return url.rstrip("/")

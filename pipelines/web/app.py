@@ -43,7 +43,7 @@ def create_app(
     for router in (*declared("public_router"), *declared("router")):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
-    app.mount("/reports", Reports(workspace.home / "reports"))
+    app.mount("/reports", Reports(workspace.reports))
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     explain_errors(app)
     public = [route for router in declared("public_router") for route in router.routes]

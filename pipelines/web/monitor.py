@@ -7,19 +7,17 @@ from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
 
-from fastapi import Depends, HTTPException, Path, Query, Request, Response
+from fastapi import Depends, HTTPException, Path, Request, Response
 from fastapi.responses import RedirectResponse
 
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.stories.summaries import excerpt
 from pipelines.web.addresses import dagster_url
-from pipelines.web.pages import WorkspaceParam, render
+from pipelines.web.pages import LARGEST_KEY, WorkspaceParam, render
 from warehouse.datasets import dataset_names
 from warehouse.workspace import Workspace
 
-LARGEST_KEY = 2**62
 Key = Annotated[int, Path(ge=0, le=LARGEST_KEY)]
-PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
 _NOTICE = "nextpoll_notice"
 

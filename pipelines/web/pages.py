@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import jinja2
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
 from nextpoll.links import web_url
@@ -31,6 +31,8 @@ def _workspace(request: Request) -> Workspace:
 
 
 WorkspaceParam = Annotated[Workspace, Depends(_workspace)]
+LARGEST_KEY = 2**62
+PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
 
 _templates = jinja2.Environment(

@@ -88,7 +88,8 @@ class ArticleSpider(Spider[ArticleArguments]):
             if self._under_way:
                 worked_at = time.monotonic()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_outcome.wait(), _TICK_SECONDS)
+                    async with asyncio.timeout(_TICK_SECONDS):
+                        await self._has_outcome.wait()
                     await asyncio.sleep(_GATHERING_SECONDS)  # So that a transaction takes several.
             elif has_more and time.monotonic() - worked_at < _GIVING_WAY_SECONDS:
                 await asyncio.sleep(_TICK_SECONDS)

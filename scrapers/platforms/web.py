@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from nextpoll.collection.accounts import Comment
 from nextpoll.feeds.discovery import forwarding_address
-from nextpoll.feeds.feed import Feed, web_url
+from nextpoll.feeds.feed import Feed, absolute_url
 from nextpoll.feeds.identity import identify
 from nextpoll.feeds.markup import UnreadableError, WrongKindError
 from nextpoll.feeds.parsing import parse_feed
@@ -168,7 +168,7 @@ def _wordpress_next(feed: Feed, response: Response) -> str | None:
 
 def _header_links(response: Response) -> dict[str, str | None]:
     found = reversed(_LINK.findall(response.headers.get("link", "")))
-    return {name: web_url(url, response.url) for url, names in found for name in names.split()}
+    return {name: absolute_url(url, response.url) for url, names in found for name in names.split()}
 
 
 def validator(response: Response, name: str) -> str | None:

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from nextpoll.errors import NextpollError
 from nextpoll.stories.embedding import Encoder, ModelFiles
+from scrapers.fetching.proxies import PROXY_VARIABLE
 
 # The quickest first. These are the names that Xenova, Sentence Transformers and Optimum use.
 _NETWORKS = [
@@ -104,7 +105,7 @@ def _hub_client() -> Iterator[None]:
     """Have the hub's client use nextpoll's proxy, report nothing home, and keep quiet."""
     from huggingface_hub import close_session, constants
 
-    proxy = os.environ.get("NEXTPOLL_PROXY", "").strip()
+    proxy = os.environ.get(PROXY_VARIABLE, "").strip()
     usual = {"https_proxy": proxy, "http_proxy": proxy, "no_proxy": ""} if proxy else {}
     with (
         patch.dict(os.environ, usual | {name.upper(): value for name, value in usual.items()}),

@@ -1,15 +1,15 @@
 import sqlalchemy as sa
 
-from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.exporting import crawl_export
 from warehouse.database import Connection
-from warehouse.exports import Export
 from warehouse.tables.crawling import crawl_urls, page_observations
 
 _OBSERVED = ("pass_number", "change", "status", "observed_at")
 
 
-def _rows(connection: Connection, name: str) -> sa.Executable:
-    key, observed = crawl_named(connection, name).key, page_observations.c
+def _rows(connection: Connection, crawl: Crawl) -> sa.Executable:
+    key, observed = crawl.key, page_observations.c
     return (
         sa.select(crawl_urls.c.url, *observed[_OBSERVED])
         .where(observed.crawl_key == key, crawl_urls.c.crawl_key == key)
@@ -18,11 +18,9 @@ def _rows(connection: Connection, name: str) -> sa.Executable:
     )
 
 
-EXPORT = Export(
+EXPORT = crawl_export(
     description="One row per page and pass: new, changed, unchanged, gone or unavailable.",
-    subject="crawl, site or topic",
     columns=("url", *_OBSERVED),
     types={"pass_number": int, "status": int},
-    names=crawl_names,
     rows=_rows,
 )

@@ -6,11 +6,11 @@ import sqlalchemy as sa
 
 from nextpoll.crawling.outcomes import Outcome
 from nextpoll.webpages.documents import FEATURES
-from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.exporting import crawl_export
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.crawling.results import folded_outcomes
 from warehouse.database import Connection
-from warehouse.exports import Export
 from warehouse.tables.crawling import crawl_urls, pages
 
 _COLUMNS = (
@@ -19,8 +19,7 @@ _COLUMNS = (
 )
 
 
-def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
-    crawl = crawl_named(connection, name)
+def _rows(connection: Connection, crawl: Crawl) -> Iterator[tuple[Any, ...]]:
     left_out = [*folded_outcomes(crawl), Outcome.SOFT_404, Outcome.NOINDEX, Outcome.NOT_HTML]
     columns = [(pages if column in pages.c else crawl_urls).c[column] for column in _COLUMNS]
     query = (
@@ -33,11 +32,9 @@ def _rows(connection: Connection, name: str) -> Iterator[tuple[Any, ...]]:
         yield *values, *map(orjson.loads(features or "{}").get, FEATURES)
 
 
-EXPORT = Export(
+EXPORT = crawl_export(
     description="One row per distinct page of a crawl, site or topic, and per HTTP error.",
-    subject="crawl, site or topic",
     columns=(*_COLUMNS, *FEATURES),
     types=dict.fromkeys(("status", "depth", "visits", *FEATURES), int),
-    names=crawl_names,
     rows=_rows,
 )

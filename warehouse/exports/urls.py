@@ -1,15 +1,14 @@
 import sqlalchemy as sa
 
 from nextpoll.crawling.outcomes import UrlState
-from warehouse.crawling.crawls import crawl_named, crawl_names
+from warehouse.crawling.crawls import Crawl
+from warehouse.crawling.exporting import crawl_export
 from warehouse.crawling.frontier import PAGE_OF_URL
 from warehouse.database import Connection
-from warehouse.exports import Export
 from warehouse.tables.crawling import crawl_urls, pages
 
 
-def _rows(connection: Connection, name: str) -> sa.Executable:
-    crawl = crawl_named(connection, name)
+def _rows(connection: Connection, crawl: Crawl) -> sa.Executable:
     url, others = crawl_urls.c, crawl_urls.alias()
 
     def url_numbered(number: sa.Column[int]) -> sa.ScalarSelect[str]:
@@ -39,14 +38,12 @@ def _rows(connection: Connection, name: str) -> sa.Executable:
     )
 
 
-EXPORT = Export(
+EXPORT = crawl_export(
     description="One row per URL that a crawl, site or topic knows: its fate, and the reason.",
-    subject="crawl, site or topic",
     columns=(
         *("url", "state", "reason", "detail", "depth"),
         *("status", "outcome", "same_as_url", "parent_url", "visits"),
     ),
     types={"depth": int, "status": int, "visits": int},
-    names=crawl_names,
     rows=_rows,
 )

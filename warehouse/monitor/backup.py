@@ -1,6 +1,5 @@
 """Copies a workspace into one zip file while it is in use, and makes a workspace of such a file."""
 
-import glob
 import json
 import shutil
 import sqlite3
@@ -14,10 +13,17 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from nextpoll.errors import NextpollError
+from nextpoll.home import WAREHOUSE_FILE
 from nextpoll.times import iso
 from warehouse.postgres import is_postgres
 from warehouse.reading.archives import names_in
-from warehouse.scratch import PARTIAL, folder_in_use, remove_abandoned, whole_file
+from warehouse.scratch import (
+    PARTIAL,
+    folder_in_use,
+    remove_abandoned,
+    remove_abandoned_drafts,
+    whole_file,
+)
 from warehouse.search.folders import INDEX_FOLDER
 from warehouse.tables.polling import pollers, schedules
 from warehouse.workspace import Workspace
@@ -26,7 +32,6 @@ Say = Callable[[str], None]
 
 _FORMAT = 1
 _MANIFEST = "nextpoll-backup.json"
-_WAREHOUSE = "warehouse.sqlite"
 # What is made again when it is missed, and what only a running process needs.
 _CACHES = (INDEX_FOLDER, "compiled", "lost+found")
 _PASSING = ("*.lock", "*+lock", "*.alive", "*-wal", "*-shm", "*-journal", "*.partial", "ui.log")
@@ -47,20 +52,20 @@ def back_up(workspace: Workspace, target: Path, say: Say = lambda _: None) -> in
         raise NextpollError(f"{target} is inside the workspace. Keep the backup somewhere else.")
     if target.exists() and not _is_backup(target):
         raise NextpollError(f"{target} exists and is no earlier backup. Choose another name.")
-    if not (workspace.database_url or (workspace.home / _WAREHOUSE).exists()):
+    if not (workspace.database_url or (workspace.home / WAREHOUSE_FILE).exists()):
         raise NextpollError(f"There is nothing to back up in {workspace.home}. Set NEXTPOLL_HOME.")
     warehouse = Path(str(workspace.database.engine.url.database))
     if workspace.artifacts_url:
         say("The artifacts are kept outside the workspace, and are not part of the backup.")
     manifest = {"format": _FORMAT, "nextpoll": version("nextpoll"), "made_at": iso(time.time())}
     try:
-        remove_abandoned(target.parent.glob(glob.escape(target.name) + PARTIAL))
+        remove_abandoned_drafts(target)
         with whole_file(target) as file, folder_in_use(target) as scratch:
             Path(file.name).chmod(0o600)
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 archive.writestr(_MANIFEST, json.dumps(manifest))
                 say("Copying the warehouse")
-                _add(archive, _WAREHOUSE, warehouse, scratch)
+                _add(archive, WAREHOUSE_FILE, warehouse, scratch)
                 say("Copying artifacts, reports and the history of runs")
                 for path in _files(workspace.home):
                     with suppress(FileNotFoundError):  # A run has replaced or purged it.
@@ -78,7 +83,9 @@ def _is_backup(path: Path) -> bool:
 def _files(folder: Path, is_top: bool = True) -> Iterator[Path]:
     with suppress(FileNotFoundError):
         for path in sorted(folder.iterdir()):
-            if any(map(path.match, _PASSING)) or (is_top and path.name in (*_CACHES, _WAREHOUSE)):
+            if any(map(path.match, _PASSING)) or (
+                is_top and path.name in (*_CACHES, WAREHOUSE_FILE)
+            ):
                 continue
             if path.is_dir() and (is_top or not path.is_symlink()):
                 yield from _files(path, False)
@@ -131,7 +138,7 @@ def restore(workspace: Workspace, source: Path, say: Say = lambda _: None) -> st
         say("Unpacking and checking the backup")
         try:
             made_at = _unpack(source, staging)
-            _check(staging / _WAREHOUSE)
+            _check(staging / WAREHOUSE_FILE)
         except (zipfile.BadZipFile, zlib.error, sqlite3.Error, EOFError, ValueError) as error:
             raise _damaged(source, str(error)) from None
         except (KeyError, TypeError, NotImplementedError, RuntimeError):
@@ -145,7 +152,7 @@ def restore(workspace: Workspace, source: Path, say: Say = lambda _: None) -> st
             connection.execute(pollers.delete())
             connection.execute(schedules.update().values(holder=None))
         shutil.rmtree(home / INDEX_FOLDER, ignore_errors=True)
-        for path in sorted(staging.iterdir(), key=lambda path: path.name == _WAREHOUSE):
+        for path in sorted(staging.iterdir(), key=lambda path: path.name == WAREHOUSE_FILE):
             path.rename(home / path.name)
     return made_at
 
@@ -161,7 +168,7 @@ def _unpack(source: Path, folder: Path) -> str:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["format"] > _FORMAT:
             raise NextpollError(f"A newer nextpoll wrote {source}. Upgrade nextpoll.")
-        archive.getinfo(_WAREHOUSE)
+        archive.getinfo(WAREHOUSE_FILE)
         members = [each for each in archive.infolist() if each.filename != _MANIFEST]
         if (size := sum(each.file_size for each in members)) > shutil.disk_usage(folder).free:
             raise NextpollError(

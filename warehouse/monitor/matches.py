@@ -21,6 +21,7 @@ from warehouse.datasets import keep_writers_out
 from warehouse.feeds.changes import change_keys_after
 from warehouse.monitor.alerts import Alert, read_alerts, words_of
 from warehouse.monitor.events import Event, Untold, store_events
+from warehouse.polling.polls import PollOutcome
 from warehouse.post_queries import POST_TIME, keys_of
 from warehouse.search.documents import COLUMNS, documents, new_index
 from warehouse.search.found import Found
@@ -40,7 +41,7 @@ _WAS_SEEN_BEFORE = sa.exists().where(
 ) | sa.exists().where(
     poll_log.c.feed_key == posts.c.feed_key,
     # A poll is logged a moment before its posts are stored, so one that brought posts may be this.
-    (poll_log.c.outcome == "polled") & (poll_log.c.new_posts == 0),
+    (poll_log.c.outcome == PollOutcome.POLLED.value) & (poll_log.c.new_posts == 0),
     poll_log.c.polled_at <= posts.c.first_seen_at,
 )
 _IS_IMPORTED = sa.exists().where(

@@ -16,7 +16,15 @@ from warehouse.datasets import holds_sample
 from warehouse.derived import Derived, derived_path, digest, read_derived, write_derived
 from warehouse.holders import this_process
 from warehouse.study.carried import read_draws
-from warehouse.study.shelf import PLAN, SAVED_WORK, STUDY_ASSETS, Shelf, concluded, new_study_id
+from warehouse.study.shelf import (
+    PLAN,
+    SAVED_WORK,
+    STUDY_ASSETS,
+    Shelf,
+    concluded,
+    new_study_id,
+    record_path,
+)
 from warehouse.study.skipped import skipped_notice
 from warehouse.study.snapshots import Snapshot, freeze_snapshot, open_snapshot
 from warehouse.validation.post_suites import SNAPSHOT_RULES
@@ -98,7 +106,9 @@ class Draft(Desk):
 
     def record(self) -> StudyRecord:
         try:
-            return StudyRecord.loads(self.shelf.files.read_bytes(f"running/{self.study_id}.json"))
+            return StudyRecord.loads(
+                self.shelf.files.read_bytes(record_path("running", self.study_id))
+            )
         except FileNotFoundError:
             raise NextpollError(
                 "This study has ended, or posts that it used were deleted meanwhile. Start it "
@@ -221,7 +231,7 @@ def drafting(shelf: Shelf, study: StudyRecord) -> Iterator[Draft]:
     try:
         yield Draft(shelf, study.study_id)
     finally:
-        was_cancelled = not shelf.files.exists(running := f"running/{study.study_id}.json")
+        was_cancelled = not shelf.files.exists(running := record_path("running", study.study_id))
         shelf.files.remove(running)
         if was_cancelled:
             shelf.tidy()

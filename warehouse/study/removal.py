@@ -17,7 +17,7 @@ from warehouse.derived import Derived, derived_path, digest, read_derived, write
 from warehouse.formula_escaping import defused
 from warehouse.scratch import whole_file
 from warehouse.study.carried import read_draws, write_draws
-from warehouse.study.shelf import STUDY_ASSETS, Shelf, new_study_id
+from warehouse.study.shelf import STUDY_ASSETS, Shelf, new_study_id, record_path
 from warehouse.study.snapshots import Snapshot, write_snapshot
 
 _FEED = pl.col("feed_id")
@@ -83,7 +83,7 @@ def remove_from_studies(shelf: Shelf, removal: Removal, copies: Collection[str])
     with shelf.lock:
         for study in shelf.running():
             if not study.snapshot or rewritten(study.snapshot) != study.snapshot:
-                shelf.files.remove(f"running/{study.study_id}.json")
+                shelf.files.remove(record_path("running", study.study_id))
         for study in shelf.studies():
             key = study.tables.get(SNAPSHOT, "")
             key = key if shelf.files.exists(derived_path(SNAPSHOT, key)) else ""

@@ -58,7 +58,7 @@ class Shelf(Catalog):
         self.workspace = workspace
         self.files = workspace.artifacts.within(self.folder)
         self.lock = FileLock(workspace.home / "studies.lock", is_singleton=True)
-        self.reports = workspace.home / "reports" / dataset
+        self.reports = workspace.reports / dataset
 
     def studies(self) -> list[StudyRecord]:
         if not self.files.exists(LIVE) and self.workspace.artifacts.exists(self._own(PLAN)):
@@ -153,7 +153,7 @@ class Shelf(Catalog):
 
     def save(self, study: StudyRecord) -> None:
         kind = "running" if study.holder else "kept"
-        self.files.write_bytes(f"{kind}/{study.study_id}.json", study.dumps())
+        self.files.write_bytes(record_path(kind, study.study_id), study.dumps())
 
     def report_folder(self, study: StudyRecord) -> Path:
         return self.reports / STUDIES_FOLDER / study.study_id
@@ -209,7 +209,7 @@ class Shelf(Catalog):
                     f"The study {study.title} is the live plan. Make another one live first, with "
                     "'nextpoll adopt'."
                 )
-            self.files.remove(f"kept/{study.study_id}.json")
+            self.files.remove(record_path("kept", study.study_id))
             self.tidy()
 
     def prune(self) -> None:
@@ -219,7 +219,7 @@ class Shelf(Catalog):
             unlabelled = [study for study in reversed(self.studies()) if not study.label]
             for study in unlabelled[self.workspace.config.study.keep :]:
                 if study != live:
-                    self.files.remove(f"kept/{study.study_id}.json")
+                    self.files.remove(record_path("kept", study.study_id))
             self.tidy()
 
     def running(self) -> list[StudyRecord]:
@@ -227,7 +227,7 @@ class Shelf(Catalog):
         living = []
         for study in self.records("running"):
             if is_dead(study.holder or "") or study.created_at < time.time() - WEEK:
-                self.files.remove(f"running/{study.study_id}.json")
+                self.files.remove(record_path("running", study.study_id))
             else:
                 living.append(study)
         return living
@@ -274,3 +274,8 @@ def concluded(study: StudyRecord, plan: Derived) -> StudyRecord:
         strategy=plan.facts["strategy"],
         metrics=plan.facts["expected"],
     )
+
+
+def record_path(kind: str, study_id: str) -> str:
+    """Return where a shelf has the record of a study that is "running" or "kept"."""
+    return f"{kind}/{study_id}.json"

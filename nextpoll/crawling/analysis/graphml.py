@@ -1,12 +1,11 @@
 """The link graph as GraphML, for Gephi, Cytoscape and NetworkX."""
 
-import re
 from collections.abc import Iterator
 from xml.sax.saxutils import escape, quoteattr
 
 import polars as pl
 
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+from nextpoll.post_text import fit_for_xml
 
 
 def graphml_lines(nodes: pl.DataFrame, edges: pl.DataFrame) -> Iterator[str]:
@@ -16,12 +15,12 @@ def graphml_lines(nodes: pl.DataFrame, edges: pl.DataFrame) -> Iterator[str]:
     yield '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
     for key, (name, dtype) in enumerate(columns.schema.items()):
         kind = "long" if dtype.is_integer() else "double" if dtype.is_float() else "string"
-        quoted = quoteattr(_NOT_XML.sub("", name))
+        quoted = quoteattr(fit_for_xml(name))
         yield f'<key id="d{key}" for="node" attr.name={quoted} attr.type="{kind}"/>\n'
     yield '<graph edgedefault="directed">\n'
     for number, values in zip(nodes["number"], columns.iter_rows(), strict=True):
         data = "".join(
-            f'<data key="d{key}">{escape(_NOT_XML.sub("", str(value)))}</data>'
+            f'<data key="d{key}">{escape(fit_for_xml(str(value)))}</data>'
             for key, value in enumerate(values)
             if value is not None
         )

@@ -34,7 +34,7 @@ def keywords(
     from nextpoll.webpages.urls import seed_url
     from pipelines.launch import launch, metadata_of
     from warehouse.collection.keywords import load_keywords
-    from warehouse.exporter import output_file
+    from warehouse.exporter import write_output
     from warehouse.workspace import Workspace
 
     workspace = Workspace.from_environment()
@@ -42,13 +42,7 @@ def keywords(
     config = {"category_tree": walk, "search_keywords": order}
     tree = metadata_of(launch(workspace, "keywords", name, config), "category_tree")
     found = load_keywords(workspace.artifacts, name)
-    lines = "".join(f"{keyword}\n" for keyword in found).encode()
-    if output:
-        with output_file(output) as file:
-            file.write(lines)
-    else:
-        sys.stdout.buffer.write(lines)
-        sys.stdout.flush()
+    write_output(output, "".join(f"{keyword}\n" for keyword in found).encode())
     say(f"{counted(len(found), 'keyword')} from {counted(tree['categories'], 'category')}.")
 
 

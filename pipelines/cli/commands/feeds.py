@@ -1,6 +1,5 @@
 """The commands ``add`` and ``opml`` take feeds in and list them."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -87,7 +86,7 @@ def opml(
 ) -> None:
     """Write the dataset's web feeds as OPML, with a folder for each tag."""
     from nextpoll.feeds.opml import write_opml
-    from warehouse.exporter import output_file
+    from warehouse.exporter import write_output
     from warehouse.feeds.web import feed_count, outlines
     from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
@@ -104,10 +103,4 @@ def opml(
             f"OPML cannot hold accounts, sitemaps, pages or gone feeds, so {left_out:,} are left "
             "out. 'nextpoll export feeds' lists them all."
         )
-    document = write_opml(name, listed.values())
-    if output is None:
-        sys.stdout.buffer.write(document)
-        sys.stdout.buffer.flush()
-    else:
-        with output_file(output) as file:
-            file.write(document)
+    write_output(output, write_opml(name, listed.values()))

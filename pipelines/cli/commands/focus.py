@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from nextpoll.errors import NextpollError
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.terminal import say
 from pipelines.cli.derived import command
@@ -81,6 +80,7 @@ def seeds(
     """Suggest seeds for a topic, by searching the pages crawled so far."""
     from nextpoll.focus.seeds import CLASS_NAMES, suggest_seeds
     from pipelines.cli.asking import printable
+    from warehouse.exporter import write_output
     from warehouse.focus.inputs import known_pages
     from warehouse.workspace import Workspace
 
@@ -94,12 +94,7 @@ def seeds(
         for url, title in pages:
             print(CLASS_NAMES[label], url, title, sep="\t")
         if path:
-            try:
-                path.write_text("".join(f"# {title}\n{url}\n" for url, title in pages), "utf-8")
-            except OSError as error:
-                raise NextpollError(
-                    f"Cannot write {path}: {error.strerror}. Choose another file."
-                ) from None
+            write_output(path, "".join(f"# {title}\n{url}\n" for url, title in pages).encode())
 
 
 @command(app, options="scrapers.focus.arguments:EvaluationOptions")

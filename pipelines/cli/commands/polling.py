@@ -13,7 +13,7 @@ import typer
 from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.terminal import say, warn
-from nextpoll.times import MINUTE, iso
+from nextpoll.times import iso
 from pipelines.cli.derived import command
 from pipelines.cli.options import Name
 
@@ -123,7 +123,7 @@ def status(
         print(*shown, sep="\n" if as_json else "\n\n")
         return
     health = read_health(workspace, name, now)
-    stoppage = health.stoppage(workspace.config.polling.stall_minutes * MINUTE)
+    stoppage = health.stoppage(workspace.config.polling.stall_seconds)
     derived = {"measured_delay_seconds": health.measured_delay_seconds, "stoppage": stoppage}
     print(json.dumps(_plain(health) | derived) if as_json else health_text(health, stoppage))
     if check:

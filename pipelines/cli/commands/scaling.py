@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from nextpoll.errors import NextpollError
+from nextpoll.home import WAREHOUSE_FILE
 from nextpoll.terminal import say
 
 app = typer.Typer()
@@ -38,7 +39,7 @@ def copy_to_postgres() -> None:
     local = Workspace(shared.home)
     if not is_postgres(shared.database_url):
         raise NextpollError("Set NEXTPOLL_DATABASE_URL to the PostgreSQL database to copy into.")
-    if not (local.home / "warehouse.sqlite").exists():
+    if not (local.home / WAREHOUSE_FILE).exists():
         raise NextpollError(f"{local.home} has no SQLite warehouse. Check NEXTPOLL_HOME.")
     with copy_warehouse(local.database, shared.database, say) as rows:
         files = local.artifacts.copy_to(shared.artifacts) if shared.artifacts_url else 0

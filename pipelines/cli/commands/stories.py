@@ -103,7 +103,7 @@ def search(
     found = find(workspace, name, asked, limit or _USUAL_STORIES)
     with workspace.database.read() as connection:
         if has_ungrouped_posts(connection, require_grouping(connection, name)):
-            warn(f"some posts are not grouped yet. Run '{command_for(name)}'.")
+            warn(f"Some posts are not grouped yet. Run '{command_for(name)}'.")
     if not found.results:
         say("No story matches.")
     elif found.relaxed:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
 
-from nextpoll.times import MINUTE
 from pipelines.web.pages import WorkspaceParam
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
@@ -50,7 +49,7 @@ Sample = tuple[str, dict[str, str], int]
 
 @router.get("/metrics")
 def metrics(workspace: WorkspaceParam) -> Response:
-    now, stall = int(time.time()), workspace.config.polling.stall_minutes * MINUTE
+    now, stall = int(time.time()), workspace.config.polling.stall_seconds
     sums: dict[str, dict[str, int]] = {name: defaultdict(int) for name in _MEANINGS}
     sums["watcher_running"][""] = is_watched(workspace)
     with workspace.database.read() as connection:

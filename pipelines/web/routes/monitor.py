@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from nextpoll.monitor.charts import bar_chart
 from nextpoll.monitor.savings import DayTotals, Period, daily_periods, total_of
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.times import DAY, HOUR, MINUTE
+from nextpoll.times import DAY, HOUR
 from pipelines.web.monitor import Visit, VisitParam, dataset_path, go_to, with_query
 from pipelines.web.pages import MenuEntry, WorkspaceParam
 from warehouse.artifacts import DamagedArtifactError
@@ -60,11 +60,11 @@ def overview(visit: VisitParam, days: Annotated[int, Query(ge=0, le=10_000)] = 3
     opened = open_index(workspace, dataset)
     first = (now // HOUR - _HOURS + 1) * HOUR
     hourly = Found.everything(opened).narrowed(in_range("at", first)).histogram(HOUR)
-    folder = workspace.home / "reports" / dataset
+    folder = workspace.reports / dataset
     return visit.show(
         "overview",
         health=health,
-        stoppage=health.stoppage(workspace.config.polling.stall_minutes * MINUTE),
+        stoppage=health.stoppage(workspace.config.polling.stall_seconds),
         worst=worst,
         stuck=stuck,
         is_grouped=is_grouped,

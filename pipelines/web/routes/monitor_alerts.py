@@ -8,7 +8,8 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Response
 from nextpoll.errors import NextpollError
 from nextpoll.monitor.rules import Kind, Rule, digest_seconds, window_seconds
 from nextpoll.times import exact_duration
-from pipelines.web.monitor import Key, PageNumber, Visit, VisitParam, go_to
+from pipelines.web.monitor import Key, Visit, VisitParam, go_to
+from pipelines.web.pages import PageNumber
 from scrapers.monitor.channels import channel_name, channels
 from scrapers.monitor.courier import send_test
 from warehouse.feeds.tags import tag_names

@@ -14,7 +14,8 @@ from nextpoll.plurals import counted
 from nextpoll.polling.overrides import schedule_changes
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, exact_duration
-from pipelines.web.monitor import LARGEST_KEY, Key, PageNumber, Visit, VisitParam, go_to, with_query
+from pipelines.web.monitor import Key, Visit, VisitParam, go_to, with_query
+from pipelines.web.pages import LARGEST_KEY, PageNumber
 from scrapers.fetching.guard import server_of
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset

@@ -14,7 +14,7 @@ from nextpoll.post_text import with_characters
 from nextpoll.stories import queries
 from nextpoll.stories.forest import Story
 from nextpoll.stories.passages import Piece, passage
-from pipelines.web.pages import MenuEntry, WorkspaceParam, render
+from pipelines.web.pages import LARGEST_KEY, MenuEntry, PageNumber, WorkspaceParam, render
 from pipelines.web.story_branches import branch_from
 from warehouse.database import Connection
 from warehouse.datasets import dataset_names
@@ -31,10 +31,8 @@ _RESULTS_PER_PAGE = 10
 _POSTS_PER_PAGE = 25
 _FEEDS_PER_PAGE = 100
 _SUMMARY_SAMPLE = 500
-_LARGEST_NUMBER = 2**62
 
-Page = Annotated[int, Query(ge=1, le=10**7)]
-PostKey = Annotated[int, Form(ge=0, le=_LARGEST_NUMBER)]
+PostKey = Annotated[int, Form(ge=0, le=LARGEST_KEY)]
 
 
 def _asked(
@@ -112,7 +110,7 @@ def story_page(
     workspace: WorkspaceParam,
     name: Dataset,
     story_id: int,
-    key: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
+    key: Annotated[int | None, Query(ge=0, le=LARGEST_KEY)] = None,
     post: int | None = None,
     skip: Annotated[int, Query(ge=0)] = 0,
     fragment: bool = False,
@@ -165,7 +163,7 @@ def posts_page(
     name: Dataset,
     story_id: int,
     asked: Asked,
-    page: Page = 1,
+    page: PageNumber = 1,
 ) -> Response:
     """List a story's posts in the order of time: those that match, or all."""
     from warehouse.stories.search import matches_in
@@ -188,7 +186,7 @@ def posts_page(
 
 @router.get("/{dataset}/{story_id}/feeds")
 def feeds_page(
-    request: Request, workspace: WorkspaceParam, name: Dataset, story_id: int, page: Page = 1
+    request: Request, workspace: WorkspaceParam, name: Dataset, story_id: int, page: PageNumber = 1
 ) -> Response:
     with workspace.database.read() as connection:
         grouping = groupings.require_grouping(connection, name)
