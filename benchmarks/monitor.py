@@ -29,7 +29,7 @@ import requests
 import sqlalchemy as sa
 
 from benchmarks.monitor_workspace import HOSTS, TAGS, WORDS, fill
-from nextpoll.monitor.rules import Kind, Rule
+from nextpoll.monitor.rules import AlertKind, AlertRule
 from nextpoll.times import DAY, HOUR, iso
 from tests.support import free_port, is_listening, wait_until
 from tests.support.http import Response, Server
@@ -75,13 +75,13 @@ class World:
         return Response()
 
 
-def rule(number: int) -> Rule:
+def rule(number: int) -> AlertRule:
     word, other = WORDS[300 + number * 7], WORDS[20 + number]
     query = (word, f'"{other} {word}"', f"{word} -{other}", f"{word[:5]}* {other}")[number % 4]
-    kind = Kind.JUMP if number % 50 == 49 else Kind.MATCH
+    kind = AlertKind.JUMP if number % 50 == 49 else AlertKind.MATCH
     if number >= ALERTS - 2:
-        kind, query = (Kind.FAILING, Kind.SILENT)[number % 2], ""
-    return Rule(kind, query, channel="NEXTPOLL_WEBHOOK_URL")
+        kind, query = (AlertKind.FAILING, AlertKind.SILENT)[number % 2], ""
+    return AlertRule(kind, query, channel="NEXTPOLL_WEBHOOK_URL")
 
 
 def prepare(workspace: Workspace, feeds: int, posts: int) -> int:

@@ -23,7 +23,7 @@ from scrapers.collection.raw import reparse
 from scrapers.collection.settings import QueueArguments
 from scrapers.platforms.registry import Adapters
 from warehouse.collection.histories import feeds_by_state, stored_counts
-from warehouse.collection.tasks import State, TaskLane, count_tasks
+from warehouse.collection.tasks import TaskLane, TaskState, count_tasks
 from warehouse.datasets import dataset_revision
 from warehouse.feeds.removal import apply_retention
 from warehouse.workspace import Workspace
@@ -55,7 +55,7 @@ def work_off(
 ) -> QueueOutcome:
     """Run the queue's waiting tasks of one job, with the workers if there are any."""
 
-    def left() -> dict[State, int]:
+    def left() -> dict[TaskState, int]:
         with workspace.database.read() as connection:
             return count_tasks(connection, dataset, job, lane)
 
@@ -66,15 +66,15 @@ def work_off(
     # Each worker would count a run's own cap anew.
     capped = arguments.max_requests is not None or arguments.max_dollars is not None
     run = run_spider if capped else run_shared_spider
-    result = run(context, workspace, spider, arguments) if left()[State.WAITING] else {}
+    result = run(context, workspace, spider, arguments) if left()[TaskState.WAITING] else {}
     counts = left()
     metadata = {
         "requests": result.get("requests", 0),
         "dollars": dollars(result.get("microdollars", 0)),
-        "tasks_waiting": counts[State.WAITING],
-        "tasks_failed": counts[State.FAILED],
+        "tasks_waiting": counts[TaskState.WAITING],
+        "tasks_failed": counts[TaskState.FAILED],
     }
-    if unfinished := counts[State.WAITING] + counts[State.FAILED]:
+    if unfinished := counts[TaskState.WAITING] + counts[TaskState.FAILED]:
         warn(context, f"{counted(unfinished, 'task')} left unfinished. Run it again to go on.")
     return QueueOutcome(metadata, result.get("pages", 0), result.get("mistakes", []))
 

@@ -66,7 +66,7 @@ class Outcome(StrEnum):
 LIVE_OUTCOMES = (Outcome.OK, Outcome.DUPLICATE, Outcome.NOINDEX)
 
 
-class Change(StrEnum):
+class PageChange(StrEnum):
     """How a page compares with the last time that it was seen."""
 
     NEW = "new"
@@ -76,7 +76,7 @@ class Change(StrEnum):
     UNAVAILABLE = "unavailable"  # A failure that may pass; the stored page is kept.
 
 
-SEEN_CHANGES = (Change.NEW, Change.CHANGED, Change.UNCHANGED)
+SEEN_CHANGES = (PageChange.NEW, PageChange.CHANGED, PageChange.UNCHANGED)
 
 
 class Ending(StrEnum):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from nextpoll.crawling.outcomes import (
     LIVE_OUTCOMES,
     PASSING_REASONS,
-    Change,
     Outcome,
+    PageChange,
     Reason,
     UrlState,
 )
@@ -91,19 +91,19 @@ class Visit:
         return self.was_live and (status is None or status == NOT_MODIFIED or may_pass(status))
 
     @property
-    def change(self) -> Change | None:
+    def change(self) -> PageChange | None:
         """Compare it with the stored page, unless it was not due, or neither is nor was a page."""
         if self.status is None and self.reason is None:
             return None
         if self.stored_page_stands:
-            return Change.UNCHANGED if self.status == NOT_MODIFIED else Change.UNAVAILABLE
+            return PageChange.UNCHANGED if self.status == NOT_MODIFIED else PageChange.UNAVAILABLE
         if self.outcome not in LIVE_OUTCOMES:
-            return Change.GONE if self.was_live else None
+            return PageChange.GONE if self.was_live else None
         if not self.was_live:
-            return Change.NEW
+            return PageChange.NEW
         assert self.stored and self.document
         same = self.stored.content_hash == self.document.content_hash
-        return Change.UNCHANGED if same else Change.CHANGED
+        return PageChange.UNCHANGED if same else PageChange.CHANGED
 
     @property
     def may_succeed_later(self) -> bool:

@@ -31,7 +31,7 @@ class Wording(NamedTuple):
     text: str | None
 
 
-class Verdict(Enum):
+class EditVerdict(Enum):
     """How a post's new wording stands to the stored one."""
 
     SAME = auto()
@@ -40,16 +40,16 @@ class Verdict(Enum):
     EDITED = auto()
 
 
-def judge(pairs: Sequence[tuple[Wording, Wording]]) -> list[Verdict]:
+def judge(pairs: Sequence[tuple[Wording, Wording]]) -> list[EditVerdict]:
     """Judge each stored and new wording. Pass all the known entries of one document together."""
     titles = _edited([(old.title, new.title) for old, new in pairs])
     texts = _edited([(old.text, new.text) for old, new in pairs])
     return [
-        Verdict.EDITED
+        EditVerdict.EDITED
         if title or text
-        else Verdict.SAME
+        else EditVerdict.SAME
         if fuller(*pair) == pair[0]
-        else Verdict.FULLER
+        else EditVerdict.FULLER
         for pair, title, text in zip(pairs, titles, texts, strict=True)
     ]
 

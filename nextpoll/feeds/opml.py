@@ -13,7 +13,7 @@ from nextpoll.notes import Notes
 from nextpoll.post_text import fit_for_xml
 
 
-class Outline(NamedTuple):
+class OpmlFeed(NamedTuple):
     """A feed in an OPML file. Its tags are the folders that it is in, and its categories."""
 
     url: str
@@ -25,9 +25,9 @@ def is_opml(text: str) -> bool:
     return bool(re.search(r"<opml[\s>]", text[:65536]))
 
 
-def read_opml(text: str, notes: Notes | None = None) -> list[Outline]:
+def read_opml(text: str, notes: Notes | None = None) -> list[OpmlFeed]:
     """Read each feed once, with the tags of all its places, or raise ``UnreadableError``."""
-    feeds: dict[str, Outline] = {}
+    feeds: dict[str, OpmlFeed] = {}
     notes = notes or Notes()
     for outline in parse_xml(text, "opml", notes, repaired_opml).iter("{*}outline"):
         values = _values(outline)
@@ -41,7 +41,7 @@ def read_opml(text: str, notes: Notes | None = None) -> list[Outline]:
             folders = [_name(each) for each in around if not _feed_url(each)][::-1]
             tags = map(tidy_tag, (*folders, *re.split("[,/]", values.get("category", ""))))
             title = _name(values)
-            first = feeds.get(url) or Outline(url, title if title not in ("", url) else None)
+            first = feeds.get(url) or OpmlFeed(url, title if title not in ("", url) else None)
             feeds[url] = first._replace(tags=(*dict.fromkeys((*first.tags, *filter(None, tags))),))
     return list(feeds.values())
 
@@ -59,7 +59,7 @@ def _name(values: dict[str, str]) -> str:
     return values.get("title") or values.get("text") or ""
 
 
-def write_opml(title: str, feeds: Iterable[Outline]) -> bytes:
+def write_opml(title: str, feeds: Iterable[OpmlFeed]) -> bytes:
     """Write a folder for each tag. A feed with several tags stands in each of their folders."""
     root = etree.Element("opml", version="2.0")
     etree.SubElement(etree.SubElement(root, "head"), "title").text = title

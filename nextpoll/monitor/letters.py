@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextpoll.links import web_url
-from nextpoll.monitor.rules import Kind
+from nextpoll.monitor.rules import AlertKind
 from nextpoll.plurals import counted
 from nextpoll.stories.summaries import excerpt
 
@@ -37,7 +37,7 @@ class Letter:
     message_id: str
     dataset: str
     alert: str
-    kind: Kind | None
+    kind: AlertKind | None
     count: int
     items: Sequence[Item]
     url: str = ""
@@ -45,12 +45,13 @@ class Letter:
     @property
     def subject(self) -> str:
         one = self.count == 1
+        feeds = counted(self.count, "feed")
         what = {
-            Kind.MATCH: counted(self.count, "new post"),
-            Kind.JUMP: "the number of posts has jumped",
-            Kind.STORY: f"{counted(self.count, 'story')} {'takes' if one else 'take'} off",
-            Kind.FAILING: f"{counted(self.count, 'feed')} {'keeps' if one else 'keep'} failing",
-            Kind.SILENT: f"{counted(self.count, 'feed')} {'has' if one else 'have'} fallen silent",
+            AlertKind.MATCH: counted(self.count, "new post"),
+            AlertKind.JUMP: "the number of posts has jumped",
+            AlertKind.STORY: f"{counted(self.count, 'story')} {'takes' if one else 'take'} off",
+            AlertKind.FAILING: f"{feeds} {'keeps' if one else 'keep'} failing",
+            AlertKind.SILENT: f"{feeds} {'has' if one else 'have'} fallen silent",
             None: "this is a test, and the channel works",
         }[self.kind]
         return f"{excerpt(self.alert)}: {what}"

@@ -27,7 +27,7 @@ _BURST, _SECONDS_PER_MESSAGE = 10, 5 * MINUTE
 PACING_LOOK_BACK = 6 * HOUR
 
 
-class Kind(StrEnum):
+class AlertKind(StrEnum):
     MATCH = "match"
     JUMP = "jump"
     STORY = "story"
@@ -36,18 +36,18 @@ class Kind(StrEnum):
 
     @property
     def is_about_feeds(self) -> bool:
-        return self in (Kind.FAILING, Kind.SILENT)
+        return self in (AlertKind.FAILING, AlertKind.SILENT)
 
 
 @dataclass(frozen=True)
-class Rule:
+class AlertRule:
     """``channel`` is the name of an environment variable, or empty to send nothing.
 
     ``feed`` is a feed's id. A count jumps, or a story takes off, with ``at_least`` so many posts
     within ``window_seconds``, if that is ``factor`` times what is usual.
     """
 
-    kind: Kind = Kind.MATCH
+    kind: AlertKind = AlertKind.MATCH
     query: str = ""
     tags: tuple[str, ...] = ()
     feed: str = ""
@@ -58,7 +58,7 @@ class Rule:
     factor: float = 3.0
 
     def check(self) -> None:
-        if self.kind is Kind.MATCH and not (self.query or self.tags or self.feed):
+        if self.kind is AlertKind.MATCH and not (self.query or self.tags or self.feed):
             raise NextpollError("The alert has nothing to look for. Give it a query, tag or feed.")
         if self.kind.is_about_feeds and self.query:
             raise NextpollError("An alert on feeds takes no query. Choose the feeds by a tag.")
@@ -71,9 +71,9 @@ class Rule:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Rule":
+    def from_json(cls, text: str) -> "AlertRule":
         values = json.loads(text)
-        return cls(**values | {"kind": Kind(values["kind"]), "tags": tuple(values["tags"])})
+        return cls(**values | {"kind": AlertKind(values["kind"]), "tags": tuple(values["tags"])})
 
     def described(self) -> str:
         """Say what sets it off, as in "a post matches flood"."""
@@ -83,11 +83,11 @@ class Rule:
             f"{self.factor:g} times"
         )
         what = {
-            Kind.MATCH: f"a post matches {self.query}" if self.query else "a post arrives",
-            Kind.JUMP: f"there are {rise} the usual number",
-            Kind.STORY: f"a story gets {rise} as many as before",
-            Kind.FAILING: f"a feed fails {FAILURES_OF_NOTE} times in a row",
-            Kind.SILENT: "a feed falls unusually silent",
+            AlertKind.MATCH: f"a post matches {self.query}" if self.query else "a post arrives",
+            AlertKind.JUMP: f"there are {rise} the usual number",
+            AlertKind.STORY: f"a story gets {rise} as many as before",
+            AlertKind.FAILING: f"a feed fails {FAILURES_OF_NOTE} times in a row",
+            AlertKind.SILENT: "a feed falls unusually silent",
         }[self.kind]
         places = [*[self.feed] * bool(self.feed), *[" or ".join(self.tags)] * bool(self.tags)]
         return what + "".join(f", in {place}" for place in places)
@@ -161,7 +161,7 @@ def unusual_silence(times: Sequence[int], polled_at: int) -> tuple[int, int] | N
     return (silence, longest) if silence > max(least, SILENCE_FACTOR * longest) else None
 
 
-def is_time_to_tell(rule: Rule, waiting_since: int, earlier: Sequence[int], now: int) -> bool:
+def is_time_to_tell(rule: AlertRule, waiting_since: int, earlier: Sequence[int], now: int) -> bool:
     """Tell whether what waits goes out now. ``earlier`` are the rising times of recent messages."""
     if every := rule.digest_seconds:
         return now // every != waiting_since // every

@@ -61,7 +61,7 @@ tune_forecast = dg.define_asset_job(
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedStudy:
     """A finished study. ``notes`` say what it repeated, and what it changes for the poller."""
 
     study: StudyRecord
@@ -92,7 +92,7 @@ def run_study(
     source: str | Path | None = None,
     tune: bool = False,
     parent: dg.OpExecutionContext | None = None,
-) -> Outcome:
+) -> FinishedStudy:
     """Run every stage and keep the study. Unless it is a ``trial``, its plan becomes the live one.
 
     ``source`` is a kept study or the file of a bundle, to start from. Of ``options``, such a study
@@ -114,7 +114,7 @@ def run_study(
             notes = verdict(shelf, study, source, options)
             if not study.label:
                 notes.append(shelf.adopt(study))
-    return Outcome(
+    return FinishedStudy(
         study, notes, shelf.report_folder(study) / "index.html", shelf.reports / "index.html"
     )
 

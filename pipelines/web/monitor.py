@@ -33,7 +33,7 @@ def with_query(path: str, asked: Mapping[str, object], **changes: object) -> str
 
 
 @dataclass(frozen=True)
-class Visit:
+class DatasetVisit:
     """A request for a page of one dataset. The default one can be visited before it exists."""
 
     request: Request
@@ -76,12 +76,12 @@ def go_to(address: str, notice: str, has_failed: bool = False) -> Response:
     return response
 
 
-def _visit(request: Request, workspace: WorkspaceParam, name: str) -> Visit:
+def _visit(request: Request, workspace: WorkspaceParam, name: str) -> DatasetVisit:
     with workspace.database.read() as connection:
         names = dataset_names(connection)
     if name not in (*names, DEFAULT_NAME):
         raise HTTPException(404, f"There is no dataset {name[:80]!r}. Check the address.")
-    return Visit(request, workspace, name, sorted({*names, name}), int(time.time()))
+    return DatasetVisit(request, workspace, name, sorted({*names, name}), int(time.time()))
 
 
-VisitParam = Annotated[Visit, Depends(_visit)]
+VisitParam = Annotated[DatasetVisit, Depends(_visit)]

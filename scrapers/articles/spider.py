@@ -27,7 +27,7 @@ from scrapers.fetching.spider import Spider
 from warehouse.database import Connection
 from warehouse.errors import UnavailableError, UnstorableError
 from warehouse.feeds import articles
-from warehouse.feeds.articles import Outcome, Wanted
+from warehouse.feeds.articles import ArticleOutcome, Wanted
 from warehouse.holders import this_process
 from warehouse.hosts import hosts_allowed
 
@@ -66,7 +66,7 @@ class ArticleSpider(Spider[ArticleArguments]):
         self._under_way: Counter[str] = Counter()
         self._due: dict[str, None] = {}
         self._looked_at = -math.inf
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[ArticleOutcome] = []
         self._has_outcome = asyncio.Event()
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -145,7 +145,7 @@ class ArticleSpider(Spider[ArticleArguments]):
 
     async def _visit(self, post: Wanted) -> None:
         sent: list[str] = []
-        outcome = Outcome(post)
+        outcome = ArticleOutcome(post)
         try:
             response = await self._page(post, sent)
             outcome = replace(outcome, may_pass=may_pass(response.status))
@@ -196,7 +196,7 @@ class ArticleSpider(Spider[ArticleArguments]):
         outcomes, self._outcomes = self._outcomes, []
         self._has_outcome.clear()
 
-        def store(connection: Connection, some: Sequence[Outcome]) -> list[Outcome]:
+        def store(connection: Connection, some: Sequence[ArticleOutcome]) -> list[ArticleOutcome]:
             return articles.record(connection, some, self._dataset, self._holder, self._now())
 
         for recorded in (
@@ -213,5 +213,7 @@ class ArticleSpider(Spider[ArticleArguments]):
         return int(self.clock())
 
 
-def _set_aside(outcome: Outcome, error: UnstorableError) -> Outcome:
-    return Outcome(outcome.post, outcome.requests, reason=f"it cannot be stored: {error.cause}")
+def _set_aside(outcome: ArticleOutcome, error: UnstorableError) -> ArticleOutcome:
+    return ArticleOutcome(
+        outcome.post, outcome.requests, reason=f"it cannot be stored: {error.cause}"
+    )

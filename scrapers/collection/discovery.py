@@ -14,8 +14,8 @@ from scrapers.fetching.settings import FetchArguments
 from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import Adapters
 from warehouse.collection.keywords import load_keywords
-from warehouse.collection.searches import Hit, platform_hits
-from warehouse.collection.tasks import State, TaskLane, count_tasks
+from warehouse.collection.searches import KeywordHit, platform_hits
+from warehouse.collection.tasks import TaskLane, TaskState, count_tasks
 from warehouse.database import Connection, chunks
 from warehouse.datasets import add_feed
 from warehouse.feeds.profiles import feed_id_of
@@ -68,7 +68,7 @@ class Discovery:
             if adapter.base_url != adapter.default_base_url:
                 allow_hosts(connection, self.dataset, [allowance(adapter.base_url)])
 
-    def hits(self) -> list[Hit]:
+    def hits(self) -> list[KeywordHit]:
         wanted = {keyword.casefold() for keyword in self.keywords}
         platform, server = self.adapter.platform, self.adapter.base_url
         with self.workspace.database.read() as connection:
@@ -78,7 +78,7 @@ class Discovery:
     def add_sample(self, options: DrawOptions, now: int, warn: Callable[[str], None]) -> int:
         """Add the profiles found, or a sample of them, as feeds, and return their number."""
         with self.workspace.database.read() as connection:
-            waiting = count_tasks(connection, self.dataset, SEARCH, self.lane)[State.WAITING]
+            waiting = count_tasks(connection, self.dataset, SEARCH, self.lane)[TaskState.WAITING]
         if options.size is not None and waiting:
             warn("The sample is drawn once the search has finished. Run it again to go on.")
             return 0
@@ -91,7 +91,7 @@ class Discovery:
                     self._watch(connection, hit, now)
         return len(sample)
 
-    def _watch(self, connection: Connection, hit: Hit, now: int) -> None:
+    def _watch(self, connection: Connection, hit: KeywordHit, now: int) -> None:
         add_feed(
             connection,
             self.dataset,

@@ -14,7 +14,7 @@ from scrapers.platforms.api import ApiAdapter
 from scrapers.platforms.registry import Adapters
 from warehouse.collection import tasks
 from warehouse.collection.histories import HistorySource, feed_sources
-from warehouse.collection.tasks import NewTask, State, Task, TaskLane
+from warehouse.collection.tasks import NewTask, Task, TaskLane, TaskState
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 
@@ -49,7 +49,7 @@ def searches_left(
         walk = ListingWalk.from_json(task.walk) if task else None
         if task is None or walk is None or walk.start != call:
             left.append(ListingWalk(start=call, call=call, keyword=keyword))
-        elif task.state != State.DONE:
+        elif task.state != TaskState.DONE:
             left.append(walk)
         elif rescan:
             left.append(ListingWalk(start=call, call=call, keyword=keyword))
@@ -65,7 +65,9 @@ def queue_searches(connection: Connection, lane: TaskLane, walks: Iterable[Listi
         for where, task in tasks.job_tasks(connection, lane.dataset, SEARCH)
         if where == lane
         and (
-            task.name in wanted if task.state == State.DONE else wanted.get(task.name) != task.walk
+            task.name in wanted
+            if task.state == TaskState.DONE
+            else wanted.get(task.name) != task.walk
         )
     ]
     tasks.remove_tasks(connection, outdated)
@@ -88,7 +90,7 @@ def queue_histories(
     """
     lock_dataset(connection, dataset)
     queued = tasks.job_tasks(connection, dataset, COLLECT)
-    unfinished = {lane for lane, task in queued if task.state == State.WAITING}
+    unfinished = {lane for lane, task in queued if task.state == TaskState.WAITING}
     by_feed: defaultdict[int | None, list[Task]] = defaultdict(list)
     for _, task in queued:
         by_feed[task.feed_key].append(task)
@@ -108,12 +110,14 @@ def queue_histories(
         walk = ListingWalk(start=start, call=start, interactions=interactions)
         if not (history and last) or not _same_options(last, walk):
             outdated += own
-        elif history.state == State.WAITING or (history.state == State.DONE and lane in unfinished):
+        elif history.state == TaskState.WAITING or (
+            history.state == TaskState.DONE and lane in unfinished
+        ):
             continue
         else:
             outdated.append(history)
             if not rescan:
-                since_id = last.since_id if history.state == State.DONE else last.start.since_id
+                since_id = last.since_id if history.state == TaskState.DONE else last.start.since_id
                 start = replace(start, since_id=since_id)
                 walk = replace(
                     walk, start=start, call=start, known_key=last.known_key, since_id=since_id
@@ -122,10 +126,10 @@ def queue_histories(
             walk = replace(walk, call=Call(Kind.PROFILE, feed.source))
         new.append((lane, _task(name, feed.feed_key, _MAIN, walk)))
 
-    outdated += [task for own in by_feed.values() for task in own if task.state != State.DONE]
+    outdated += [task for own in by_feed.values() for task in own if task.state != TaskState.DONE]
     tasks.remove_tasks(connection, [task.key for task in outdated])
     tasks.add_tasks(connection, new)
-    for lane in {lane for lane, task in queued if task.state == State.FAILED}:
+    for lane in {lane for lane, task in queued if task.state == TaskState.FAILED}:
         tasks.revive(connection, lane, math.inf)
 
 

@@ -21,7 +21,7 @@ from warehouse.collection import tasks
 from warehouse.collection.histories import feed_id_at
 from warehouse.collection.raw_responses import RawResponse, keep_response
 from warehouse.collection.searches import store_hits
-from warehouse.collection.tasks import State, Task, TaskLane
+from warehouse.collection.tasks import Task, TaskLane, TaskState
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 from warehouse.posts import newest_post_key, post_keys
@@ -31,7 +31,7 @@ RETRY_SECONDS = (0.25, 0.5, 1, 2, 4, 8, 8)
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class TaskAnswer:
     """What came of one call of a task's walk, and when."""
 
     lane: TaskLane
@@ -54,7 +54,7 @@ class TaskProgress:
     remark: str | None = None
 
 
-def record_answer(connection: Connection, holder: str, answer: Answer) -> TaskProgress:
+def record_answer(connection: Connection, holder: str, answer: TaskAnswer) -> TaskProgress:
     """Stores an answer and ends the task's lease, unless the task has passed to another worker."""
     lock_dataset(connection, answer.lane.dataset)
     if not tasks.is_held(connection, answer.task.key, holder):
@@ -66,7 +66,7 @@ def record_answer(connection: Connection, holder: str, answer: Answer) -> TaskPr
     return _retry(connection, holder, answer, answer.outcome)
 
 
-def _advance(connection: Connection, holder: str, answer: Answer, page: Page) -> TaskProgress:
+def _advance(connection: Connection, holder: str, answer: TaskAnswer, page: Page) -> TaskProgress:
     store = _store_hits if answer.walk.call.kind is Kind.SEARCH else _store_feed_page
     walk, goes_on = store(connection, answer, page)
     task = replace(answer.task, walk=walk.to_json(), attempts=0, due_at=0)
@@ -76,7 +76,7 @@ def _advance(connection: Connection, holder: str, answer: Answer, page: Page) ->
     if goes_on:
         tasks.hand_back(connection, task, holder, kind=walk.call.kind.value)
     elif walk.start.kind in (Kind.SEARCH, Kind.TIMELINE):  # The next run builds on these.
-        tasks.hand_back(connection, replace(task, state=State.DONE.value), holder)
+        tasks.hand_back(connection, replace(task, state=TaskState.DONE.value), holder)
     else:
         tasks.remove_tasks(connection, [task.key])
     remark = page.notes if answer.walk.call.kind is Kind.SEARCH else None
@@ -84,7 +84,7 @@ def _advance(connection: Connection, holder: str, answer: Answer, page: Page) ->
 
 
 def _retry(
-    connection: Connection, holder: str, answer: Answer, error: CallError | FetchError
+    connection: Connection, holder: str, answer: TaskAnswer, error: CallError | FetchError
 ) -> TaskProgress:
     task, walk = answer.task, answer.walk
     if isinstance(error, StaleCursorError) and walk.restarts < MAX_RESTARTS:
@@ -107,8 +107,8 @@ def _retry(
     return TaskProgress()
 
 
-def _fail(connection: Connection, holder: str, answer: Answer, why: str) -> TaskProgress:
-    task = replace(answer.task, state=State.FAILED.value, due_at=answer.at)
+def _fail(connection: Connection, holder: str, answer: TaskAnswer, why: str) -> TaskProgress:
+    task = replace(answer.task, state=TaskState.FAILED.value, due_at=answer.at)
     tasks.hand_back(connection, task, holder, why)
     if task.feed_key is None:
         what = f"the search for {answer.walk.keyword!r}"
@@ -117,7 +117,7 @@ def _fail(connection: Connection, holder: str, answer: Answer, why: str) -> Task
     return TaskProgress(failure=f"Gave up on {what} for this run: {why.rstrip('.')}.")
 
 
-def _store_hits(connection: Connection, answer: Answer, page: Page) -> tuple[ListingWalk, bool]:
+def _store_hits(connection: Connection, answer: TaskAnswer, page: Page) -> tuple[ListingWalk, bool]:
     lane, walk, now = answer.lane, answer.walk, int(answer.at)
     found, keyword = page.profiles[: walk.call.wanted], walk.keyword or walk.call.subject
     where = (lane.dataset, lane.platform, lane.server)
@@ -126,7 +126,7 @@ def _store_hits(connection: Connection, answer: Answer, page: Page) -> tuple[Lis
 
 
 def _store_feed_page(
-    connection: Connection, answer: Answer, page: Page
+    connection: Connection, answer: TaskAnswer, page: Page
 ) -> tuple[ListingWalk, bool]:
     """Stores a page, and returns the walk past it and whether that goes on."""
     lane, adapter, walk, now = answer.lane, answer.adapter, answer.walk, int(answer.at)

@@ -12,7 +12,7 @@ from nextpoll.quotas import Limit, days_needed, dollars
 from nextpoll.times import DAY, duration
 from scrapers.collection.walks import ListingWalk
 from scrapers.platforms.api import ApiAdapter
-from warehouse.collection.searches import Hit
+from warehouse.collection.searches import KeywordHit
 from warehouse.reading import read_list
 
 MAX_KEYWORD_LENGTH = 200
@@ -63,7 +63,7 @@ def estimate(adapter: ApiAdapter, walks: Sequence[ListingWalk], delay_seconds: f
     return Estimate(adapter.label, len(walks), calls, days, dollars(price))
 
 
-def draw(hits: Sequence[Hit], size: int | None, seed: int) -> list[Hit]:
+def draw(hits: Sequence[KeywordHit], size: int | None, seed: int) -> list[KeywordHit]:
     """Draw profiles, each with the same chance however many keywords found it."""
     distinct = {hit.profile_id: hit for hit in hits}.values()
     return seeded_order(distinct, seed, lambda hit: hit.profile_id)[:size]

@@ -13,7 +13,7 @@ from nextpoll.plurals import counted
 from nextpoll.quotas import dollars, microdollars
 from nextpoll.times import MINUTE, duration, iso
 from scrapers.collection.raw import without_secrets
-from scrapers.collection.recording import Answer, record_answer
+from scrapers.collection.recording import TaskAnswer, record_answer
 from scrapers.collection.settings import QueueArguments
 from scrapers.collection.walks import ListingWalk
 from scrapers.fetching.errors import FetchError, HeldError
@@ -156,7 +156,7 @@ class QueueSpider(Spider[QueueArguments]):
         self.progress(f"{counted(requests, 'request')} sent, {counted(finished, 'task')} finished.")
         return True
 
-    async def _ask(self, server: _Server, task: Task, walk: ListingWalk) -> Answer | None:
+    async def _ask(self, server: _Server, task: Task, walk: ListingWalk) -> TaskAnswer | None:
         """Returns what came of the walk's next call, or None if the call has to wait."""
         call, price = walk.call, server.adapter.most_microdollars(walk.call)
         self._check_caps(price)
@@ -185,7 +185,7 @@ class QueueSpider(Spider[QueueArguments]):
             self._totals.update(requests=is_sent - 1, microdollars=billed - price)
         server.requests += 1
         server.has_answered |= isinstance(outcome, Page | ThrottledError)
-        return Answer(server.lane, server.adapter, task, walk, outcome, raw, self.clock())
+        return TaskAnswer(server.lane, server.adapter, task, walk, outcome, raw, self.clock())
 
     def _check_caps(self, price: int) -> None:
         totals = self._totals
@@ -208,7 +208,7 @@ class QueueSpider(Spider[QueueArguments]):
         server.paused[call.kind] = ticket.until
         return None
 
-    async def _record(self, answer: Answer) -> None:
+    async def _record(self, answer: TaskAnswer) -> None:
         try:
             recorded = await self.writer.write(record_answer, self._holder, answer)
         except UnstorableError as error:

@@ -15,9 +15,9 @@ from nextpoll.crawling.admission import Admission, offer, respell
 from nextpoll.crawling.outcomes import (
     LIVE_OUTCOMES,
     SEEN_CHANGES,
-    Change,
     CrawlKind,
     Ending,
+    PageChange,
     Reason,
     UrlState,
 )
@@ -162,7 +162,7 @@ class CrawlSpider(Spider[Arguments]):
         """Fail if the pass has no page, or if all the stored ones that it asked for failed."""
         summary = await self.writer.read(results.summarise, self.crawl_key, self.pass_number)
         changes, outcomes = summary["changes"], summary["outcomes"]
-        is_down = Change.UNAVAILABLE in changes and changes.keys().isdisjoint(SEEN_CHANGES)
+        is_down = PageChange.UNAVAILABLE in changes and changes.keys().isdisjoint(SEEN_CHANGES)
         if is_down or outcomes.keys().isdisjoint(LIVE_OUTCOMES):
             raise await self.no_page_error()
 

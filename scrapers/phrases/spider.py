@@ -10,9 +10,9 @@ from typing import Any
 from nextpoll.crawling.outcomes import (
     LIVE_OUTCOMES,
     SEEN_CHANGES,
-    Change,
     CrawlKind,
     Ending,
+    PageChange,
     UrlState,
 )
 from nextpoll.crawling.visits import FrontierEntry, StoredPage, Visit
@@ -150,7 +150,7 @@ class SiteSpider(CrawlSpider[SiteArguments]):
         while (entry := (await self.write(self.enqueue, [url], depth))[0]).state == UrlState.QUEUED:
             (visit,) = await self.visit([entry])
             if not visit.redirect_url or entry.redirects >= self.visitor.max_redirects:
-                answered = visit.change is not Change.UNAVAILABLE
+                answered = visit.change is not PageChange.UNAVAILABLE
                 return visit if answered and visit.outcome in LIVE_OUTCOMES else None
             url = visit.redirect_url
         return None

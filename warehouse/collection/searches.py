@@ -12,7 +12,7 @@ from warehouse.tables.collection import search_hits
 from warehouse.tables.posts import profiles
 
 
-class Hit(NamedTuple):
+class KeywordHit(NamedTuple):
     keyword: str
     profile_key: int
     profile_id: str
@@ -42,7 +42,9 @@ def store_hits(
     insert_rows(connection, search_hits, (*columns, "profile_key", "rank", "source"), rows)
 
 
-def platform_hits(connection: Connection, dataset: str, platform: str, base_url: str) -> list[Hit]:
+def platform_hits(
+    connection: Connection, dataset: str, platform: str, base_url: str
+) -> list[KeywordHit]:
     hit = search_hits.c
     title = sa.func.coalesce(profiles.c.display_name, profiles.c.handle).label("title")
     query = (
@@ -50,4 +52,4 @@ def platform_hits(connection: Connection, dataset: str, platform: str, base_url:
         .join_from(search_hits, profiles)
         .where(hit.dataset == dataset, hit.platform == platform, hit.base_url == base_url)
     )
-    return [Hit(**row._mapping) for row in connection.execute(query)]
+    return [KeywordHit(**row._mapping) for row in connection.execute(query)]

@@ -15,7 +15,7 @@ from warehouse.tables.collection import tasks
 LEASE_SECONDS = 5 * MINUTE
 
 
-class State(StrEnum):
+class TaskState(StrEnum):
     WAITING = "waiting"
     DONE = "done"
     FAILED = "failed"
@@ -53,14 +53,14 @@ class Task:
 
 
 _TASK_COLUMNS = [tasks.c[field.name] for field in fields(Task)]
-_WAITING = tasks.c.state == State.WAITING.value
+_WAITING = tasks.c.state == TaskState.WAITING.value
 
 
 def add_tasks(connection: Connection, new: Iterable[tuple[TaskLane, NewTask]]) -> None:
     """Add the tasks whose names are not taken."""
     names = [field.name for field in fields(NewTask)]
     rows = [
-        (*lane, *(getattr(task, name) for name in names), State.WAITING.value, 0, 0)
+        (*lane, *(getattr(task, name) for name in names), TaskState.WAITING.value, 0, 0)
         for lane, task in new
     ]
     insert_rows(connection, tasks, [*TaskLane._fields, *names, "state", "due_at", "attempts"], rows)
@@ -158,20 +158,20 @@ def next_due(connection: Connection, lane: TaskLane) -> dict[str, float]:
 def revive(connection: Connection, lane: TaskLane, failed_before: float) -> int:
     """Give failed tasks new attempts, from the cursors they had reached."""
     failed = tasks.update().where(
-        *_in(lane), tasks.c.state == State.FAILED.value, tasks.c.due_at < failed_before
+        *_in(lane), tasks.c.state == TaskState.FAILED.value, tasks.c.due_at < failed_before
     )
     return connection.execute(
-        failed.values(state=State.WAITING.value, attempts=0, due_at=0)
+        failed.values(state=TaskState.WAITING.value, attempts=0, due_at=0)
     ).rowcount
 
 
 def count_tasks(
     connection: Connection, dataset: str, job: str, lane: TaskLane | None = None
-) -> dict[State, int]:
+) -> dict[TaskState, int]:
     where = _in(lane) if lane else _job(dataset, job)
     query = sa.select(tasks.c.state, sa.func.count()).where(*where)
     found = dict(connection.execute(query.group_by(tasks.c.state)).all())
-    return {state: found.get(state, 0) for state in State}
+    return {state: found.get(state, 0) for state in TaskState}
 
 
 def _job(dataset: str, job: str) -> list[Any]:

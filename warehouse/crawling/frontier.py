@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, PASSING_REASONS, Change, UrlState
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, PASSING_REASONS, PageChange, UrlState
 from nextpoll.crawling.visits import FrontierEntry
 from nextpoll.webpages.documents import fingerprint
 from warehouse.database import Connection, chunks, insert, rows_by_name
@@ -52,7 +52,7 @@ def queue_failed_again(connection: Connection, crawl_key: int, pass_number: int)
 def _unavailable(crawl_key: int, pass_number: int) -> sa.ColumnElement[bool]:
     seen = page_observations.c
     in_pass = (seen.crawl_key == crawl_key) & (seen.pass_number == pass_number)
-    return in_pass & (seen.change == Change.UNAVAILABLE)
+    return in_pass & (seen.change == PageChange.UNAVAILABLE)
 
 
 class Frontier:

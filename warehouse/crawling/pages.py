@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Change, Outcome
+from nextpoll.crawling.outcomes import LIVE_OUTCOMES, Outcome, PageChange
 from nextpoll.crawling.visits import StoredPage, Visit
 from nextpoll.webpages.documents import Link
 from warehouse.crawling.frontier import Frontier
@@ -91,7 +91,7 @@ class PageStore:
         }
         for table, new in rows.items():
             insert_rows(connection, table, table.columns.keys(), new)
-        self._confirm(connection, [v for v in visits if v.change is Change.UNCHANGED])
+        self._confirm(connection, [v for v in visits if v.change is PageChange.UNCHANGED])
         self._spread_soft_404s(connection, fresh)
 
     def _page_row(self, visit: Visit) -> tuple[Any, ...]:
@@ -106,7 +106,7 @@ class PageStore:
             storable(visit.etag),
             storable(visit.last_modified),
             visit.at,
-            stored.changed_at if stored and visit.change is Change.UNCHANGED else visit.at,
+            stored.changed_at if stored and visit.change is PageChange.UNCHANGED else visit.at,
         )
         if document is None:
             return (*head, None, None, None, None, None)
@@ -198,4 +198,4 @@ class PageStore:
 
 def _stays_original(visit: Visit) -> bool:
     was_original = visit.stored is not None and visit.stored.outcome == Outcome.OK
-    return was_original and visit.outcome == Outcome.OK and visit.change is Change.UNCHANGED
+    return was_original and visit.outcome == Outcome.OK and visit.change is PageChange.UNCHANGED

@@ -27,7 +27,7 @@ RETRY_SECONDS = (10 * MINUTE, HOUR, 6 * HOUR, DAY)
 LEASE_SECONDS = 10 * MINUTE
 
 
-class State(StrEnum):
+class ArticleState(StrEnum):
     WAITING = "waiting"
     STORED = "stored"
     # The post keeps its teaser, for the reason given.
@@ -47,7 +47,7 @@ class Wanted:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ArticleOutcome:
     """What came of a page: its ``text``, or else the ``reason`` why there is none."""
 
     post: Wanted
@@ -58,16 +58,22 @@ class Outcome:
     may_pass: bool = False
 
     @property
-    def state(self) -> State:
+    def state(self) -> ArticleState:
         has_tries = self.may_pass and self.post.attempts < len(RETRY_SECONDS)
-        return State.STORED if self.text else State.WAITING if has_tries else State.LEFT
+        return (
+            ArticleState.STORED
+            if self.text
+            else ArticleState.WAITING
+            if has_tries
+            else ArticleState.LEFT
+        )
 
 
 _WANTS_TEXT = feeds.c.full_text & (feeds.c.platform == WEB)
 _FEEDS_THAT_WANT_TEXT = sa.select(feeds.c.key).where(
     _WANTS_TEXT, feeds.c.key.in_(sa.bindparam("keys", expanding=True))
 )
-_IS_WAITING = articles.c.state == State.WAITING.value
+_IS_WAITING = articles.c.state == ArticleState.WAITING.value
 # What waits for a feed that is paused, or no longer wants it, stays where it is.
 _IS_WANTED = sa.exists().where(
     posts.c.key == articles.c.post_key,
@@ -108,7 +114,7 @@ def _queue(
     connection: Connection, dataset: str, found: Iterable[tuple[int, str | None]], now: int
 ) -> int:
     rows = [
-        (key, dataset, authority_of(url), State.WAITING.value, now, 0, 0)
+        (key, dataset, authority_of(url), ArticleState.WAITING.value, now, 0, 0)
         for key, written in found
         if (url := canonical_url(written or ""))
     ]
@@ -119,15 +125,15 @@ def _queue(
 def queue_again(connection: Connection, dataset: str, now: int) -> int:
     """Make every page due that gave no text, unless it is being fetched."""
     again = articles.update().filter_by(dataset=dataset, holder=None)
-    again = again.where(_IS_WAITING | (articles.c.state == State.LEFT.value))
+    again = again.where(_IS_WAITING | (articles.c.state == ArticleState.LEFT.value))
     return connection.execute(
-        again.values(state=State.WAITING.value, due_at=now, attempts=0)
+        again.values(state=ArticleState.WAITING.value, due_at=now, attempts=0)
     ).rowcount
 
 
 def leave_expired(connection: Connection, has_expired: sa.ColumnElement[bool]) -> None:
     """Keep these pages from being fetched, or stored if they are being fetched, for good."""
-    values = {"state": State.EXPIRED.value, "holder": None, "reason": "its text has expired"}
+    values = {"state": ArticleState.EXPIRED.value, "holder": None, "reason": "its text has expired"}
     connection.execute(articles.update().where(has_expired).values(values))
 
 
@@ -204,8 +210,8 @@ def free_abandoned(connection: Connection, dataset: str, now: int) -> None:
 
 
 def record(
-    connection: Connection, outcomes: Sequence[Outcome], dataset: str, holder: str, now: int
-) -> list[Outcome]:
+    connection: Connection, outcomes: Sequence[ArticleOutcome], dataset: str, holder: str, now: int
+) -> list[ArticleOutcome]:
     """Store the outcomes for the pages that are still the holder's, and return those."""
     lock_dataset(connection, dataset)
     recorded = []
@@ -241,7 +247,7 @@ def article_counts(
     if feed_key is not None:
         query = query.join(posts).where(posts.c.feed_key == feed_key)
     rows = connection.execute(query.group_by(row.state)).all()
-    counts = dict.fromkeys((state.value for state in State), 0) | {s: n for s, n, _ in rows}
+    counts = dict.fromkeys((state.value for state in ArticleState), 0) | {s: n for s, n, _ in rows}
     return counts | {"requests": sum(int(requests) for *_, requests in rows)}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from nextpoll.feeds.edits import Verdict, Wording, fuller, judge, newest
+from nextpoll.feeds.edits import EditVerdict, Wording, fuller, judge, newest
 from nextpoll.posts import NOTHING_CARRIED, Change, Post
 from warehouse.database import Connection, chunks, insert_rows, storable
 from warehouse.feeds.changes import log_changes
@@ -37,10 +37,10 @@ def record_edits(
     edited: dict[int, int | None] = {}
     completed: dict[int, int | None] = {}
     for (head, post), (old, new), verdict in zip(known, pairs, judge(pairs), strict=True):
-        if verdict is Verdict.EDITED:
+        if verdict is EditVerdict.EDITED:
             edited[head.key] = _add_version(connection, head.key, old, newest(old, new), now)
             _reword(connection, head.key, newest(old, new), post)
-        elif verdict is Verdict.FULLER:
+        elif verdict is EditVerdict.FULLER:
             completed[head.key] = None
             _reword(connection, head.key, fuller(old, new), post)
     log_changes(connection, dataset, Change.EDITED, edited, now)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sa
 
-from nextpoll.feeds.opml import Outline
+from nextpoll.feeds.opml import OpmlFeed
 from nextpoll.ids import bounded_id
 from nextpoll.posts import FeedState
 from nextpoll.webpages.urls import address_key
@@ -81,7 +81,7 @@ def keys_by_url(connection: Connection, dataset: str, urls: Iterable[str]) -> di
     return {url: key for url, key in found.items() if key}
 
 
-def outlines(connection: Connection, dataset: str) -> dict[int, Outline]:
+def outlines(connection: Connection, dataset: str) -> dict[int, OpmlFeed]:
     """Return, by key, the web feeds that are not gone and that a feed reader can read."""
     query = (
         sa.select(feeds.c.key, feeds.c.source, feeds.c.title)
@@ -91,7 +91,7 @@ def outlines(connection: Connection, dataset: str) -> dict[int, Outline]:
     )
     tags = tags_by_feed(connection, dataset)
     return {
-        key: Outline(url, title, tuple(tags.get(key, ())))
+        key: OpmlFeed(url, title, tuple(tags.get(key, ())))
         for key, url, title in connection.execute(query)
     }
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from nextpoll.monitor.rules import MOST_ALERTS, Rule, checked_alert_name
+from nextpoll.monitor.rules import MOST_ALERTS, AlertRule, checked_alert_name
 from nextpoll.stories.queries import Query, parse_query
 from warehouse.database import Connection, storable, upsert
 from warehouse.datasets import lock_dataset
@@ -17,8 +17,8 @@ from warehouse.posts import newest_post_key
 from warehouse.tables.monitor import alert_cursors, alerts
 from warehouse.tables.posts import feeds
 
-rule_of = lru_cache(maxsize=2 * MOST_ALERTS)(Rule.from_json)
-_IS_SIMPLE = alerts.c.rule.startswith(Rule().to_json().partition(",")[0])
+rule_of = lru_cache(maxsize=2 * MOST_ALERTS)(AlertRule.from_json)
+_IS_SIMPLE = alerts.c.rule.startswith(AlertRule().to_json().partition(",")[0])
 _ALERTS = sa.select(alerts).order_by(alerts.c.dataset, alerts.c.name)
 
 
@@ -29,7 +29,7 @@ class Alert:
     key: int
     dataset: str
     name: str
-    rule: Rule
+    rule: AlertRule
     is_paused: bool
     started_at: int
     after_key: int
@@ -73,7 +73,12 @@ def watched_datasets(connection: Connection) -> list[str]:
 
 
 def save_alert(
-    connection: Connection, dataset: str, name: str, rule: Rule, now: int, key: int | None = None
+    connection: Connection,
+    dataset: str,
+    name: str,
+    rule: AlertRule,
+    now: int,
+    key: int | None = None,
 ) -> int:
     """Add an alert, which watches what arrives from now on, or change the one with that ``key``."""
     name = checked_alert_name(name)
@@ -97,7 +102,7 @@ def save_alert(
     return key
 
 
-def _resolved(connection: Connection, dataset: str, rule: Rule) -> Rule:
+def _resolved(connection: Connection, dataset: str, rule: AlertRule) -> AlertRule:
     """Check a rule, and name its feed by its id and its tags as the dataset spells them."""
     feed, tags = rule.feed.strip(), list(rule.tags)
     if feed and (tag := tag_in(connection, dataset, feed)) is not None:

@@ -27,7 +27,7 @@ class Untold(IntEnum):
     COUNTED = -2  # A post that only counts towards a jump.
 
 
-class Event(NamedTuple):
+class AlertEvent(NamedTuple):
     """A row of ``alert_events``, which explains the fields."""
 
     alert_key: int
@@ -40,12 +40,12 @@ class Event(NamedTuple):
     detail: str | None = None
 
     @classmethod
-    def of(cls, alert: Alert, subject: str, at: int) -> "Event":
+    def of(cls, alert: Alert, subject: str, at: int) -> "AlertEvent":
         untold = Untold.WAITING if alert.rule.channel else Untold.NO_CHANNEL
         return cls(alert.key, subject, at, untold.value)
 
 
-def store_events(connection: Connection, dataset: str, events: Sequence[Event]) -> int:
+def store_events(connection: Connection, dataset: str, events: Sequence[AlertEvent]) -> int:
     """Store and count those that are new, and whose alert, post and feed still exist."""
     keep_writers_out(connection, dataset)
     for field, table in (("alert_key", alerts), ("post_key", posts), ("feed_key", feeds)):
@@ -54,10 +54,10 @@ def store_events(connection: Connection, dataset: str, events: Sequence[Event]) 
             living = {None, *connection.scalars(query)}
             events = [event for event in events if getattr(event, field) in living]
     rows = [event._replace(detail=storable(event.detail)) for event in events]
-    return insert_rows(connection, alert_events, Event._fields, rows)
+    return insert_rows(connection, alert_events, AlertEvent._fields, rows)
 
 
-def unknown(connection: Connection, alert: Alert, events: Iterable[Event]) -> list[Event]:
+def unknown(connection: Connection, alert: Alert, events: Iterable[AlertEvent]) -> list[AlertEvent]:
     """Leave out the events that are stored, so that a lasting state costs no writing."""
     if not (by_subject := {event.subject: event for event in events}):
         return []
@@ -72,15 +72,15 @@ def newest_event(connection: Connection) -> int:
 
 def latest_events(
     connection: Connection, alert_key: int, limit: int, message_key: int | None = None
-) -> tuple[int, list[Event]]:
+) -> tuple[int, list[AlertEvent]]:
     """Count an alert's events, or those of one message, and return the latest."""
     chosen = _event.message_key != Untold.COUNTED.value
     if message_key is not None:
         chosen = _event.message_key == message_key
-    query = sa.select(*_event[Event._fields]).where(_event.alert_key == alert_key, chosen)
+    query = sa.select(*_event[AlertEvent._fields]).where(_event.alert_key == alert_key, chosen)
     count = connection.scalar(query.with_only_columns(sa.func.count())) or 0
     latest = query.order_by(_event.key.desc()).limit(limit)
-    return count, list(map(Event._make, connection.execute(latest)))
+    return count, list(map(AlertEvent._make, connection.execute(latest)))
 
 
 def forget_old(connection: Connection, now: int) -> None:

@@ -8,7 +8,7 @@ from nextpoll.monitor import rules
 from nextpoll.times import duration
 from warehouse.database import Connection
 from warehouse.monitor.alerts import Alert
-from warehouse.monitor.events import Event
+from warehouse.monitor.events import AlertEvent
 from warehouse.polling.health import KEEPS_FAILING
 from warehouse.polling.schedules import IS_POLLED
 from warehouse.search.found import Found
@@ -26,17 +26,17 @@ def newest_poll(connection: Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(poll_log.c.key))) or 0
 
 
-def failing_feeds(connection: Connection, alert: Alert, now: int) -> Iterator[Event]:
+def failing_feeds(connection: Connection, alert: Alert, now: int) -> Iterator[AlertEvent]:
     """A spell of failures is named by the last good poll before it."""
     query = _feeds_of(alert).where(schedules.c.failures > 0, KEEPS_FAILING)
     for key, succeeded_at, error in connection.execute(query.add_columns(schedules.c.error)):
-        event = Event.of(alert, f"failing {key} {succeeded_at or 0}", now)
+        event = AlertEvent.of(alert, f"failing {key} {succeeded_at or 0}", now)
         yield event._replace(feed_key=key, detail=error)
 
 
 def silent_feeds(
     connection: Connection, opened: OpenIndex, alert: Alert, now: int
-) -> Iterator[Event]:
+) -> Iterator[AlertEvent]:
     """A silence is named by the last post before it. A feed that fails is not called silent."""
     answering = _feeds_of(alert).where(schedules.c.failures == 0, schedules.c.succeeded_at > 0)
     # A probed feed may go unfetched for days, although it is looked at all the time.
@@ -58,7 +58,9 @@ def silent_feeds(
         if unusual := rules.unusual_silence(times[::-1], polled_at[key]):
             silent, longest = map(duration, unusual)
             detail = f"No post for {silent}. Its longest pause in the month before was {longest}."
-            yield Event.of(alert, f"silent {key} {last}", now)._replace(feed_key=key, detail=detail)
+            yield AlertEvent.of(alert, f"silent {key} {last}", now)._replace(
+                feed_key=key, detail=detail
+            )
 
 
 def _feeds_of(alert: Alert) -> sa.Select[int, int]:

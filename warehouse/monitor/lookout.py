@@ -3,19 +3,24 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, partial
 
-from nextpoll.monitor.rules import Kind
+from nextpoll.monitor.rules import AlertKind
 from nextpoll.times import HOUR, MINUTE
 from warehouse.database import Connection
 from warehouse.datasets import dataset_revision
 from warehouse.monitor import events, lapses, surges
 from warehouse.monitor.alerts import Alert, read_alerts, watched_datasets
-from warehouse.monitor.events import Event
+from warehouse.monitor.events import AlertEvent
 from warehouse.monitor.matches import take_matches
 from warehouse.search.index import OpenIndex, Patience, open_index
 from warehouse.stories.groupings import find_grouping, open_grouping
 from warehouse.workspace import Workspace
 
-_SECONDS_BETWEEN_LOOKS = {Kind.JUMP: 4, Kind.STORY: 20, Kind.FAILING: 15, Kind.SILENT: 10 * MINUTE}
+_SECONDS_BETWEEN_LOOKS = {
+    AlertKind.JUMP: 4,
+    AlertKind.STORY: 20,
+    AlertKind.FAILING: 15,
+    AlertKind.SILENT: 10 * MINUTE,
+}
 
 
 class Lookout:
@@ -46,8 +51,10 @@ class Lookout:
                 n: read_alerts(connection, n, simple=False) for n in watched_datasets(connection)
             }
             # Stories grow in the index, of which the warehouse knows nothing.
-            causes = {Kind.JUMP: events.newest_event(connection), Kind.STORY: now}
-            causes |= dict.fromkeys((Kind.FAILING, Kind.SILENT), lapses.newest_poll(connection))
+            causes = {AlertKind.JUMP: events.newest_event(connection), AlertKind.STORY: now}
+            causes |= dict.fromkeys(
+                (AlertKind.FAILING, AlertKind.SILENT), lapses.newest_poll(connection)
+            )
         for dataset, its_alerts in alerts.items():
             due = [alert for alert in its_alerts if self._is_due(alert, causes, now)]
             if due:
@@ -58,7 +65,7 @@ class Lookout:
                 events.forget_old(connection, now)
             self._last[events.forget_old] = now // HOUR
 
-    def _is_due(self, alert: Alert, causes: Mapping[Kind, int], now: int) -> bool:
+    def _is_due(self, alert: Alert, causes: Mapping[AlertKind, int], now: int) -> bool:
         """Tell whether its pause is over, and something has happened that could set it off."""
         was, looked_at, cause = self._looks.get(alert.key, (None, 0, 0))
         has_rested = abs(now - looked_at) >= _SECONDS_BETWEEN_LOOKS[alert.rule.kind]
@@ -67,10 +74,10 @@ class Lookout:
 
     def _look_for(self, dataset: str, alerts: Sequence[Alert], now: int) -> list[Alert]:
         """Return those of the alerts that could be judged."""
-        if any(alert.rule.kind is Kind.STORY for alert in alerts):
+        if any(alert.rule.kind is AlertKind.STORY for alert in alerts):
             ask_for_stories(self._workspace, dataset)
         index = cache(partial(open_index, self._workspace, dataset, self._patience))
-        new: list[Event] = []
+        new: list[AlertEvent] = []
         judged = []
         for alert in alerts:
             with self._database.read() as connection:
@@ -84,11 +91,11 @@ class Lookout:
 
     def _events(
         self, connection: Connection, index: Callable[[], OpenIndex], alert: Alert, now: int
-    ) -> Iterable[Event] | None:
+    ) -> Iterable[AlertEvent] | None:
         kind, latest = alert.rule.kind, None
-        if kind is Kind.FAILING:
+        if kind is AlertKind.FAILING:
             return lapses.failing_feeds(connection, alert, now)
-        if kind is Kind.JUMP:
+        if kind is AlertKind.JUMP:
             count, latest = surges.counts_in_window(connection, alert, now)
             if count < alert.rule.at_least or self._last.get(alert.key) == (alert, latest):
                 return ()
@@ -96,9 +103,9 @@ class Lookout:
             return None
         self._last[alert.key] = (alert, latest)
         look = {
-            Kind.JUMP: surges.jump,
-            Kind.STORY: surges.stories_taking_off,
-            Kind.SILENT: lapses.silent_feeds,
+            AlertKind.JUMP: surges.jump,
+            AlertKind.STORY: surges.stories_taking_off,
+            AlertKind.SILENT: lapses.silent_feeds,
         }[kind]
         return look(connection, index(), alert, now)
 

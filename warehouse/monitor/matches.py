@@ -13,14 +13,14 @@ from typing import Any
 import sqlalchemy as sa
 import tantivy
 
-from nextpoll.monitor.rules import MOST_ALERTS, OLDEST_NEWS_SECONDS, Kind, is_news
+from nextpoll.monitor.rules import MOST_ALERTS, OLDEST_NEWS_SECONDS, AlertKind, is_news
 from nextpoll.posts import Change, FeedState, is_credible
 from warehouse.bulk import among
 from warehouse.database import Connection, Database
 from warehouse.datasets import keep_writers_out
 from warehouse.feeds.changes import change_keys_after
 from warehouse.monitor.alerts import Alert, read_alerts, words_of
-from warehouse.monitor.events import Event, Untold, store_events
+from warehouse.monitor.events import AlertEvent, Untold, store_events
 from warehouse.polling.polls import PollOutcome
 from warehouse.post_queries import POST_TIME, keys_of
 from warehouse.search.documents import COLUMNS, documents, new_index
@@ -96,11 +96,11 @@ def take_matches(database: Database, dataset: str, now: int) -> bool:
 
 def _matches(
     connection: Connection, dataset: str, keys: Sequence[int], reworded: set[int], now: int
-) -> Iterator[Event]:
+) -> Iterator[AlertEvent]:
     alerts = [
         alert
         for alert in read_alerts(connection, dataset)
-        if alert.rule.kind in (Kind.MATCH, Kind.JUMP) and not alert.is_paused
+        if alert.rule.kind in (AlertKind.MATCH, AlertKind.JUMP) and not alert.is_paused
     ]
     arrivals = _arrivals(connection, keys, reworded, now) if alerts else {}
     if not arrivals:
@@ -119,8 +119,8 @@ def _matches(
     for alert in alerts:
         for key in sorted(_found(searcher, alert).values("key", len(arrivals))):
             if key > alert.after_key and arrivals[key].sets_off(alert):
-                event = Event.of(alert, f"post {key}", now)._replace(post_key=key)
-                if alert.rule.kind is Kind.JUMP:
+                event = AlertEvent.of(alert, f"post {key}", now)._replace(post_key=key)
+                if alert.rule.kind is AlertKind.JUMP:
                     event = event._replace(message_key=Untold.COUNTED.value, at=arrivals[key].at)
                 yield event
 

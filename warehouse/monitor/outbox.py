@@ -9,14 +9,14 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from nextpoll.monitor.letters import MOST_ITEMS, Item, Letter
-from nextpoll.monitor.rules import PACING_LOOK_BACK, Rule, is_time_to_tell
+from nextpoll.monitor.rules import PACING_LOOK_BACK, AlertRule, is_time_to_tell
 from nextpoll.stories.summaries import excerpt
 from nextpoll.times import MINUTE, WEEK
 from warehouse.bulk import among
 from warehouse.database import Connection, Database, storable
 from warehouse.holders import lease_holds, this_process
 from warehouse.monitor.alerts import Alert, read_alerts, rule_of
-from warehouse.monitor.events import Event, Untold, latest_events
+from warehouse.monitor.events import AlertEvent, Untold, latest_events
 from warehouse.monitor.feeds import feeds_by_key
 from warehouse.monitor.posts import posts_by_key
 from warehouse.tables.monitor import alert_events, alert_messages, alerts
@@ -86,7 +86,7 @@ def _ripe(connection: Connection, now: int) -> list[int]:
     ]
 
 
-def unsent(connection: Connection, dataset: str | None = None) -> list[tuple[Message, Rule]]:
+def unsent(connection: Connection, dataset: str | None = None) -> list[tuple[Message, AlertRule]]:
     query = sa.select(alert_messages, alerts.c.rule).join_from(alert_messages, alerts)
     query = query.where(_message.due_at >= 0).order_by(_message.due_at)
     rows = connection.execute(query.where(alerts.c.dataset == dataset) if dataset else query)
@@ -148,7 +148,9 @@ def letter_for(connection: Connection, message: Message, app_url: str) -> Letter
     return Letter(message.message_id, alert.dataset, alert.name, alert.rule.kind, count, items, url)
 
 
-def items_of(connection: Connection, alert: Alert, events: Sequence[Event], app: str) -> list[Item]:
+def items_of(
+    connection: Connection, alert: Alert, events: Sequence[AlertEvent], app: str
+) -> list[Item]:
     dataset, items = alert.dataset, []
     posts = posts_by_key(connection, dataset, [e.post_key for e in events if e.post_key])
     feed_keys = [event.feed_key for event in events if event.feed_key]

@@ -11,7 +11,7 @@ from nextpoll.plurals import counted
 from nextpoll.times import DAY, WEEK, duration
 from warehouse.database import Connection
 from warehouse.monitor.alerts import Alert
-from warehouse.monitor.events import Event, Untold
+from warehouse.monitor.events import AlertEvent, Untold
 from warehouse.monitor.posts import story_links
 from warehouse.search.found import Found
 from warehouse.search.index import OpenIndex
@@ -38,7 +38,7 @@ def counts_in_window(connection: Connection, alert: Alert, now: int) -> tuple[in
     return (0, None) if count and connection.scalar(sa.select(told)) else (count, latest)
 
 
-def jump(connection: Connection, opened: OpenIndex, alert: Alert, now: int) -> Iterator[Event]:
+def jump(connection: Connection, opened: OpenIndex, alert: Alert, now: int) -> Iterator[AlertEvent]:
     """Compare the new posts of the last window with the windows of the week before."""
     count, latest = counts_in_window(connection, alert, now)
     if count < alert.rule.at_least or not (found := posts_of(connection, opened, alert)):
@@ -57,12 +57,12 @@ def jump(connection: Connection, opened: OpenIndex, alert: Alert, now: int) -> I
         detail = (
             f"{counted(count, 'post')} in {duration(window)}; the usual number is {usual:,.1f}."
         )
-        yield Event.of(alert, f"jump {now}", now)._replace(post_key=latest, detail=detail)
+        yield AlertEvent.of(alert, f"jump {now}", now)._replace(post_key=latest, detail=detail)
 
 
 def stories_taking_off(
     connection: Connection, opened: OpenIndex, alert: Alert, now: int
-) -> Iterator[Event]:
+) -> Iterator[AlertEvent]:
     """Compare each story's new posts in the last window with its posts in the window before."""
     if not (found := posts_of(connection, opened, alert)):
         return
@@ -85,7 +85,7 @@ def stories_taking_off(
             f"{counted(large[story], 'post')} in {duration(window)}, "
             f"after {before.get(story, 0):,} in the {duration(window)} before."
         )
-        event = Event.of(alert, f"story {link.address}", now)
+        event = AlertEvent.of(alert, f"story {link.address}", now)
         yield event._replace(story=link.address, post_key=latest, detail=detail)
 
 

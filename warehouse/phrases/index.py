@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoll.crawling.outcomes import Change, CrawlKind, Ending, Outcome, Reason, UrlState
+from nextpoll.crawling.outcomes import CrawlKind, Ending, Outcome, PageChange, Reason, UrlState
 from nextpoll.errors import NextpollError
 from nextpoll.phrases.delivery import page_id
 from nextpoll.phrases.lemmas import lemmatiser
@@ -69,7 +69,7 @@ def change_times(connection: Connection, crawl_key: int, number: int) -> list[in
     query = (
         sa.select(page_observations.c.observed_at)
         .filter_by(crawl_key=crawl_key, number=number)
-        .where(page_observations.c.change.in_([Change.NEW, Change.CHANGED]))
+        .where(page_observations.c.change.in_([PageChange.NEW, PageChange.CHANGED]))
     )
     return sorted(connection.scalars(query))
 

@@ -21,7 +21,7 @@ from warehouse.artifacts import Artifacts
 from warehouse.database import Connection
 from warehouse.monitor.heartbeat import is_watched
 from warehouse.search.folders import index_folder
-from warehouse.search.indexing import Progress, State, take_step
+from warehouse.search.indexing import DatasetState, IndexProgress, take_step
 from warehouse.stories.groupings import find_grouping, last_move
 from warehouse.tables.posts import datasets
 from warehouse.workspace import Workspace
@@ -56,7 +56,7 @@ def open_index(
     say: Callable[[str], None] = lambda _: None,
 ) -> OpenIndex:
     """Bring the index up to date as far as there is ``patience``, and open it."""
-    wanted: State | None = None
+    wanted: DatasetState | None = None
     has_tried = False
     while True:
         with workspace.database.read() as connection:
@@ -93,30 +93,30 @@ def advance_index(workspace: Workspace, dataset: str) -> bool:
     return True
 
 
-def _state(connection: Connection, dataset: str) -> State:
+def _state(connection: Connection, dataset: str) -> DatasetState:
     query = sa.select(datasets.c.index_token, datasets.c.revision).filter_by(name=dataset)
     token, revision = connection.execute(query).first() or ("", 0)
     if not (grouping := find_grouping(connection, dataset)):
-        return State(dataset, token, revision)
+        return DatasetState(dataset, token, revision)
     move = last_move(connection, grouping.key)
     stories = grouping.key, grouping.index_token, grouping.position, move
-    return State(dataset, token, revision, *stories)
+    return DatasetState(dataset, token, revision, *stories)
 
 
-def _folder(workspace: Workspace, dataset: str, state: State) -> Path:
+def _folder(workspace: Workspace, dataset: str, state: DatasetState) -> Path:
     return index_folder(workspace, dataset) / f"{_FORMAT}-{state.token}"
 
 
-def _progress(folder: Path, state: State) -> Progress | None:
+def _progress(folder: Path, state: DatasetState) -> IndexProgress | None:
     """Return how far an index has come, unless it is missing or has stories that were dropped."""
     try:
-        progress = Progress(**json.loads((folder / _PROGRESS).read_bytes()))
+        progress = IndexProgress(**json.loads((folder / _PROGRESS).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         return None
     return None if progress.last_position and progress.trees != state.trees else progress
 
 
-def _opened(folder: Path, state: State) -> tuple[tantivy.Index, Progress] | None:
+def _opened(folder: Path, state: DatasetState) -> tuple[tantivy.Index, IndexProgress] | None:
     """Open an index. One that is damaged counts as missing, and so is built again."""
     if progress := _progress(folder, state):
         with suppress(ValueError, OSError):

@@ -26,7 +26,7 @@ _post = story_posts.c
 
 
 @dataclass(frozen=True)
-class State:
+class DatasetState:
     """How far a dataset has come in the warehouse. ``trees`` is its grouping's token."""
 
     dataset: str
@@ -43,7 +43,7 @@ class State:
 
 
 @dataclass
-class Progress:
+class IndexProgress:
     """What is indexed: a span of the posts' keys, and a span of the grouped posts' positions.
 
     Each grows upwards with what is new, and downwards until its first number is 1.
@@ -63,25 +63,29 @@ class Progress:
     def is_whole(self) -> bool:
         return self.first_key == 1
 
-    def covers_stories(self, state: State) -> bool:
+    def covers_stories(self, state: DatasetState) -> bool:
         has_all = self.first_position == 1 and self.last_position >= state.position
         return has_all and self.move >= state.move
 
-    def covers(self, state: State) -> bool:
+    def covers(self, state: DatasetState) -> bool:
         return self.is_whole and self.revision >= state.revision and self.covers_stories(state)
 
 
 @collector_paused()
 def take_step(
-    connection: Connection, folder: Path, state: State, earlier: Progress | None, most: int
-) -> Progress:
+    connection: Connection,
+    folder: Path,
+    state: DatasetState,
+    earlier: IndexProgress | None,
+    most: int,
+) -> IndexProgress:
     if earlier:
         progress = replace(earlier)
     else:
         newest = max(
             connection.scalars(keys_of(state.dataset, newest_first=True).limit(1)), default=0
         )
-        progress = Progress(newest + 1, newest, newest_change(connection, state.dataset))
+        progress = IndexProgress(newest + 1, newest, newest_change(connection, state.dataset))
     step = _Step(connection, new_index(folder), state, progress, most)
     step.take_grouped()
     step.take_new()
@@ -99,8 +103,8 @@ class _Step:
         self,
         connection: Connection,
         index: tantivy.Index,
-        state: State,
-        progress: Progress,
+        state: DatasetState,
+        progress: IndexProgress,
         most: int,
     ) -> None:
         self._connection, self._state, self._progress = connection, state, progress

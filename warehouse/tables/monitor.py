@@ -47,7 +47,7 @@ alerts = sa.Table(
     sa.Column("key", Key, primary_key=True),
     owned_by("dataset", datasets.c.name, nullable=False),
     sa.Column("name", sa.Text, nullable=False),
-    # JSON. See nextpoll.monitor.rules.Rule.
+    # JSON. See nextpoll.monitor.rules.AlertRule.
     sa.Column("rule", sa.Text, nullable=False),
     sa.Column("is_paused", sa.Boolean, nullable=False),
     # When it was made or last resumed, and the newest post's key then.

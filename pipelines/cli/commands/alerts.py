@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nextpoll.errors import NextpollError
-from nextpoll.monitor.rules import Kind, Rule, digest_seconds, window_seconds
+from nextpoll.monitor.rules import AlertKind, AlertRule, digest_seconds, window_seconds
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.terminal import say, warn
 from nextpoll.times import duration, iso
@@ -35,12 +35,12 @@ def add(
         ),
     ] = "",
     when: Annotated[
-        Kind,
+        AlertKind,
         typer.Option(
             help="A post matches, the count of matches jumps, a story takes off, "
             "a feed keeps failing, or a feed falls silent."
         ),
-    ] = Kind.MATCH,
+    ] = AlertKind.MATCH,
     tag: Annotated[
         list[str] | None, typer.Option(metavar="T", help="Only feeds with it. Repeatable.")
     ] = None,
@@ -50,14 +50,14 @@ def add(
     ] = "",
     window: Annotated[
         str, typer.Option(metavar="TIME", help="A jump or a story is counted over this time.")
-    ] = duration(Rule.window_seconds),
+    ] = duration(AlertRule.window_seconds),
     at_least: Annotated[
         int, typer.Option(metavar="N", help="A jump or a story needs so many posts.")
-    ] = Rule.at_least,
+    ] = AlertRule.at_least,
     factor: Annotated[
         float,
         typer.Option(metavar="F", help="It also needs so many times the usual number of posts."),
-    ] = Rule.factor,
+    ] = AlertRule.factor,
     name: Name = DEFAULT_NAME,
 ) -> None:
     """Save an alert. Posts that are there already set off nothing."""
@@ -69,7 +69,7 @@ def add(
 
     channel, tags = variable_of(to or "webhook"), tuple(checked_tags(tag or ()))
     times = digest_seconds(digest), window_seconds(window)
-    rule = Rule(when, query, tags, feed, channel, *times, at_least, factor)
+    rule = AlertRule(when, query, tags, feed, channel, *times, at_least, factor)
     with closing(Workspace.from_environment()) as workspace:
         with workspace.database.write() as connection:
             key = save_alert(connection, name, title, rule, int(time.time()))

@@ -13,7 +13,7 @@ from pipelines.cli.options import Name
 
 if TYPE_CHECKING:
     from nextpoll.study.options import StudyOptions
-    from pipelines.jobs.study import Outcome
+    from pipelines.jobs.study import FinishedStudy
     from warehouse.imports.options import ImportOptions
 
 app = typer.Typer()
@@ -82,7 +82,7 @@ def sweep(name: Name = DEFAULT_NAME) -> None:
     print(f"Report: {metadata_of(result, 'report')['path']}")
 
 
-def _print(outcome: "Outcome") -> None:
+def _print(outcome: "FinishedStudy") -> None:
     study = outcome.study
     if study.label:
         print(f"Kept as the trial {study.label} ({study.study_id}). The live plan is unchanged.")

@@ -12,7 +12,7 @@ from nextpoll.monitor.charts import bar_chart
 from nextpoll.monitor.savings import DayTotals, Period, daily_periods, total_of
 from nextpoll.names import DEFAULT_NAME
 from nextpoll.times import DAY, HOUR
-from pipelines.web.monitor import Visit, VisitParam, dataset_path, go_to, with_query
+from pipelines.web.monitor import DatasetVisit, VisitParam, dataset_path, go_to, with_query
 from pipelines.web.pages import MenuEntry, WorkspaceParam
 from warehouse.artifacts import DamagedArtifactError
 from warehouse.datasets import dataset_names
@@ -90,7 +90,7 @@ def start_stories(visit: VisitParam) -> Response:
 
 
 def _savings(
-    visit: Visit, totals: Sequence[DayTotals], budgets: dict[str, float], since: int
+    visit: DatasetVisit, totals: Sequence[DayTotals], budgets: dict[str, float], since: int
 ) -> dict[str, Any]:
     def periods(of: Sequence[DayTotals]) -> list[Period]:
         return [day for day in daily_periods(of) if day.day_at >= since]

@@ -13,7 +13,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.feeds.tags import tags_in
 from nextpoll.names import checked_name
 from nextpoll.plurals import counted
-from pipelines.web.monitor import Visit, VisitParam, dataset_path, go_to
+from pipelines.web.monitor import DatasetVisit, VisitParam, dataset_path, go_to
 from scrapers.feeds.sources import AddArguments, Source, opml_sources
 from scrapers.fetching.guard import server_of
 from scrapers.fetching.process import run_spider
@@ -62,7 +62,7 @@ def add_feeds(
 
 
 def _arguments(
-    visit: Visit, dataset: str, form: Addition, opml: UploadFile | None, problems: list[str]
+    visit: DatasetVisit, dataset: str, form: Addition, opml: UploadFile | None, problems: list[str]
 ) -> AddArguments:
     sources = [Source(text=text) for text in dict.fromkeys(form.addresses.split())]
     if len(sources) > _MOST_ADDRESSES:

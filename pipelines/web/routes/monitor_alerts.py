@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Form, HTTPException, Response
 
 from nextpoll.errors import NextpollError
-from nextpoll.monitor.rules import Kind, Rule, digest_seconds, window_seconds
+from nextpoll.monitor.rules import AlertKind, AlertRule, digest_seconds, window_seconds
 from nextpoll.times import exact_duration
-from pipelines.web.monitor import Key, Visit, VisitParam, go_to
+from pipelines.web.monitor import DatasetVisit, Key, VisitParam, go_to
 from pipelines.web.pages import PageNumber
 from scrapers.monitor.channels import channel_name, channels
 from scrapers.monitor.courier import send_test
@@ -27,28 +27,28 @@ _EVENTS_LISTED, _MESSAGES_LISTED = 30, 10
 @dataclass
 class AlertForm:
     title: Annotated[str, Form()] = ""
-    kind: Annotated[Kind, Form()] = Kind.MATCH
+    kind: Annotated[AlertKind, Form()] = AlertKind.MATCH
     query: Annotated[str, Form()] = ""
     tag: Annotated[list[str] | None, Form()] = None
     feed: Annotated[str, Form()] = ""
     channel: Annotated[str, Form()] = ""
     digest: Annotated[str, Form()] = ""
-    window: Annotated[str, Form()] = exact_duration(Rule.window_seconds)
-    at_least: Annotated[int, Form()] = Rule.at_least
-    factor: Annotated[float, Form()] = Rule.factor
+    window: Annotated[str, Form()] = exact_duration(AlertRule.window_seconds)
+    at_least: Annotated[int, Form()] = AlertRule.at_least
+    factor: Annotated[float, Form()] = AlertRule.factor
 
     @classmethod
-    def of(cls, name: str, rule: Rule) -> "AlertForm":
+    def of(cls, name: str, rule: AlertRule) -> "AlertForm":
         digest = exact_duration(rule.digest_seconds) if rule.digest_seconds else ""
         what = rule.kind, rule.query, list(rule.tags), rule.feed
         rise = exact_duration(rule.window_seconds), rule.at_least, rule.factor
         return cls(name, *what, rule.channel, digest, *rise)
 
-    def rule(self) -> Rule:
+    def rule(self) -> AlertRule:
         query = "" if self.kind.is_about_feeds else self.query
         what = self.kind, query, tuple(filter(None, self.tag or ())), self.feed
         times = digest_seconds(self.digest), window_seconds(self.window)
-        return Rule(*what, self.channel, *times, self.at_least, self.factor)
+        return AlertRule(*what, self.channel, *times, self.at_least, self.factor)
 
 
 Filled = Annotated[AlertForm, Depends()]
@@ -92,7 +92,7 @@ def alerts_page(visit: VisitParam, q: str = "", page: PageNumber = 1) -> Respons
 
 @router.get("/new")
 def new_alert_page(visit: VisitParam, q: str = "", tag: str = "", feed: str = "") -> Response:
-    rule = Rule(query=q, tags=(tag,), feed=feed, channel=next(iter(channels().values()), ""))
+    rule = AlertRule(query=q, tags=(tag,), feed=feed, channel=next(iter(channels().values()), ""))
     return _show(visit, None, AlertForm.of(q[:60], rule))
 
 
@@ -107,7 +107,7 @@ def _channels(alert: Alert | None) -> dict[str, str]:
     return {variable: channel_name(variable) for variable in (*channels().values(), *own)}
 
 
-def _show(visit: Visit, alert: Alert | None, form: AlertForm, error: str = "") -> Response:
+def _show(visit: DatasetVisit, alert: Alert | None, form: AlertForm, error: str = "") -> Response:
     values: dict[str, Any] = {"alert": alert, "form": form, "channels": _channels(alert)}
     with visit.workspace.database.read() as connection:
         values["tags"] = tag_names(connection, visit.dataset)
@@ -129,7 +129,7 @@ def edit_alert(visit: VisitParam, alert: Saved, form: Filled) -> Response:
     return _save(visit, alert, form)
 
 
-def _save(visit: Visit, alert: Alert | None, form: AlertForm) -> Response:
+def _save(visit: DatasetVisit, alert: Alert | None, form: AlertForm) -> Response:
     try:
         if form.channel and form.channel not in _channels(alert):
             raise NextpollError("There is no such channel. Choose one from the list.")

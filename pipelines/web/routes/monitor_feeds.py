@@ -14,7 +14,7 @@ from nextpoll.plurals import counted
 from nextpoll.polling.overrides import schedule_changes
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, exact_duration
-from pipelines.web.monitor import Key, Visit, VisitParam, go_to, with_query
+from pipelines.web.monitor import DatasetVisit, Key, VisitParam, go_to, with_query
 from pipelines.web.pages import LARGEST_KEY, PageNumber
 from scrapers.fetching.guard import server_of
 from warehouse.database import Connection
@@ -110,7 +110,9 @@ def change_feeds(
         return go_to(back, str(error), has_failed=True)
 
 
-def _act(connection: Connection, visit: Visit, form: Action, chosen: list[ListedFeed]) -> str:
+def _act(
+    connection: Connection, visit: DatasetVisit, form: Action, chosen: list[ListedFeed]
+) -> str:
     lock_dataset(connection, visit.dataset)
     keys = [feed.key for feed in chosen]
     if form.action in ("tag", "untag"):
@@ -136,7 +138,7 @@ def _act(connection: Connection, visit: Visit, form: Action, chosen: list[Listed
     return f"{done} {counted(len(keys), 'feed')}."
 
 
-def _delete(visit: Visit, chosen: list[ListedFeed]) -> str:
+def _delete(visit: DatasetVisit, chosen: list[ListedFeed]) -> str:
     from assets.text import text_copies
     from warehouse.feeds.removal import delete_feeds
 
@@ -177,7 +179,7 @@ def feed_page(
     return visit.show("feed", form=FeedSettings.of(feed), **_about(visit, feed, days))
 
 
-def _about(visit: Visit, feed: ListedFeed, days: int = 3) -> dict[str, Any]:
+def _about(visit: DatasetVisit, feed: ListedFeed, days: int = 3) -> dict[str, Any]:
     everything = Found.everything(open_index(visit.workspace, visit.dataset))
     its_posts = everything.narrowed(any_value("feed", [feed.key]))
     start, end = visit.now - days * DAY, visit.now + days * DAY // 8

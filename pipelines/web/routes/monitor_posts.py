@@ -16,7 +16,7 @@ from nextpoll.post_text import with_characters
 from nextpoll.stories import queries
 from nextpoll.stories.passages import Piece, passage
 from nextpoll.times import DAY, HOUR
-from pipelines.web.monitor import Key, Visit, VisitParam, with_query
+from pipelines.web.monitor import DatasetVisit, Key, VisitParam, with_query
 from warehouse.feeds.tags import tag_names
 from warehouse.formula_escaping import defused
 from warehouse.monitor import posts
@@ -106,7 +106,7 @@ def _marker(query: queries.Query, texts: Sequence[str]) -> Callable[[str], list[
     return lambda text: passage(with_characters(text), lambda _: meanings)
 
 
-def _found(visit: Visit, asked: Mapping[str, str], patience: Patience) -> Found:
+def _found(visit: DatasetVisit, asked: Mapping[str, str], patience: Patience) -> Found:
     query = _query(asked)
     opened = open_index(visit.workspace, visit.dataset, patience)
     with visit.workspace.database.read() as connection:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpoll.feeds.opml import Outline, read_opml
+from nextpoll.feeds.opml import OpmlFeed, read_opml
 from scrapers.feeds.sources import address_of, read_sources
 from tests.support.cases import cases, expected_of
 
@@ -37,9 +37,9 @@ def test_case(case):
 def test_a_broken_outline_costs_neither_itself_nor_its_neighbours(outline, title):
     url = "https://m.example/?a=1&url=2"
     assert read_opml(opml(outline.replace("@", url))) == [
-        Outline("https://a.example/", "a", ("News",)),
-        Outline(url, title, ("News",)),
-        Outline("https://z.example/", "z", ("News",)),
+        OpmlFeed("https://a.example/", "a", ("News",)),
+        OpmlFeed(url, title, ("News",)),
+        OpmlFeed("https://z.example/", "z", ("News",)),
     ]
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpoll.feeds.edits import Verdict, Wording, judge
+from nextpoll.feeds.edits import EditVerdict, Wording, judge
 from nextpoll.feeds.vanishing import vanished
 from nextpoll.times import DAY, HOUR
 
@@ -37,8 +37,8 @@ def test_noise_is_no_edit_and_hides_none(pattern):
     old = pattern.format(story=STORY, n=9, ad="Acme anvils. Buy one!")
     new = pattern.format(story=STORY, n="1,204", ad="Cheap flights to Oslo")
 
-    assert verdicts((old, new)) == [Verdict.SAME]
-    assert verdicts((old, new.replace("Tuesday", "Monday"))) == [Verdict.EDITED]
+    assert verdicts((old, new)) == [EditVerdict.SAME]
+    assert verdicts((old, new.replace("Tuesday", "Monday"))) == [EditVerdict.EDITED]
 
 
 @pytest.mark.parametrize(
@@ -58,15 +58,15 @@ def test_noise_is_no_edit_and_hides_none(pattern):
     ],
 )
 def test_a_small_correction_is_an_edit(old, new):
-    assert verdicts((old, new), (STORY, STORY)) == [Verdict.EDITED, Verdict.SAME]
+    assert verdicts((old, new), (STORY, STORY)) == [EditVerdict.EDITED, EditVerdict.SAME]
 
 
 def test_a_teaser_and_its_whole_text_are_one_version():
     teaser = "The council met on […] Read more"
 
-    assert verdicts((teaser, STORY)) == verdicts((None, STORY)) == [Verdict.FULLER]
-    assert verdicts((STORY, teaser)) == verdicts((STORY, None)) == [Verdict.SAME]
-    assert verdicts((STORY, STORY.replace(". ", ".\n\u200b"))) == [Verdict.SAME]
+    assert verdicts((teaser, STORY)) == verdicts((None, STORY)) == [EditVerdict.FULLER]
+    assert verdicts((STORY, teaser)) == verdicts((STORY, None)) == [EditVerdict.SAME]
+    assert verdicts((STORY, STORY.replace(". ", ".\n\u200b"))) == [EditVerdict.SAME]
 
 
 @pytest.mark.parametrize(
@@ -85,18 +85,23 @@ def test_noise_in_unknown_words_shows_by_changing_in_many_entries(pattern):
     ]
     pairs[2][1] = pairs[2][1].replace("3 dead", "5 dead")
 
-    assert verdicts(*pairs) == [Verdict.SAME, Verdict.SAME, Verdict.EDITED, Verdict.SAME]
+    assert verdicts(*pairs) == [
+        EditVerdict.SAME,
+        EditVerdict.SAME,
+        EditVerdict.EDITED,
+        EditVerdict.SAME,
+    ]
 
 
 def test_a_correction_notice_on_every_entry_is_an_edit_of_each():
     pairs = [(f"Story {k}.\nBy Ada.", f"Story {k}.\nCorrection: by Bob.") for k in range(4)]
 
-    assert verdicts(*pairs) == [Verdict.EDITED] * 4
+    assert verdicts(*pairs) == [EditVerdict.EDITED] * 4
 
 
 @given(st.lists(st.tuples(*[st.none() | st.text("a1. \n…[]:", max_size=12)] * 2), max_size=5))
 def test_an_unchanged_entry_is_never_an_edit_whatever_its_neighbours_do(pairs):
-    assert verdicts((STORY, STORY), *pairs)[0] is Verdict.SAME
+    assert verdicts((STORY, STORY), *pairs)[0] is EditVerdict.SAME
 
 
 TIMES = {name: 1000 * DAY + HOUR * hour for hour, name in enumerate("abcdefghij")} | {"P": DAY}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from nextpoll.feeds.dates import parse_date
 from nextpoll.feeds.markup import UnreadableError, WrongKindError
-from nextpoll.feeds.opml import Outline, read_opml, write_opml
+from nextpoll.feeds.opml import OpmlFeed, read_opml, write_opml
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.times import iso
 
@@ -178,12 +178,15 @@ def test_any_damage_gives_a_feed_or_a_refusal(noise, position):
 
 
 def test_opml_survives_a_round_trip_and_sloppy_exports():
-    feeds = [Outline("https://a.example/?x=1&y=2", 'Q&A <"é">', ("a/b", "c")), Outline("http://b/")]
+    feeds = [
+        OpmlFeed("https://a.example/?x=1&y=2", 'Q&A <"é">', ("a/b", "c")),
+        OpmlFeed("http://b/"),
+    ]
     assert read_opml(write_opml("mine", feeds).decode()) == feeds
 
     sloppy = """<opml><body><outline text="Folder"><outline text="R&D" xmlurl=" http://a/?x&y "/>
     </outline><outline type="link" url="http://page/"/></body></opml>"""
-    assert read_opml(sloppy) == [Outline("http://a/?x&y", "R&D", ("Folder",))]
+    assert read_opml(sloppy) == [OpmlFeed("http://a/?x&y", "R&D", ("Folder",))]
 
 
 def only_entry(item):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from nextpoll.monitor.rules import Kind, Rule
+from nextpoll.monitor.rules import AlertKind, AlertRule
 from nextpoll.posts import Post
 from nextpoll.settings import StorySettings
 from nextpoll.stories.stream import StreamPost
@@ -38,7 +38,7 @@ def hook(monkeypatch):
 
 def watch(workspace, now=NOW, name="Watch", channel="NEXTPOLL_WEBHOOK_URL", **rule):
     with workspace.database.write() as connection:
-        save_alert(connection, "default", name, Rule(channel=channel, **rule), now)
+        save_alert(connection, "default", name, AlertRule(channel=channel, **rule), now)
 
 
 def look(workspace, now=NOW, lookout=None):
@@ -120,7 +120,7 @@ def test_a_digest_waits_for_the_end_of_its_period(workspace, hook):
 def test_a_count_jumps_only_above_what_is_usual(workspace, hook):
     usual = [Post(f"{n}", NOW - n * 20 * MINUTE, f"flood {n}") for n in range(1, 200)]
     arrive(workspace, "a", *usual, now=NOW - 1)
-    watch(workspace, kind=Kind.JUMP, query="flood")
+    watch(workspace, kind=AlertKind.JUMP, query="flood")
     counts, lookout = [], Lookout(workspace)
     for step in range(3):
         now = NOW + HOUR + 5 * step
@@ -134,7 +134,7 @@ def test_a_count_jumps_only_above_what_is_usual(workspace, hook):
 
 def test_a_story_takes_off(workspace, hook):
     arrive(workspace, "a", "Chess olympiad opens", now=NOW - DAY)
-    watch(workspace, kind=Kind.STORY)
+    watch(workspace, kind=AlertKind.STORY)
     for n in range(6):
         arrive(workspace, f"f{n}", f"Elbe flood closes Dresden bridges #elbe {n}", now=NOW + n)
     update_stories(workspace.database, "default", StorySettings())
@@ -148,7 +148,7 @@ def test_a_story_takes_off(workspace, hook):
 
 @pytest.mark.postgres
 def test_a_spell_of_failures_is_told_once(workspace, hook):
-    watch(workspace, kind=Kind.FAILING)
+    watch(workspace, kind=AlertKind.FAILING)
     counts, lookout = [], Lookout(workspace)
     with Blogs({"good": Blog([NOW]), "bad": Blog([], answer=Response(status=404))}) as blogs:
         blogs.watched_in(workspace)
@@ -167,7 +167,7 @@ def test_silence_is_unusual_only_for_a_feed_that_posts_often(workspace, hook):
         times = [NOW - 20 * HOUR - n * gap for n in range(28)]
         arrive(workspace, feed, *(Post(str(at), at, "news") for at in times), now=NOW)
         set_schedule(workspace, address(feed), succeeded_at=NOW)
-    watch(workspace, kind=Kind.SILENT)
+    watch(workspace, kind=AlertKind.SILENT)
     look(workspace)
 
     assert [[feed["title"] for feed in message["feeds"]] for message in hook.taken] == [["hourly"]]

@@ -11,7 +11,7 @@ import pytest
 import requests
 from axe_playwright_python.sync_playwright import Axe
 
-from nextpoll.monitor.rules import Rule
+from nextpoll.monitor.rules import AlertRule
 from tests.support import free_port, wait_until
 from tests.support.blogs import Blog, Blogs
 from tests.support.collection import rows
@@ -57,7 +57,7 @@ def test_nothing_is_lost_when_parts_are_killed_while_receivers_are_down(
         blogs.watched_in(workspace)
         with workspace.database.write() as connection:
             for channel in ("NEXTPOLL_WEBHOOK_URL", "NEXTPOLL_CHANNEL_DESK"):
-                rule = Rule(query="post", channel=channel)
+                rule = AlertRule(query="post", channel=channel)
                 save_alert(connection, "default", channel, rule, int(time.time()))
 
         def publish():
