@@ -1,0 +1,1 @@
+"""Thin Dagster assets and checks, which name their inputs and call the layers below."""

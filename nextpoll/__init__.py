@@ -24,7 +24,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Imports Polars and Numba on first use, which keeps ``nextpoll --help`` quick."""
+    """Import Polars and Numba on first use, which keeps ``nextpoll --help`` quick."""
     if name not in __all__:
         raise AttributeError(f"module 'nextpoll' has no attribute {name!r}")
     from nextpoll import api

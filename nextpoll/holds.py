@@ -30,12 +30,12 @@ class Hold:
 
 
 def address_scope(url: str) -> str:
-    """Names one address by a digest, since the address may carry a credential."""
+    """Name one address by a digest, since the address may carry a credential."""
     return f"address {hashlib.sha256(url.encode(errors='replace')).hexdigest()[:16]}"
 
 
 def dataset_scope(dataset: str) -> str:
-    """Names a poller's own hindrance, such as a missing credential. It binds nobody else."""
+    """Name a poller's own hindrance, such as a missing credential. It binds nobody else."""
     return f"dataset {dataset}"
 
 

@@ -1,0 +1,1 @@
+"""All network traffic: spiders, platform adapters and the poller."""

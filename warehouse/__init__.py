@@ -1,0 +1,1 @@
+"""All storage: tables, migrations, queries, readers, exports and validation."""

@@ -49,7 +49,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """Opens a transaction that sees one state of the warehouse and blocks no writer."""
+        """Open a transaction that sees one state of the warehouse and blocks no writer."""
         with _explaining(), self.engine.connect() as connection:
             if is_sqlite(connection):
                 connection.exec_driver_sql("BEGIN")
@@ -59,7 +59,7 @@ class Database:
 
     @contextmanager
     def write(self, wait_seconds: float | None = None) -> Iterator[Connection]:
-        """Opens a transaction that commits whole or not at all. Keep it short.
+        """Open a transaction that commits whole or not at all. Keep it short.
 
         SQLite runs one at a time, and this waits ``wait_seconds`` for its turn. PostgreSQL does
         not, so lock the rows that you read in order to change them (``with_for_update``, which
@@ -71,7 +71,7 @@ class Database:
             yield connection
 
     def close(self) -> None:
-        """Disconnects, and gives back the space that a large transaction took in SQLite's log."""
+        """Disconnect, and give back the space that a large transaction took in SQLite's log."""
         with suppress(OSError, sa.exc.DBAPIError):  # Others may be at work, and will do it later.
             log = Path(f"{self.engine.url.database}-wal")
             if self.engine.dialect.name == "sqlite" and log.stat().st_size > _LARGE_LOG_BYTES:
@@ -101,14 +101,14 @@ def _take_write_lock(connection: Connection, wait_seconds: float) -> None:
 
 
 def chunks(values: Iterable[Item]) -> Iterator[list[Item]]:
-    """Splits values into lists that are short enough for one statement."""
+    """Split values into lists that are short enough for one statement."""
     rest = iter(values)
     while chunk := list(islice(rest, _VALUES_PER_STATEMENT)):
         yield chunk
 
 
 def record_from(kind: type[Item], row: sa.Row[*tuple[Any, ...]]) -> Item:
-    """Makes a dataclass of the row's columns that have the names of its fields."""
+    """Make a dataclass of the row's columns that have the names of its fields."""
     values = row._mapping
     return kind(**{name: values[name] for name in kind.__dataclass_fields__})  # type: ignore[attr-defined]
 
@@ -118,7 +118,7 @@ def is_sqlite(connection: Connection) -> bool:
 
 
 def insert(connection: Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-    """Returns an INSERT that has ``on_conflict_do_nothing`` and ``on_conflict_do_update``."""
+    """Return an INSERT that has ``on_conflict_do_nothing`` and ``on_conflict_do_update``."""
     return sqlite.insert(table) if is_sqlite(connection) else postgresql.insert(table)
 
 
@@ -128,7 +128,7 @@ def upsert(
     rows: Sequence[Mapping[str, Any]],
     only_if: sa.ColumnElement[bool] | None = None,
 ) -> None:
-    """Inserts rows that name the same columns, or updates those whose primary key is stored.
+    """Insert rows that name the same columns, or update those whose primary key is stored.
 
     ``only_if`` is a condition on the stored row, without which it stays as it is.
     """
@@ -182,13 +182,13 @@ def _slot(connection: Connection) -> str:
 
 
 def rows_by_name(result: sa.Result[Any]) -> list[dict[str, Any]]:
-    """Returns rows as dictionaries, several times faster than ``Result.mappings``."""
+    """Return rows as dictionaries, several times faster than ``Result.mappings``."""
     names = [str(name) for name in result.keys()]  # noqa: SIM118
     return [dict(zip(names, row, strict=True)) for row in result.all()]
 
 
 def storable(text: str | None) -> str | None:
-    """Removes NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 refuses."""
+    """Remove NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 refuses."""
     if text is None:
         return None
     text = text.replace("\0", "")

@@ -38,7 +38,7 @@ class UnstorableError(NextpollError):
 
 
 def explained(error: Exception) -> NextpollError | None:
-    """Returns the error that people are shown in place of a driver's, or None for a bug."""
+    """Return the error that people are shown in place of a driver's, or None for a bug."""
     if not isinstance(error, sa.exc.DBAPIError):
         return None
     # Only the first line, since the others quote the statement and its values.

@@ -11,7 +11,7 @@ _START_TOLERANCE_SECONDS = 2
 
 
 def lease_holds(holder: str | None, until: float | None, now: float, seconds: float) -> bool:
-    """Tells whether a lease of ``seconds`` that ends at ``until`` still keeps others out.
+    """Tell whether a lease of ``seconds`` that ends at ``until`` still keeps others out.
 
     It does not once its holder is known to be dead, nor if it ends further ahead than a lease
     can, which comes of a wrong clock. Every write under a lease must check that it is still the
@@ -26,7 +26,7 @@ def this_process() -> str:
 
 
 def is_dead(holder: str) -> bool:
-    """Tells whether a holder has certainly ended. Of one on another machine, nothing is known."""
+    """Tell whether a holder has certainly ended. Of one on another machine, nothing is known."""
     machine, *process = holder.rsplit(":", 2)
     if machine != _machine():
         return False
@@ -46,6 +46,6 @@ def _started(process: psutil.Process) -> float:
 
 @cache
 def _machine() -> str:
-    """Names this machine, or this container: two can share a host name but not their processes."""
+    """Name this machine, or this container: two can share a host name but not their processes."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()}/{namespace.stat().st_ino if namespace.exists() else 0}"

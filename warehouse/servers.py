@@ -16,7 +16,7 @@ _SET_TURN = host_turns.update().where(host_turns.c.host == sa.bindparam("server"
 
 
 def take_turns(connection: Connection, delays: Mapping[str, float], now: float) -> dict[str, float]:
-    """Books for each server the earliest time that lies its delay after the last turn booked."""
+    """Book for each server the earliest time that lies its delay after the last turn booked."""
     turns = {}
     for servers in chunks(sorted(delays)):  # In order, so that two processes cannot deadlock.
         insert_rows(connection, host_turns, ("host", "turn_at"), [(name, 0) for name in servers])
@@ -30,19 +30,19 @@ def take_turns(connection: Connection, delays: Mapping[str, float], now: float) 
 
 
 def save_hold(connection: Connection, hold: Hold) -> None:
-    """Stores a hold, unless one of the same kind lasts longer."""
+    """Store a hold, unless one of the same kind lasts longer."""
     is_shorter = server_holds.c.held_until < hold.held_until
     upsert(connection, server_holds, [asdict(hold)], only_if=is_shorter)
 
 
 def holds_at(connection: Connection, now: int) -> list[Hold]:
-    """Returns the holds that are in force, the longest last."""
+    """Return the holds that are in force, the longest last."""
     query = sa.select(server_holds).where(server_holds.c.held_until > now)
     return [Hold(**row._mapping) for row in connection.execute(query.order_by("held_until"))]
 
 
 def rebase_holds(connection: Connection, now: int) -> list[Hold]:
-    """Lets the holds that were set under a fast clock begin now, and returns all in force."""
+    """Let the holds that were set under a fast clock begin now, and return all in force."""
     stored = server_holds.c
     ahead = server_holds.update().where(stored.set_at > now + CLOCK_SLACK_SECONDS)
     connection.execute(ahead.values(held_until=stored.held_until - stored.set_at + now, set_at=now))
@@ -50,11 +50,11 @@ def rebase_holds(connection: Connection, now: int) -> list[Hold]:
 
 
 def lift_own_holds(connection: Connection) -> None:
-    """Ends the holds that no server asked for."""
+    """End the holds that no server asked for."""
     connection.execute(server_holds.delete().where(~server_holds.c.firm))
 
 
 def forget_old(connection: Connection, now: int) -> None:
-    """Deletes the turns and holds that have been over for a day."""
+    """Delete the turns and holds that have been over for a day."""
     connection.execute(host_turns.delete().where(host_turns.c.turn_at < now - DAY))
     connection.execute(server_holds.delete().where(server_holds.c.held_until < now - DAY))

@@ -45,7 +45,7 @@ class Writer:
         *args: Rest.args,
         **kwargs: Rest.kwargs,
     ) -> Result:
-        """Returns ``work(connection, ...)``, called in a transaction that only reads."""
+        """Return ``work(connection, ...)``, called in a transaction that only reads."""
 
         def transaction() -> Result:
             with self._database.read() as connection:
@@ -59,7 +59,7 @@ class Writer:
         *args: Rest.args,
         **kwargs: Rest.kwargs,
     ) -> Result:
-        """Returns ``work(connection, ...)`` once it has committed.
+        """Return ``work(connection, ...)`` once it has committed.
 
         Writes keep their order, and one goes ahead even if the task that waits for it is
         cancelled. ``UnstorableError`` says that it can never succeed.
@@ -74,7 +74,7 @@ class Writer:
     async def call(
         self, function: Callable[Rest, Result], *args: Rest.args, **kwargs: Rest.kwargs
     ) -> Result:
-        """Works like ``write``, for a function that opens its own transaction."""
+        """Work like ``write``, for a function that opens its own transaction."""
         written = self._writing.submit(self.persist, lambda: function(*args, **kwargs))
         return await asyncio.shield(asyncio.wrap_future(written))
 
@@ -84,7 +84,7 @@ class Writer:
         items: Sequence[Item],
         stand_in: Callable[[Item, UnstorableError], Item],
     ) -> list[Result]:
-        """Writes the items in as few transactions as possible, and returns the result of each.
+        """Write the items in as few transactions as possible, and return the result of each.
 
         An item that can never be stored is found by halving. Its ``stand_in``, which should
         record the failure, is written in its place.
@@ -103,12 +103,12 @@ class Writer:
         *args: Rest.args,
         **kwargs: Rest.kwargs,
     ) -> None:
-        """Writes on the way out what may also be left undone, such as the end of a lease."""
+        """Write on the way out what may also be left undone, such as the end of a lease."""
         with contextlib.suppress(UnavailableError):
             await self.write(work, *args, **kwargs)
 
     def persist(self, transaction: Callable[[], Result]) -> Result:
-        """Calls a function until the warehouse lets it through. It blocks, so use a thread."""
+        """Call a function until the warehouse lets it through. It blocks, so use a thread."""
         started = time.monotonic()
         while not self._given_up:
             tried_at = time.monotonic()
@@ -127,7 +127,7 @@ class Writer:
         raise self._given_up
 
     def stop_waiting(self) -> None:
-        """Makes work fail with ``UnavailableError`` from now on, instead of waiting."""
+        """Make work fail with ``UnavailableError`` from now on, instead of waiting."""
         self._stopping.set()
 
     def close(self) -> None:

@@ -135,7 +135,7 @@ class DefaultLearner(Learner):
 
 
 def _with_neighbours(own: Floats, ties: csr_array, labelled: Ints, relevant: Bools) -> Floats:
-    """Moves each page towards the pages that it is linked with, above all in both directions."""
+    """Move each page towards the pages that it is linked with, above all in both directions."""
     ties = ties.multiply(1 / np.maximum(ties.sum(axis=0), 1e-9)).tocsr()
     total = ties.sum(axis=1) + 0.05
     log_odds = logit(np.clip(own, 1e-6, 1 - 1e-6))

@@ -99,7 +99,7 @@ class ArticleSpider(Spider[ArticleArguments]):
                 return
 
     async def _claim(self) -> tuple[list[Wanted], bool]:
-        """Returns the pages to fetch now, and whether there may be more soon."""
+        """Return the pages to fetch now, and whether there may be more soon."""
         dataset, now = self._dataset, self._now()
         is_fresh = not self._due or time.monotonic() - self._looked_at > _LOOK_AGAIN_SECONDS
         if is_fresh:
@@ -128,7 +128,7 @@ class ArticleSpider(Spider[ArticleArguments]):
         return wanted, bool(self._due)
 
     async def _look_for_work(self) -> None:
-        """Finds the servers with due pages. It reads the whole queue, so it is done seldom."""
+        """Find the servers with due pages. It reads the whole queue, so it is done seldom."""
         dataset, now = self._dataset, self._now()
         if await self.writer.read(articles.has_abandoned, dataset, now):
             await self.writer.write(articles.free_abandoned, dataset, now)
@@ -171,7 +171,7 @@ class ArticleSpider(Spider[ArticleArguments]):
         self._has_outcome.set()
 
     async def _page(self, post: Wanted, sent: list[str]) -> Response:
-        """Follows the post's link, and asks robots.txt at each address on the way."""
+        """Follow the post's link, and ask robots.txt at each address on the way."""
 
         async def check(url: str) -> None:
             host = await self._hosts.host_for(linked := linked_url(url) or url)

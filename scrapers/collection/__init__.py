@@ -1,0 +1,1 @@
+"""Searches platforms for profiles, and collects their histories."""

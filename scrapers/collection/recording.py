@@ -55,7 +55,7 @@ class TaskProgress:
 
 
 def record_answer(connection: Connection, holder: str, answer: TaskAnswer) -> TaskProgress:
-    """Stores an answer and ends the task's lease, unless the task has passed to another worker."""
+    """Store an answer and end the task's lease, unless the task has passed to another worker."""
     lock_dataset(connection, answer.lane.dataset)
     if not tasks.is_held(connection, answer.task.key, holder):
         return TaskProgress()
@@ -128,7 +128,7 @@ def _store_hits(connection: Connection, answer: TaskAnswer, page: Page) -> tuple
 def _store_feed_page(
     connection: Connection, answer: TaskAnswer, page: Page
 ) -> tuple[ListingWalk, bool]:
-    """Stores a page, and returns the walk past it and whether that goes on."""
+    """Store a page, and return the walk past it and whether that goes on."""
     lane, adapter, walk, now = answer.lane, answer.adapter, answer.walk, int(answer.at)
     feed_key, call = answer.task.feed_key, walk.call
     assert feed_key is not None

@@ -29,7 +29,7 @@ class ListingWalk(Walk):
         return replace(self, call=self.start, found=0, mark="", restarts=self.restarts + 1)
 
     def after(self, page: Page) -> tuple["ListingWalk", bool]:
-        """Returns the walk past this page, and whether it goes on."""
+        """Return the walk past this page, and whether it goes on."""
         if self.pages == 0 and self.call != self.start:
             start = replace(self.start, subject=page.source or self.start.subject)
             return replace(self, start=start, call=start, pages=1), True

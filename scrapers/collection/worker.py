@@ -108,7 +108,7 @@ class QueueSpider(Spider[QueueArguments]):
             await self.writer.write_last(tasks.release, server.lane, self._holder)
 
     async def _idle(self, server: _Server) -> bool:
-        """Waits until there may be work again, and returns False once the lane is empty."""
+        """Wait until there may be work again, and return False once the lane is empty."""
         lane, now = server.lane, self.clock()
 
         def look(connection: Connection) -> tuple[bool, dict[str, float]]:
@@ -136,7 +136,7 @@ class QueueSpider(Spider[QueueArguments]):
         return True
 
     async def _work_once(self, server: _Server) -> bool:
-        """Makes one call of the first task that is due, and returns False if there is none."""
+        """Make one call of the first task that is due, and return False if there is none."""
         if server.held_until:
             return False
         now = self.clock()
@@ -157,7 +157,7 @@ class QueueSpider(Spider[QueueArguments]):
         return True
 
     async def _ask(self, server: _Server, task: Task, walk: ListingWalk) -> TaskAnswer | None:
-        """Returns what came of the walk's next call, or None if the call has to wait."""
+        """Return what came of the walk's next call, or None if the call has to wait."""
         call, price = walk.call, server.adapter.most_microdollars(walk.call)
         self._check_caps(price)
         # Counted before the first wait, so that lanes side by side cannot pass a cap together.

@@ -40,7 +40,7 @@ class FeedlessSearch:
         self._caller, self._secrets, self._warn = caller, secrets, warn
 
     async def as_sitemap(self, url: str, response: Response) -> Feedless | None:
-        """Returns the source, if the response is a sitemap."""
+        """Return the source, if the response is a sitemap."""
         try:
             return await self._look(url, Reading.SITEMAP, response)
         except NotAFeedError:
@@ -50,7 +50,7 @@ class FeedlessSearch:
         return await self._by_links(url, page, selector, await self._robots(page))
 
     async def on_site(self, url: str, page: Response) -> Feedless:
-        """Returns the sitemap of the page's site, or else the page.
+        """Return the sitemap of the page's site, or else the page.
 
         A section of a site is not watched by the whole site's sitemap.
         """

@@ -176,7 +176,7 @@ class AddSpider(Spider[AddArguments]):
         return page.profiles[0]
 
     async def _checked(self, url: str, source: Source) -> tuple[str, str | None]:
-        """Returns the address and title of the feed at the URL, or of what else will do for one."""
+        """Return the address and title of the feed at the URL, or of what else will do for one."""
         search = FeedlessSearch(self._caller, source.secrets, self.warn)
         try:
             response = await self._get(url, source)
@@ -230,7 +230,7 @@ class AddSpider(Spider[AddArguments]):
         return Ticket(self._web, Call(Kind.TIMELINE, url), time.time())
 
     async def _title(self, url: str, response: Response) -> str | None:
-        """Returns the title of the feed that the response must be, and notes where it has moved."""
+        """Return the title of the feed that the response must be, and note where it has moved."""
         if response.status == 410:
             raise CallError("the server answered that it is gone for good")
         page = await self._caller.parse(self._ticket(url), response)
@@ -272,7 +272,7 @@ def _private(host: str) -> str:
 
 
 def _may_pass(error: Exception, source: Source) -> bool:
-    """Tells a server in trouble, which will be back, from what is more likely a typing error."""
+    """Tell a server in trouble, which will be back, from what is more likely a typing error."""
     if isinstance(error, FetchError):
         return error.failure in (Failure.TIMEOUT, Failure.HELD) or (
             error.transient and source.place is not None

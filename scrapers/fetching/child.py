@@ -67,7 +67,7 @@ async def _run_job(job: Mapping[str, Any], report: Report) -> Mapping[str, Any]:
 
 @contextlib.contextmanager
 def _reporting() -> Iterator[Report]:
-    """Reports to the terminal and, under an asset, to the run's log in the UI."""
+    """Report to the terminal and, under an asset, to the run's log in the UI."""
     under_asset = DAGSTER_PIPES_CONTEXT_ENV_VAR in os.environ
     with open_dagster_pipes() if under_asset else contextlib.nullcontext() as pipes:
 
@@ -81,7 +81,7 @@ def _reporting() -> Iterator[Report]:
 
 
 def _die_with_parent() -> None:
-    """Ends this process when its standard input closes, as it does however the parent ends."""
+    """End this process when its standard input closes, as it does however the parent ends."""
     os.read(0, 1)
     os._exit(1)
 
@@ -96,7 +96,7 @@ def _allow_many_sockets() -> None:
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
-    """Makes uvloop's loop where there is one, which spends less CPU time on each request."""
+    """Make uvloop's loop where there is one, which spends less CPU time on each request."""
     if sys.platform == "win32":
         return asyncio.new_event_loop()
     import uvloop

@@ -62,7 +62,7 @@ class Client:
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
     async def send(self, request: Outgoing) -> Reply:
-        """Returns the reply, whatever its status, or raises a ``FetchError``."""
+        """Return the reply, whatever its status, or raise a ``FetchError``."""
         redirects: list[tuple[str, int]] = []
         cookies = None
         while len(redirects) <= self._max_redirects:
@@ -84,7 +84,7 @@ class Client:
         raise FetchError(Failure.TOO_MANY_REDIRECTS, message)
 
     async def open_socket(self, address: str) -> aiohttp.ClientWebSocketResponse[bool]:
-        """Opens a WebSocket, which the caller must close, or raises a ``FetchError``.
+        """Open a WebSocket, which the caller must close, or raise a ``FetchError``.
 
         It passes the guard and the proxy as a request does. Pings find a connection that has died.
         """
@@ -180,7 +180,7 @@ class Client:
         return Reply(request.url, answer.status, headers, answer.raw_headers, body)
 
     def _decompress(self, reply: Reply, max_bytes: int) -> None:
-        """Uses Scrapy's decoders, which stop at the limit and forgive what servers get wrong."""
+        """Use Scrapy's decoders, which stop at the limit and forgive what servers get wrong."""
         encoding = {"Content-Encoding": reply.headers["content-encoding"]}
         try:
             unpacked = self._compression.process_response(
@@ -259,7 +259,7 @@ async def _body(answer: aiohttp.ClientResponse, max_bytes: int) -> bytes:
 async def _send_once(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """Keeps aiohttp from repeating a request whose connection dropped, unseen by any quota."""
+    """Keep aiohttp from repeating a request whose connection dropped, unseen by any quota."""
     try:
         return await send(request)
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:

@@ -20,7 +20,7 @@ class Deadlines:
 
     @contextlib.contextmanager
     def after(self, seconds: float) -> Iterator[None]:
-        """Works like ``asyncio.timeout``, but a task can have only one deadline at a time."""
+        """Work like ``asyncio.timeout``, but a task can have only one deadline at a time."""
         task = asyncio.current_task()
         assert task and task not in self._running
         cancelled_before = task.cancelling()

@@ -72,7 +72,7 @@ class Gate:
         self._booking = asyncio.Lock()
 
     async def enter(self, server: str, url: str, manners: Manners) -> None:
-        """Waits until the request may be sent, or raises ``HeldError``. ``leave`` must follow."""
+        """Wait until the request may be sent, or raise ``HeldError``. ``leave`` must follow."""
         if (line := self._lines.get(server)) is None:
             line = self._lines[server] = _Line(asyncio.Semaphore(self.at_once))
         line.requests += 1
@@ -91,7 +91,7 @@ class Gate:
             raise
 
     def leave(self, server: str, has_place: bool = True) -> None:
-        """Makes room for the server's next request."""
+        """Make room for the server's next request."""
         line = self._lines[server]
         if has_place:
             line.places.release()
@@ -105,14 +105,14 @@ class Gate:
         return max(self._own_delays.get(server, self._own_delays.get(host, self._delay)), asked)
 
     async def count_turn(self, server: str) -> None:
-        """Takes a turn without a request, for one that was sent before the delay was known."""
+        """Take a turn without a request, for one that was sent before the delay was known."""
         if self.delay_at(server):
             await self._wait_for_turn(server, _Line(asyncio.Semaphore()))
 
     async def note_answer(
         self, server: str, url: str, status: int, headers: Mapping[str, str], manners: Manners
     ) -> None:
-        """Holds the server, or the address, if the answer asks for a pause."""
+        """Hold the server, or the address, if the answer asks for a pause."""
         self._timeouts.pop(server, None)
         now = self.clock()
         until = retry_after(headers, now) if status in (429, 503) else None
@@ -135,13 +135,13 @@ class Gate:
         await self.hold(Hold(server, until, reason, firm=True, scope=scope))
 
     async def note_timeout(self, server: str, manners: Manners) -> None:
-        """Gives a server a rest when it has let several requests in a row time out."""
+        """Give a server a rest when it has let several requests in a row time out."""
         in_a_row = self._timeouts[server] = self._timeouts.get(server, 0) + 1
         if manners.rests and in_a_row >= _TIMEOUTS_BEFORE_REST + self.at_once - 1:
             await self.hold(Hold(server, int(self.clock()) + _REST_SECONDS, "it does not answer"))
 
     async def hold(self, hold: Hold) -> None:
-        """Puts a hold in force here at once, and then in the warehouse."""
+        """Put a hold in force here at once, and then in the warehouse."""
         hold = replace(hold, set_at=int(self.clock()))
         self._holds[hold.server].append(hold)
         self._unsaved.append(hold)
@@ -150,7 +150,7 @@ class Gate:
             self._unsaved.remove(hold)
 
     async def hold_on(self, server: str, url: str, manners: Manners) -> Hold | None:
-        """Returns the longest hold that binds a request for the URL now."""
+        """Return the longest hold that binds a request for the URL now."""
         await self._read_holds()
         if not (holds := self._holds.get(server)):
             return None
@@ -159,12 +159,12 @@ class Gate:
         return max(binding, key=lambda hold: hold.held_until, default=None)
 
     async def held_servers(self, manners: Manners) -> list[str]:
-        """Returns the servers at which every address is held for such a caller."""
+        """Return the servers at which every address is held for such a caller."""
         await self._read_holds()
         return [server for server in list(self._holds) if await self.hold_on(server, "", manners)]
 
     async def _wait_out_holds(self, server: str, url: str, manners: Manners) -> bool:
-        """Returns whether there was a hold to wait for."""
+        """Return whether there was a hold to wait for."""
         waited = False
         while hold := await self.hold_on(server, url, manners):
             seconds = hold.held_until - self.clock()
@@ -197,7 +197,7 @@ class Gate:
         line.sent_at = time.monotonic()
 
     async def _book_turns(self) -> dict[str, float]:
-        """Books the turns of all servers that wait in one transaction, by the monotonic clock."""
+        """Book the turns of all servers that wait in one transaction, by the monotonic clock."""
         async with self._booking:
             wanted, self._wanted_turns, self._next_booking = self._wanted_turns, {}, None
 

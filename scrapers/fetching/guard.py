@@ -23,7 +23,7 @@ def host_of(url: str) -> str:
 
 
 def server_of(url: str) -> str:
-    """Returns the host with its port, unless that is the usual one: two ports are two programs."""
+    """Return the host with its port, unless that is the usual one: two ports are two programs."""
     try:
         port = urlsplit(url).port
     except ValueError:

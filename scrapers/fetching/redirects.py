@@ -23,7 +23,7 @@ _OF_ONE_ADDRESS = ("if-modified-since", "if-none-match", "cookie")
 
 
 def redirected(request: Outgoing, reply: Reply) -> Outgoing | None:
-    """Returns the request that a redirect asks for. Credentials never go to another origin."""
+    """Return the request that a redirect asks for. Credentials never go to another origin."""
     if reply.status not in REDIRECT_STATUSES or "location" not in reply.headers:
         return None
     location = [value for name, value in reply.raw_headers if name.lower() == b"location"][-1]

@@ -80,11 +80,11 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         yield
 
     def clock(self) -> float:
-        """Tells the time of holds, quotas and schedules."""
+        """Tell the time of holds, quotas and schedules."""
         return time.time()
 
     async def fetch(self, request: scrapy.Request | str) -> Response:
-        """Returns the response, whatever its status, or raises a ``FetchError``.
+        """Return the response, whatever its status, or raise a ``FetchError``.
 
         It waits for the server's turn, keeps its holds as ``manners`` says, and follows
         redirects. Nothing is retried. ``Request.meta`` takes ``dont_redirect``, ``keep_method``,
@@ -133,13 +133,13 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         return kind(reply.url, reply.status, headers, reply.body, request=request)
 
     async def parsed(self, size: int, parse: Callable[..., Result], *arguments: Any) -> Result:
-        """Returns ``parse(*arguments)``, called in a thread if the body has a large ``size``."""
+        """Return ``parse(*arguments)``, called in a thread if the body has a large ``size``."""
         if size <= _PARSED_IN_PLACE_BYTES:
             return parse(*arguments)
         return await asyncio.wrap_future(self._parser.submit(parse, *arguments))
 
     async def wait_for_turn(self, host: str) -> None:
-        """Takes a turn at a server without sending anything."""
+        """Take a turn at a server without sending anything."""
         await self.gate.count_turn(host)
 
     def say(self, message: str) -> None:
@@ -149,14 +149,14 @@ class Spider(scrapy.Spider, Generic[Arguments]):
         self._report("warning", redact(message))
 
     def warn_once(self, message: str) -> None:
-        """Warns of each thing once, and of only so many, since thousands may fail together."""
+        """Warn of each thing once, and of only so many, since thousands may fail together."""
         if message not in self._warnings and len(self._warnings) <= MOST_WARNINGS:
             self._warnings.add(message)
             is_last = len(self._warnings) > MOST_WARNINGS
             self.warn("There are more problems: see 'nextpoll status'." if is_last else message)
 
     def progress(self, message: str) -> None:
-        """Says something, unless the last progress was reported only seconds ago."""
+        """Say something, unless the last progress was reported only seconds ago."""
         if time.monotonic() - self._reported_at >= PROGRESS_SECONDS:
             self._reported_at = time.monotonic()
             self.say(message)

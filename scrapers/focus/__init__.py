@@ -1,0 +1,1 @@
+"""Crawls towards the pages of a topic."""

@@ -1,0 +1,1 @@
+"""An adapter for each platform, and what calls them and stores their answers."""

@@ -39,7 +39,7 @@ class Caller:
         self._reserving = asyncio.Lock()
 
     async def reserve(self, adapter: Adapter, call: Call) -> Ticket | Wait:
-        """Returns leave to send the call, or says how long its quota is used up."""
+        """Return leave to send the call, or say how long its quota is used up."""
         if adapter.quota_scope(call) is None:
             return Ticket(adapter, call, self._spider.gate.clock())
         adapter.request(call)  # A missing credential must cost no quota.
@@ -50,7 +50,7 @@ class Caller:
             )
 
     async def send(self, ticket: Ticket, secrets: str | None = None) -> Response:
-        """Returns the response, whatever its status, or raises a ``FetchError``.
+        """Return the response, whatever its status, or raise a ``FetchError``.
 
         ``secrets`` are the feed's, as the warehouse keeps them.
         """
@@ -71,7 +71,7 @@ class Caller:
         return _response(request, reply, self._spider.gate.clock())
 
     async def parse(self, ticket: Ticket, response: Response, secrets: str | None = None) -> Page:
-        """Returns the page, or raises ``CallError`` or ``CredentialError``.
+        """Return the page, or raise ``CallError`` or ``CredentialError``.
 
         If the response names a successor, and that can be read, the page is the successor's.
         """
@@ -115,7 +115,7 @@ def _sendable(url: str) -> str:
 
 
 def _response(request: Request, reply: Reply, now: float) -> Response:
-    """Makes the adapter's view of a reply, whose URLs hold no secret."""
+    """Make the adapter's view of a reply, whose URLs hold no secret."""
     if not reply.redirects:
         return Response(request.url, reply.status, reply.headers, reply.body, now)
     visited = (*(url for url, _ in reply.redirects), reply.url)

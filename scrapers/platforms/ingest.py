@@ -32,7 +32,7 @@ class IngestedPage:
     keys: Mapping[str, int] | None = None
 
     def known(self, last_key: int) -> set[str]:
-        """Returns the ids of the posts that were stored when the newest key was ``last_key``."""
+        """Return the ids of the posts that were stored when the newest key was ``last_key``."""
         return {post_id for post_id, key in (self.keys or {}).items() if key <= last_key}
 
 
@@ -80,7 +80,7 @@ class Ingest:
         is_empty: bool = False,
         is_newest: bool = False,
     ) -> IngestedPage:
-        """Stores a page, or as much of it as the ``call`` wanted.
+        """Store a page, or as much of it as the ``call`` wanted.
 
         Posts that are stored already have their counts refreshed and their edits kept. Those
         with a key above ``revise_above`` also take the rest of what the page says of them. An
@@ -158,7 +158,7 @@ class Ingest:
     def _identified(
         self, feed_key: int, adapter: Adapter, page: Page, is_empty: bool
     ) -> tuple[Page, dict[str, Head]]:
-        """Returns the page with each post once under its final id, and the stored ones' heads."""
+        """Return the page with each post once under its final id, and the stored ones' heads."""
         found = [_named(post, storable(post.post_id) or "") for post in page.posts]
         heads = post_heads(self._connection, feed_key, [p.post_id for p in found if not is_empty])
         # A long id that an earlier release stored whole stays as it is.

@@ -150,7 +150,7 @@ class Ledger:
 def _free_at(
     connection: Connection, name: BucketName, limit: Limit, bucket: Bucket, now: float
 ) -> float:
-    """Returns the time from which the bucket has room."""
+    """Return the time from which the bucket has room."""
     if bucket.remaining is not None and bucket.reset_at <= now:
         # The server has begun a new window, in which our earlier requests do not count.
         bucket.remaining = None

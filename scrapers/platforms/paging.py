@@ -39,7 +39,7 @@ class Walk:
         return cls(**values)
 
     def turn(self, page: Page) -> Call | None:
-        """Counts a page, and returns the call for the next one unless the listing has ended."""
+        """Count a page, and return the call for the next one unless the listing has ended."""
         ids = item_ids(self.call, page)
         if not (self.call.cursor and self.since_id):
             self.since_id = page.since_id or self.since_id
@@ -60,7 +60,7 @@ def call_from(values: dict[str, Any]) -> Call:
 
 
 def item_ids(call: Call, page: Page) -> list[str]:
-    """Returns the ids of what the call asked for and the page holds."""
+    """Return the ids of what the call asked for and the page holds."""
     return [
         *(profile.profile_id for profile in page.profiles if call.kind is Kind.SEARCH),
         *(post.post_id for post in page.posts),

@@ -133,7 +133,7 @@ def _feed(response: Response) -> Feed:
 
 
 def _impostor(response: Response, conjunction: str) -> str:
-    """Names what came in the feed's place, if that can be told, as the end of a clause."""
+    """Name what came in the feed's place, if that can be told, as the end of a clause."""
     kind = impostor_in(response.url, response.status, response.headers, response.body)
     return f"{conjunction} {kind}" if kind else ""
 

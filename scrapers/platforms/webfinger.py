@@ -9,7 +9,7 @@ from scrapers.platforms.json_node import JsonNode
 
 
 async def server_of_handle(client: Client, name: str, domain_url: str) -> str | None:
-    """Returns the base URL of the server that holds the account, if the domain names one."""
+    """Return the base URL of the server that holds the account, if the domain names one."""
     account = f"acct:{name}@{domain_url.partition('://')[2]}"
     url = f"{domain_url}/.well-known/webfinger?{urlencode({'resource': account})}"
     reply = await client.send(Outgoing(url, {"Accept": "application/jrd+json"}))

@@ -18,13 +18,13 @@ def leave_tombstones(connection: Connection, feed_key: int, deleted: Sequence[Po
 
 
 def deleted_ids(connection: Connection, feed_key: int, found: Sequence[Post]) -> set[str]:
-    """Returns the ids of those of the posts that the user has deleted."""
+    """Return the ids of those of the posts that the user has deleted."""
     marks = set(connection.scalars(_MARKS, {"feed_key": feed_key})) if found else None
     return {post.post_id for post in found if marks and not marks.isdisjoint(_marks(post))}
 
 
 def _marks(post: Post) -> list[str]:
-    """Marks a post by its id and, since some feeds keep changing their ids, by what it says."""
+    """Mark a post by its id and, since some feeds keep changing their ids, by what it says."""
     said = (storable(post.url), storable(post.title), post.published_at)
     if post.url and (post.title or post.published_at is not None):
         return [digest(post.post_id), digest(*said)]

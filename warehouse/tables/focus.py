@@ -33,7 +33,7 @@ topic_pages = _page_table(
     "topic_pages",
     # Counts from 0 in the order of arrival.
     sa.Column("position", sa.Integer, nullable=False),
-    # A packed ``Page``.
+    # A packed ``PageContent``.
     sa.Column("content", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("crawl_key", "position"),
 )

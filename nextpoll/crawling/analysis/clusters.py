@@ -103,7 +103,7 @@ def _k_means(points: Floats, k: int, seed: int) -> Ints:
 
 
 def _k_medoids(distances: Floats, k: int, random: np.random.Generator) -> Ints:
-    """Alternates assignment and choice of medoids, from starts that are spread as in k-means++."""
+    """Alternate assignment and choice of medoids, from starts that are spread as in k-means++."""
     runs = []
     for _ in range(_RESTARTS):
         medoids = [int(random.integers(len(distances)))]

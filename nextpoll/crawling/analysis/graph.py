@@ -22,7 +22,7 @@ def links_among(nodes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
 
 
 def measure_nodes(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
-    """Adds degrees, PageRank and the part of the bow tie (Broder et al., 2000) to ``nodes``.
+    """Add degrees, PageRank and the part of the bow tie (Broder et al., 2000) to ``nodes``.
 
     ``edges`` has each link once, as the ``source`` and ``target`` nodes' ``number``.
     """

@@ -57,7 +57,7 @@ def usable(ratings: pl.DataFrame) -> list[str]:
 
 
 def rate_pairs(sample: Sample, attributes: list[str], min_share: float = MIN_SHARE) -> pl.DataFrame:
-    """Rates the groups that two attributes form together.
+    """Rate the groups that two attributes form together.
 
     ``association`` is their normalised mutual information: 0 if independent, 1 if redundant.
     """
