@@ -13,7 +13,10 @@ from nextpoll.stories.tokens import CASELESS, HASHTAG, LINK, LINK_TRAILERS, toke
 # It goes on to the end of a word, so that no link is cut.
 _START = re.compile(r".{0,280}[!-~]*", re.DOTALL)
 _MOST = 8
-_CLUTTER = re.compile(r"^RT @\w+:|https?://\S*")
+_OPENERS, _CLOSERS = r'(\[<"“«\uff08【「', r')\]>"”»\uff09】」'
+# A link ends before a closing bracket, unless it has opened that one itself.
+_LINK = rf"https?://(?:\([^\s()]*\)|\[[^\s\[\]]*\]|[^\s{_CLOSERS}])*+"
+_CLUTTER = re.compile(rf"^RT @\w+:| ?(?:[{_OPENERS}]{_LINK}[{_CLOSERS}]|{_LINK})")
 
 
 @dataclass(frozen=True)

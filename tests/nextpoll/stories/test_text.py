@@ -11,6 +11,7 @@ from nextpoll.stories.forest import Story
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
 from nextpoll.stories.queries import Part, parse_query
 from nextpoll.stories.ranking import Candidate, rank
+from nextpoll.stories.summaries import headline
 from nextpoll.stories.terms import post_terms
 from nextpoll.stories.tokens import tokens
 from nextpoll.times import DAY, WEEK
@@ -92,3 +93,20 @@ def test_measures():
     assert best_match_f1(stories, events) == pytest.approx((4 / 5 + 2 / 3) / 2)
     assert best_match_f1(stories, events, strict=True) == pytest.approx((4 / 6 + 2 / 3) / 2)
     assert edge_accuracy([None, 1, 1, None], [None, 1, 2, 3]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Flood (map at https://a.test/b) in Dresden", "Flood (map at) in Dresden"),
+        ("Flood [map: https://a.test/b?c[]=1].", "Flood [map:]."),
+        ("Flood (https://a.test/b), says the mayor", "Flood, says the mayor"),
+        ("Flood (see https://a.test/Elbe_(river))", "Flood (see)"),
+        ("“Stay away https://a.test/b” https://a.test/c(d", "“Stay away”"),
+        ("地震（详见https://a.test/b）已致三人受伤", "地震（详见）已致三人受伤"),
+        ("RT @ann: https://a.test/b Flood", "Flood"),
+        ("https://a.test/b", "https://a.test/b"),
+    ],
+)
+def test_a_headline_loses_its_links_but_not_what_encloses_them(text, expected):
+    assert headline(text) == expected
