@@ -66,6 +66,11 @@ class Grouper:
         self.pool.clock[0]["events"] = 0
         return batch.events[:logged]
 
+    def last_times(self) -> dict[int, int]:
+        """Give the time of the last post of each story in the pool, by the story's root."""
+        live = self.pool.stories[self.pool.stories["size"] > 0]
+        return dict(zip(live["root"].tolist(), live["last_at"].tolist(), strict=True))
+
     def checkpoint(self) -> bytes:
         """Pack the pool as its arrays' lengths, their compressed sizes, and then their bytes."""
         quick = pa.Codec("zstd", compression_level=-5)

@@ -41,6 +41,7 @@ class Placed:
 
     ``digests`` has one number per post to know a repeat by, or 0 for a post without content.
     ``awaited`` are the ids of parents that have not come, by the position of the post that waits.
+    ``spared`` has the pool's ``last_times`` if any story was archived, and is empty otherwise.
     """
 
     first_position: int
@@ -48,6 +49,7 @@ class Placed:
     digests: list[int]
     awaited: dict[int, str]
     no_longer_waiting: list[int]
+    spared: dict[int, int]
 
 
 def place(
@@ -92,7 +94,8 @@ def place(
             for orphan, reason in stated.adoptions.get(position, ()):
                 forest.adopt(orphan, position, reason)
     adopted = [orphan for found in stated.adoptions.values() for orphan, _ in found]
-    return Placed(first, forest, digests, stated.awaited(), adopted)
+    spared = grouper.last_times() if any(each[0] == _ARCHIVED for each in events) else {}
+    return Placed(first, forest, digests, stated.awaited(), adopted, spared)
 
 
 class _Statements:

@@ -95,6 +95,37 @@ def test_new_posts_join_the_corrected_story_of_the_post_that_they_follow(workspa
         }
 
 
+def test_a_branch_is_live_until_it_has_been_idle_longer_than_the_whole_pool(workspace, cli):
+    def is_live(address):
+        return json.loads(cli("story", "show", address, "--json").out)["live"]
+
+    def group(*posts):
+        import_posts(workspace, posts)
+        update(workspace)
+        story_of = {post: each for each, posts in members(workspace).items() for post in posts}
+        return story_of, [is_live(story_of[post]) for post in ("f1", "f3")]
+
+    update(workspace, choices={"pool_size": 3})
+    cli("story", "split", 1, "f3")
+
+    story_of, live = group(StreamPost("f4", START + 300, FLOOD + "sandbags run out again"))
+    assert story_of["f4"] == story_of["f3"] != story_of["f1"] and live == [True, True]
+
+    words = [
+        "Volcano",
+        "Election",
+        "Marathon",
+        "Strike",
+        "Eclipse",
+        "Harvest",
+        "Opera",
+        "Satellite",
+    ]
+    first, *others = (StreamPost(w, START + 9999 * n, w) for n, w in enumerate(words, 1))
+    assert group(first)[1] == [True, True]  # A smaller story makes room.
+    assert group(*others)[1] == [False, False]
+
+
 def test_a_reset_lets_the_next_regrouping_undo_a_merge(workspace, cli):
     cli("story", "merge", 6, 7)
     assert [row[4] for row in stored_trees(workspace) if row[0] == "k1"] == ["corrected"]

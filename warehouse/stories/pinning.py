@@ -63,7 +63,10 @@ def _store(
             # Other ids are positions, so one below 0 is free.
             address, story_id = address or new, story_id if story_id in unused else -new
         unused.discard(story_id)
-        made.append((_story_of(story_id, address, nodes, sources), nodes))
+        story = _story_of(story_id, address, nodes, sources)
+        # Posts that resemble a branch go on joining it while the story that it left is live.
+        story.live |= address in pinned and source.live
+        made.append((story, nodes))
 
     kept = {story.address for story, _ in made}
     if not grouping.awaits_addresses:

@@ -12,7 +12,7 @@ from warehouse.bulk import among, rows_among
 from warehouse.database import Connection, insert_rows
 from warehouse.stories.groupings import GROUPED_POSTS, Grouping, last_move, note_members
 from warehouse.tables.posts import posts
-from warehouse.tables.stories import former_members, stories, story_posts
+from warehouse.tables.stories import corrections, former_members, stories, story_posts
 
 if TYPE_CHECKING:  # It loads Numba, which searching does not need.
     from nextpoll.stories.stream import Placed, StreamPost
@@ -105,6 +105,8 @@ def store_trees(
     replace_stories(connection, grouping, stored, forest.stories.values())
     for story_id in {forest.current_id(each) for each in forest.shrunk}:
         _narrow_times(connection, grouping_key, story_id)
+    if placed.spared:
+        _archive_branches(connection, grouping_key, placed.spared)
     return drained
 
 
@@ -167,6 +169,22 @@ def _change_earlier_posts(connection: Connection, grouping_key: int, placed: "Pl
         {node.position: {"parent": node.parent, "reason": node.reason} for node in relinked},
     )
     update(_post.position, {each: {"awaits": None} for each in placed.no_longer_waiting})
+
+
+def _archive_branches(connection: Connection, grouping_key: int, spared: dict[int, int]) -> None:
+    """Archive what a correction has cut off, once it has been idle longer than all the pool.
+
+    The pool knows a split story only as one, under its first root.
+    """
+    ours = _story.grouping_key == grouping_key
+    corrected = sa.select(corrections.c.address).filter_by(grouping_key=grouping_key)
+    idle = sa.select(_story.story_id, _story.root).where(
+        ours, _story.live == 1, _story.last_at < min(spared.values())
+    )
+    cut_off = idle.where(_story.address.in_(corrected)).union(idle.where(_story.story_id < 0))
+    ended = [story_id for story_id, root in connection.execute(cut_off) if root not in spared]
+    chosen = among(connection, _story.story_id, ended)
+    connection.execute(stories.update().where(ours, chosen).values(live=0))
 
 
 def _narrow_times(connection: Connection, grouping_key: int, story_id: int) -> None:

@@ -65,7 +65,7 @@ stories = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("first_at", sa.BigInteger, nullable=False),
     sa.Column("last_at", sa.BigInteger, nullable=False),
-    # 1 while it is in the pool, 0 once it is archived.
+    # 1 while it is in the pool, or was lately split from one that is; 0 once it is archived.
     sa.Column("live", sa.SmallInteger, nullable=False),
     # The post that is shown as the root, and its time; and the post that gives the headline.
     sa.Column("origin", sa.BigInteger, nullable=False, server_default="0"),
