@@ -14,6 +14,8 @@ _FORMATTED = re.compile(rf"<({_FORMATTING})(?:\s[^<>]*)?>([^<]*\w[^<]*)</\1\s*>"
 # An image with its address, or a break that touches a word. With spaces around it, it is quoted.
 _DECORATION = re.compile(r"<img\s[^<>]*src=[^<>]*>|(?<=\w)<br\s*/?>|<br\s*/?>(?=\w)", re.I)
 _DEEPEST_FORMATTING = 8
+# What stands between the headline and the site's name in a page's title.
+_BEFORE_SITE = "-|·»\u2013\u2014"
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -57,9 +59,22 @@ def character(reference: re.Match[str]) -> str:
     return html.unescape(text) if text.startswith("&#") else html5.get(text[1:], text)
 
 
-def with_article(own: str, article: str) -> str:
-    """Join a post's text and its article, without a teaser that the article only repeats."""
-    return article if own.rstrip(" .…") in article else f"{own}\n{article}".strip()
+def with_article(text: str, article: str, title: str | None) -> str:
+    """Give what is shown below a post's title: its text, and then its article.
+
+    A teaser that the article repeats is left out, and so is the headline that opens the article.
+    """
+    if text.rstrip(" .…") in article:
+        text = ""
+    opening, _, rest = article.partition("\n")
+    if opening and title and _is_headline(opening, title):
+        article = rest
+    return f"{text}\n{article}".strip()
+
+
+def _is_headline(line: str, title: str) -> bool:
+    line, title = (" ".join(each.casefold().split()) for each in (line, title))
+    return title == line or title.startswith(tuple(f"{line} {mark} " for mark in _BEFORE_SITE))
 
 
 def fit_for_xml(text: str) -> str:

@@ -53,7 +53,7 @@ class StoredPost:
     def body(self) -> str:
         """The part of its text and its article that is searched."""
         own, article = (self.text or "")[:MAX_CHARACTERS], (self.full_text or "")[:MAX_CHARACTERS]
-        return with_characters(with_article(own, article))
+        return with_characters(with_article(own, article, self.title))
 
     @property
     def headline(self) -> str:

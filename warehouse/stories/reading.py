@@ -46,7 +46,7 @@ class ShownPost(NamedTuple):
 
     @property
     def body(self) -> str:
-        return with_article(self.own_text or "", self.article or "")
+        return with_article(self.own_text or "", self.article or "", self.title)
 
     @property
     def text(self) -> str:
