@@ -14,6 +14,7 @@ from nextpoll.names import DEFAULT_NAME
 from nextpoll.stories.summaries import excerpt
 from pipelines.web.addresses import dagster_url
 from pipelines.web.pages import LARGEST_KEY, WorkspaceParam, render
+from pipelines.web.wording import in_browser_words
 from warehouse.datasets import dataset_names
 from warehouse.workspace import Workspace
 
@@ -71,7 +72,7 @@ class DatasetVisit:
 def go_to(address: str, notice: str, has_failed: bool = False) -> Response:
     """Answer a form with the page to see next, which then shows the notice once."""
     response = RedirectResponse(address, 303)
-    text = quote(("-" if has_failed else "+") + excerpt(notice, 300))
+    text = quote(("-" if has_failed else "+") + excerpt(in_browser_words(notice), 300))
     response.set_cookie(_NOTICE, text, max_age=60, httponly=True, samesite="strict")
     return response
 

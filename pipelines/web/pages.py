@@ -12,6 +12,7 @@ from nextpoll.links import web_url
 from nextpoll.plurals import counted
 from nextpoll.post_text import with_characters
 from nextpoll.times import duration, iso, relative
+from pipelines.web.wording import in_browser_words
 from warehouse.workspace import Workspace
 
 
@@ -45,7 +46,7 @@ _templates = jinja2.Environment(
 _templates.filters.update(
     iso=iso, readable=with_characters, duration=duration, web_url=web_url, thousands="{:,}".format
 )
-_templates.filters.update(counted=counted, relative=relative)
+_templates.filters.update(counted=counted, relative=relative, in_browser_words=in_browser_words)
 
 
 def render(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:

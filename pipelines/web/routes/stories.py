@@ -63,7 +63,7 @@ def choose_dataset(request: Request, workspace: WorkspaceParam) -> Response:
         others = dataset_names(connection)
     if not datasets:
         name = DEFAULT_NAME if DEFAULT_NAME in others or not others else others[0]
-        return render(request, "stories/none.html", command=command_for(name))
+        return render(request, "stories/none.html", dataset=name, command=command_for(name))
     first = DEFAULT_NAME if DEFAULT_NAME in datasets else datasets[0]
     return RedirectResponse(f"/stories/{quote(first)}?{request.url.query}".rstrip("?"), 303)
 

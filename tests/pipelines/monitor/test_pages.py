@@ -30,6 +30,7 @@ from warehouse.monitor.totals import add_totals
 from warehouse.polling.polls import save_budget
 from warehouse.stories.groupings import datasets_behind
 from warehouse.stories.updating import update_stories
+from warehouse.tables.posts import posts
 
 NOW = int(time.time())
 HTML = {"Accept": "text/html"}
@@ -101,6 +102,43 @@ def test_stories_are_asked_for_and_posts_then_lead_to_theirs(workspace, web):
     assert requests.get(f"{url}/posts").text.count("Story of 2 posts") == 2
     [story] = re.findall(r'"(/stories/default/.*?)"', requests.get(f"{url}/posts/1").text)
     assert "rises" in requests.get(web + story).text
+
+
+@pytest.mark.parametrize("title", ["Elbe  FLOOD", "Elbe flood | The Paper"])
+def test_a_result_does_not_repeat_the_headline_that_opens_its_article(workspace, web, cli, title):
+    arrive(workspace, "a", Post("1", NOW - 9, title))
+    with workspace.database.write() as connection:
+        connection.execute(posts.update().values(full_text="Elbe flood\nThe bridges are shut."))
+    update_stories(workspace.database, "default", StorySettings())
+
+    for path in ("datasets/default/posts", "stories/default"):
+        page = requests.get(f"{web}/{path}?q=bridges").text
+        assert 'dir="auto">The <mark>bridges</mark> are shut.</p>' in page
+    assert "— The bridges are shut." in cli("search", "bridges").out
+
+
+def test_a_mistake_names_the_page_that_mends_it_and_not_a_command(workspace, web):
+    arrive(workspace, "a", "Elbe flood")
+    url = f"{web}/datasets/default"
+
+    def said(response):
+        [error] = re.findall('notice bad" role="[a-z]+">(.*)', response.text)
+        assert "nextpoll " not in error
+        return error
+
+    assert "Group the posts" in said(requests.get(f"{web}/stories/default", headers=HTML))
+    assert 'href="/datasets/default"' in requests.get(f"{web}/stories").text
+    update_stories(workspace.database, "default", StorySettings())
+    for response in (
+        requests.get(f"{url}/posts?tag=x"),
+        requests.get(f"{url}/posts?feed=x"),
+        requests.get(f"{url}/posts.csv?feed=x", headers=HTML),
+        requests.get(f"{web}/stories/default?feed=x"),
+        requests.post(f"{url}/feeds", {"action": "untag", "key": 1, "tags": "x"}),
+    ):
+        assert "Feeds page" in said(response)
+    assert "Feeds page" in said(requests.get(f"{web}/datasets/x/posts.jsonl", headers=HTML))
+    assert "'nextpoll export feeds" in requests.get(f"{url}/posts.csv?feed=x").json()["error"]
 
 
 def test_csv_and_atom_hold_the_result_as_text(workspace, web):
