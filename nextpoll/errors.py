@@ -21,8 +21,7 @@ class NextpollError(Exception):
     """Bad input or configuration. The message is one line: what happened, to what, what to do.
 
     Write it for the command line, with flags such as ``--restart`` and commands in quotes, such as
-    ``'nextpoll add'``. The UI shows settings and jobs in their place, and the web app its pages
-    (``pipelines.web.wording``). None shows a traceback.
+    ``'nextpoll add'``. The UI shows settings and jobs in their place. Neither shows a traceback.
     """
 
 
