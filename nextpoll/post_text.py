@@ -1,4 +1,4 @@
-"""Turns the HTML of a post into plain text. For whole pages, see ``webpages.visible_text``."""
+"""Turns a post's HTML into plain text and excerpts. For pages, see ``webpages.visible_text``."""
 
 import html
 import re
@@ -80,3 +80,17 @@ def _is_headline(line: str, title: str) -> bool:
 def fit_for_xml(text: str) -> str:
     """Remove the characters that XML cannot hold."""
     return _NOT_IN_XML.sub("", text)
+
+
+def one_line(text: str) -> str:
+    """Put a text on one line, without the control characters that a terminal would obey."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def shortened(value: str, length: int = 50) -> str:
+    return value if len(value) <= length else f"{value[: length - 1]}…"
+
+
+def excerpt(text: str, length: int = 200) -> str:
+    """Give the start of a text as one line that is safe to show."""
+    return shortened(one_line(with_characters(text[: 4 * length])), length)

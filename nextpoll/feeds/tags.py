@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from nextpoll.errors import NextpollError
+from nextpoll.post_text import one_line
 
 LONGEST_TAG = 200
 _PREFIX = "tag:"
@@ -10,7 +11,7 @@ _PREFIX = "tag:"
 
 def tidy_tag(text: str) -> str:
     """Return a folder's name as a tag, which is empty if nothing is left of it."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))[:LONGEST_TAG].strip()
+    return one_line(text)[:LONGEST_TAG].strip()
 
 
 def checked_tags(texts: Iterable[str]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from nextpoll.links import web_url
 from nextpoll.monitor.rules import AlertKind
 from nextpoll.plurals import counted
-from nextpoll.stories.summaries import excerpt
+from nextpoll.post_text import excerpt
 
 # A message has this many items for programs, and this many of them in its text.
 MOST_ITEMS, _ITEMS_IN_TEXT = 100, 10

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nextpoll.errors import NextpollError
+from nextpoll.post_text import one_line
 from nextpoll.stories.forest import OBSERVED, LinkReason, Node
 
 MAX_TITLE_CHARACTERS = 200
@@ -39,7 +40,7 @@ class Tree(NamedTuple):
 
 def checked_title(title: str) -> str | None:
     """Put a name on one line. An empty one gives the story its own headline back."""
-    line = "".join(filter(str.isprintable, " ".join(title.split())))
+    line = one_line(title)
     if len(line) > MAX_TITLE_CHARACTERS:
         raise NextpollError(f"The name is over {MAX_TITLE_CHARACTERS} characters. Shorten it.")
     return line or None

@@ -11,7 +11,7 @@ from nextpoll.settings import GroupingSettings
 from nextpoll.stories import adaptive, published, semantic
 from nextpoll.stories.pool import BUCKETS, DTYPES, Pool, Records
 from nextpoll.stories.steps import SPARE_ENTRIES, Bounds, new_batch
-from nextpoll.stories.terms import Terms
+from nextpoll.stories.terms import PostTerms
 
 # Raise it when checkpoints or terms change their meaning: stored trees are then made again.
 FORMAT = 1
@@ -49,7 +49,7 @@ class Grouper:
         return self._settings.method != "published"
 
     def add(
-        self, times: Sequence[int], terms: Terms, vectors: NDArray[np.int8] | None = None
+        self, times: Sequence[int], terms: PostTerms, vectors: NDArray[np.int8] | None = None
     ) -> Ints:
         """Take the next posts, and return the rows that they add to the log of ``Event``s."""
         if not self._bounds.stories:

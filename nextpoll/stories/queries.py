@@ -22,7 +22,7 @@ _GERMAN_ENDING = re.compile(r"(?<=.{6})(?:en|er|es|e)$")
 
 
 @dataclass(frozen=True)
-class Part:
+class QueryPart:
     """One thing to look for: ``words`` in a row, or any of ``marks``.
 
     A mark is a hashtag, a mention, a link, or ``=`` and the id of a post that is referred to.
@@ -37,8 +37,8 @@ class Part:
 class Query:
     """A query asks for one part of each group in ``wanted``, and for none in ``unwanted``."""
 
-    wanted: tuple[tuple[Part, ...], ...] = ()
-    unwanted: tuple[Part, ...] = ()
+    wanted: tuple[tuple[QueryPart, ...], ...] = ()
+    unwanted: tuple[QueryPart, ...] = ()
     since: int | None = None
     until: int | None = None
     hashtag: str | None = None
@@ -78,8 +78,8 @@ def parse_query(
         plain=folded(normalised(pl.col("text"))), words=searchable(pl.col("text"))
     )
     (tag, _), *spellings = forms.rows()
-    wanted: list[tuple[Part, ...]] = []
-    unwanted: list[Part] = []
+    wanted: list[tuple[QueryPart, ...]] = []
+    unwanted: list[QueryPart] = []
     before = ""
     for (minus, _, word), (plain, words) in zip(found, spellings, strict=True):
         is_operator = word in ("OR", "AND", "NOT") and len(found) > 1
@@ -109,16 +109,16 @@ def parse_query(
     return query
 
 
-def _part(word: str, plain: str, words: str) -> Part | None:
+def _part(word: str, plain: str, words: str) -> QueryPart | None:
     """Read one piece of a query. ``word`` is as it was typed, and empty for a quoted phrase."""
     if _LINK.fullmatch(word) and (link := link_key(word)):
-        return Part(marks=(link,))
+        return QueryPart(marks=(link,))
     if word and (mark := _MARK.match(plain)):
-        return Part(marks=(f"#{mark[1]}" if mark[1] else mark[0],))
+        return QueryPart(marks=(f"#{mark[1]}" if mark[1] else mark[0],))
     if not any(map(str.isalnum, words)):
         return None
     marks = (f"#{plain}", f"@{plain}", f"={word}") if word else ()
-    return Part(words, marks, is_prefix=word.endswith("*"))
+    return QueryPart(words, marks, is_prefix=word.endswith("*"))
 
 
 def _moment(text: str, name: str, into_day: int) -> int | None:

@@ -16,7 +16,7 @@ from nextpoll.stories.pool import (
     nth_largest,
     release_story,
 )
-from nextpoll.stories.terms import ROLE_BITS, Terms
+from nextpoll.stories.terms import ROLE_BITS, PostTerms
 from nextpoll.stories.tokens import TAG_WORD, WORDING
 from nextpoll.times import DAY
 
@@ -66,7 +66,7 @@ class Bounds(NamedTuple):
     posts_per_story: int
 
 
-def new_batch(pool: Pool, times: Ints, terms: Terms) -> Batch:
+def new_batch(pool: Pool, times: Ints, terms: PostTerms) -> Batch:
     most_stories = int(pool.clock[0]["stories"]) + len(times)
     return Batch(
         times,

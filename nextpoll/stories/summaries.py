@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nextpoll.post_text import with_characters
+from nextpoll.post_text import excerpt
 from nextpoll.stories.tokens import CASELESS, HASHTAG, LINK, LINK_TRAILERS, tokens
 
 # It goes on to the end of a word, so that no link is cut.
@@ -28,12 +28,6 @@ class Summary:
     hashtags: list[str]
     links: list[str]
     urls: list[str]
-
-
-def excerpt(text: str, length: int = 200) -> str:
-    """Cut a text to one line, without the control characters that a terminal would obey."""
-    line = "".join(filter(str.isprintable, " ".join(with_characters(text[: 4 * length]).split())))
-    return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
 def headline(text: str) -> str:

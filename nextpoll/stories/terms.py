@@ -28,7 +28,7 @@ _role, _token = pl.col("role"), pl.col("token")
 _is_word = (_role <= TAG_WORD) & (_role != NUMBER)
 
 
-class Terms(NamedTuple):
+class PostTerms(NamedTuple):
     """The terms of many posts, repeats included. Post ``i``'s start at ``offsets[i]``."""
 
     offsets: Ints
@@ -48,7 +48,7 @@ def post_terms(
     urls: Sequence[str | None],
     references: Sequence[str | None],
     own_ids: Sequence[str | None],
-) -> Terms:
+) -> PostTerms:
     links = pl.DataFrame({"written": urls}, {"written": pl.String}).with_row_index("post")
     found = pl.concat(
         [
@@ -68,7 +68,7 @@ def post_terms(
     parts = [_ids(references, REFERENCE), _ids(own_ids, OWN_ID), in_text.select("post", "term")]
     terms = pl.concat(parts).sort("post", maintain_order=True)
     offsets = np.searchsorted(terms["post"].to_numpy(), np.arange(len(texts) + 1))
-    return Terms(offsets, terms["term"].to_numpy().copy())
+    return PostTerms(offsets, terms["term"].to_numpy().copy())
 
 
 def _ids(ids: Sequence[str | None], role: int) -> pl.DataFrame:

@@ -2,8 +2,8 @@
 
 import json
 
+from nextpoll.post_text import excerpt
 from nextpoll.stories.queries import Query
-from nextpoll.stories.summaries import excerpt
 from nextpoll.terminal import say
 from nextpoll.times import DAY, HOUR, iso
 from warehouse.datasets import require_dataset

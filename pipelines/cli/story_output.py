@@ -6,11 +6,11 @@ from dataclasses import asdict
 from typing import Any
 
 from nextpoll.plurals import counted
-from nextpoll.post_text import with_characters
+from nextpoll.post_text import excerpt, with_characters
 from nextpoll.stories.forest import Story
 from nextpoll.stories.passages import passage
 from nextpoll.stories.queries import Query
-from nextpoll.stories.summaries import Summary, excerpt
+from nextpoll.stories.summaries import Summary
 from nextpoll.terminal import say
 from nextpoll.times import duration, iso
 from warehouse.database import Connection

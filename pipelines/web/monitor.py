@@ -11,7 +11,7 @@ from fastapi import Depends, HTTPException, Path, Request, Response
 from fastapi.responses import RedirectResponse
 
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.stories.summaries import excerpt
+from nextpoll.post_text import excerpt
 from pipelines.web.addresses import dagster_url
 from pipelines.web.pages import LARGEST_KEY, WorkspaceParam, render
 from pipelines.web.wording import in_browser_words

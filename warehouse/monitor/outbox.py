@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from nextpoll.monitor.letters import MOST_ITEMS, Item, Letter
 from nextpoll.monitor.rules import PACING_LOOK_BACK, AlertRule, is_time_to_tell
-from nextpoll.stories.summaries import excerpt
+from nextpoll.post_text import excerpt
 from nextpoll.times import MINUTE, WEEK
 from warehouse.bulk import among
 from warehouse.database import Connection, Database, storable

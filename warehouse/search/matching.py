@@ -6,7 +6,7 @@ import polars as pl
 import tantivy
 from tantivy import Occur
 
-from nextpoll.stories.queries import Part, Query, inflections, searchable
+from nextpoll.stories.queries import Query, QueryPart, inflections, searchable
 from nextpoll.stories.tokens import HASHTAG, tokens
 from warehouse.database import Connection
 from warehouse.polling.overrides import find_feeds
@@ -64,7 +64,7 @@ def matching_posts(searcher: tantivy.Searcher, query: Query, filters: list[Searc
     return Search.boolean_query([(Occur.Must, each) for each in groups + filters] + unwanted)
 
 
-def _part(searcher: tantivy.Searcher, part: Part) -> Search:
+def _part(searcher: tantivy.Searcher, part: QueryPart) -> Search:
     if len(words := ANALYZER.analyze(part.words)) > 1:
         return any_of([Search.phrase_query(SCHEMA, "text", list(words)), with_marks(part.marks)])
     words, typed = _terms(part), part.words.strip(" *")
@@ -76,7 +76,7 @@ def _part(searcher: tantivy.Searcher, part: Part) -> Search:
     return any_of([*forms, with_marks(part.marks)])
 
 
-def _terms(part: Part) -> list[str]:
+def _terms(part: QueryPart) -> list[str]:
     words, typed = ANALYZER.analyze(part.words), part.words.strip(" *")
     if words and typed.isalpha() and not part.is_prefix:
         words += ANALYZER.analyze(" ".join(inflections(typed)))

@@ -43,10 +43,6 @@ def merged_attributes(metadata: Mapping[str, Sequence[str]]) -> dict[str, list[s
     return {name: sorted([*values][:MAX_VALUES]) for name, values in merged.items() if values}
 
 
-def shortened(value: str, length: int = 50) -> str:
-    return value if len(value) <= length else f"{value[: length - 1]}…"
-
-
 def _attribute(key: str) -> str:
     key = re.sub(r"^dc(?:terms)?[.:]", "dc.", key.strip().lower())
     key = re.sub(r"^(og|twitter)[._]", r"\1:", key)

@@ -7,10 +7,10 @@ import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
 from nextpoll.arrays import Bools
-from nextpoll.crawling.analysis.attributes import shortened
 from nextpoll.crawling.analysis.clusters import NOISE, Clustering
 from nextpoll.crawling.analysis.sample import FEATURES
 from nextpoll.crawling.analysis.views import Views
+from nextpoll.post_text import shortened
 
 _TRAITS_OF_A_KIND = 3
 _TERMS = 5

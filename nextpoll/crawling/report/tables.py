@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from nextpoll.crawling.analysis.attributes import shortened
 from nextpoll.crawling.analysis.sample import FEATURES
 from nextpoll.crawling.analysis.suitability import usable
+from nextpoll.post_text import shortened
 from nextpoll.reports.page import Format, Table
 
 # Below this, Kaufman and Rousseeuw speak of no substantial structure.

@@ -87,7 +87,7 @@ def list_alerts(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object per alert.")] = False,
 ) -> None:
     """List the alerts, each with its channel and its last message."""
-    from nextpoll.stories.summaries import excerpt
+    from nextpoll.post_text import excerpt
     from scrapers.monitor.channels import channel_name
     from warehouse.monitor.alerts import read_alerts
     from warehouse.monitor.outbox import last_messages

@@ -9,7 +9,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.settings import Ranking
 from nextpoll.stories.forest import Story
 from nextpoll.stories.measures import best_match_f1, edge_accuracy
-from nextpoll.stories.queries import Part, parse_query
+from nextpoll.stories.queries import QueryPart, parse_query
 from nextpoll.stories.ranking import Candidate, rank
 from nextpoll.stories.summaries import headline
 from nextpoll.stories.terms import post_terms
@@ -54,7 +54,10 @@ def test_query_syntax():
         '"Power Cut" #Köln OR @bob -test NOT drill', since="2024-01-01", until="2024-01-01"
     )
 
-    assert query.wanted == ((Part("power cut"),), (Part(marks=("#koln",)), Part(marks=("@bob",))))
+    assert query.wanted == (
+        (QueryPart("power cut"),),
+        (QueryPart(marks=("#koln",)), QueryPart(marks=("@bob",))),
+    )
     assert [part.words for part in query.unwanted] == ["test", "drill"]
     assert (query.since, query.until) == (1704067200, 1704067200 + DAY - 1)
 
