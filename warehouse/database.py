@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -127,17 +128,30 @@ def upsert(
     table: sa.Table,
     rows: Sequence[Mapping[str, Any]],
     only_if: sa.ColumnElement[bool] | None = None,
+    adds: bool = False,
 ) -> None:
     """Insert rows that name the same columns, or update those whose primary key is stored.
 
-    ``only_if`` is a condition on the stored row, without which it stays as it is.
+    ``only_if`` is a condition on the stored row, without which it stays as it is. With ``adds``,
+    the values are added to the stored ones.
     """
     if rows:
-        statement, key = insert(connection, table), table.primary_key
-        latest = {name: statement.excluded[name] for name in rows[0] if name not in key.columns}
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=key, set_=latest, where=only_if), rows
-        )
+        dialect = sqlite if is_sqlite(connection) else postgresql
+        connection.execute(_upsert(dialect, table, tuple(rows[0]), only_if, adds), rows)
+
+
+@lru_cache(maxsize=128)  # Building the statement takes longer than running it.
+def _upsert(
+    dialect: Any, table: sa.Table, names: Sequence[str], only_if: Any, adds: bool
+) -> sa.Executable:
+    statement, key = dialect.insert(table), table.primary_key
+    latest = {name: statement.excluded[name] for name in names if name not in key.columns}
+    if adds:
+        latest = {name: table.c[name] + value for name, value in latest.items()}
+    updating: sa.Executable = statement.on_conflict_do_update(
+        index_elements=key, set_=latest, where=only_if
+    )
+    return updating
 
 
 def insert_rows(

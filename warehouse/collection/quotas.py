@@ -25,15 +25,9 @@ def spend(
     connection: Connection, platform: str, at: float, requests: int = 0, microdollars: int = 0
 ) -> None:
     """Add to a day's spending, and keep the platform's other spenders out until commit."""
+    day = {"platform": platform, "day_at": int(at // DAY * DAY)}
     amounts = {"requests": requests, "microdollars": microdollars}
-    connection.execute(
-        insert(connection, quota_spending)
-        .values(platform=platform, day_at=int(at // DAY * DAY), **amounts)
-        .on_conflict_do_update(
-            index_elements=["platform", "day_at"],
-            set_={name: quota_spending.c[name] + amount for name, amount in amounts.items()},
-        )
-    )
+    upsert(connection, quota_spending, [day | amounts], adds=True)
 
 
 def spent_between(connection: Connection, platform: str, start: int, end: float) -> tuple[int, int]:
