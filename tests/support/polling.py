@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
-from nextpoll.times import HOUR
+from nextpoll.times import HOUR, MINUTE
 from scrapers.fetching.guard import server_of
 from scrapers.polling.poller import Poller
 from tests.support.collection import rows
@@ -39,14 +39,17 @@ def follow(workspace, clock, end, meanwhile=None):
 
     async def work(poller):
         kept_at = clock.now
-        while (due := next_due(workspace)) is not None and due <= end:
+        while (due := next_due(workspace)) is not None and max(due, clock.now) <= end:
             clock.now = max(clock.now, due)
             if meanwhile:
                 meanwhile()
                 if clock.now >= kept_at:  # On the real clock, it keeps house twice a minute.
                     kept_at = clock.now + HOUR
                     await poller.keep_house()
+            requests = poller.counts["requests"]
             await poller.poll()
+            if poller.counts["requests"] == requests and next_due(workspace) == due:
+                clock.now += MINUTE  # A quota is used up.
 
     return with_poller(workspace, clock, work)
 
