@@ -47,6 +47,7 @@ def round_robin(feeds: Histories, size: int, budget: float) -> float:
 def report(base: Histories, holdout: Histories, size: int, budget: float) -> None:
     sample = bounded_sample(base, PRICING_DAYS)
     priced = priced_in_batches(BatchedReplay(FORECAST.fitted(base), sample, Batching(size)), budget)
+    priced = priced.with_course()
     started = time.process_time()
     own = totals(feed_sums(replace(priced, histories=holdout, budget=budget).outcome()))
     seconds = time.process_time() - started

@@ -160,8 +160,10 @@ def replay(
         chosen = priced(chosen, known, budget, overflow=overflow, **wishes(known))
         return _alone(chosen, feeds, overflow, wishes(feeds))
     batched = replace(batched, policy=chosen, histories=known, **wishes(known))
-    batched = replace(priced_in_batches(batched, budget), histories=feeds, **wishes(feeds))
-    return _in_batches(batched if train is None else replace(batched, budget=budget))
+    batched = priced_in_batches(batched, budget)
+    if train is not None:
+        batched = replace(batched.with_course(), histories=feeds, budget=budget, **wishes(feeds))
+    return _in_batches(batched)
 
 
 def _alone(

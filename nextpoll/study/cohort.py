@@ -141,7 +141,8 @@ class Study:
         whole = BatchedReplay(forecast, self.base, batching, self.settings.overflow)
         part = replace(whole, histories=self.sample_for_batches(self.base, _BATCH_PRICING_DAYS))
         dearer = rough_price(whole, budget) / rough_price(part, budget)
-        return whole.at_price(priced_in_batches(part, budget).policy.price * dearer)
+        part = priced_in_batches(part, budget).with_course()
+        return replace(part.at_price(part.policy.price * dearer), histories=self.base)
 
     def sample_for_batches(self, feeds: Histories, days: float) -> Histories:
         """Draw a sample of so many feed-days, but with enough feeds to fill its probes well."""

@@ -41,12 +41,13 @@ class Policies:
         # By platform: its price of a request, over what that would be without probes.
         self.discounts: dict[str, float] = {}
         self._sized = cache(self._with_page_size)
+        self.batching = cache(self._batching)
 
     def take_groups(self, groups: Sequence[ProbeGroup]) -> None:
         self._probed = {(group.platform, group.base_url) for group in groups}
         self.discounts = {group.platform: group.discount for group in groups}
 
-    def batching(self, platform: str) -> Batching | None:
+    def _batching(self, platform: str) -> Batching | None:
         """Return what a platform's probes can do, unless it has none or the user wants none."""
         batching = self._adapters.get(platform).batching
         if not (batching and self._settings.probes):

@@ -86,10 +86,11 @@ class Watching:
             stored.watch = Watch()
             stored.watch["looked_at"], stored.watch["fetch_at"] = now, schedule.planned_at or now
             return
+        probed = probes.count_probed(self._connection, group.key, self._batching(group).size)
         counts_reposts = self._adapters.of(feed).counts_reposts
         counted = sum(counts_reposts or not post.repost_of for post in new)
         self._decider(feed, group).fetched(
-            watch, step.memory, now, step.found, counted, step.seconds, schedule.weight
+            watch, step.memory, now, step.found, counted, step.seconds, schedule.weight, probed
         )
         if watch["ripe_seconds"]:
             watch["most_blind_seconds"] = min(watch["most_blind_seconds"], schedule.longest_seconds)

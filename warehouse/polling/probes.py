@@ -35,6 +35,12 @@ _CANDIDATES = (
     .where(schedules.c.holder.is_(None), schedules.c.failures == 0)
     .order_by(watches.c.feed_key)
 )
+_PROBED = sa.select(sa.func.count()).select_from(
+    sa.select(watches.c.feed_key)
+    .where(watches.c.group_key == sa.bindparam("group"), watches.c.ripe_seconds > 0)
+    .limit(sa.bindparam("most"))
+    .subquery()
+)
 _KEYS: sa.BindParameter[list[int]] = sa.bindparam("keys", expanding=True)
 _WATCHES = sa.select(*watches.c["feed_key", "group_key", "unlisted_until", "state"]).where(
     watches.c.feed_key.in_(_KEYS)
@@ -128,6 +134,10 @@ def candidates(connection: Connection, group_key: int, now: int) -> list[Candida
     """Return the group's probed feeds, but for those that are due, being fetched or failing."""
     rows = connection.execute(_CANDIDATES, {"group": group_key, "now": now}).all()
     return list(map(Candidate._make, rows))
+
+
+def count_probed(connection: Connection, group_key: int, most: int) -> int:
+    return connection.scalar(_PROBED, {"group": group_key, "most": most}) or 0
 
 
 def sources_of(connection: Connection, feed_keys: Collection[int]) -> dict[int, str]:

@@ -20,6 +20,8 @@ from nextpoll.times import MINUTE
 _GRACE = MINUTE
 # Where many posts are expected in one minute, a feed may be ripe this much before it ends.
 _LEAST_SHARE_OF_WAIT = 0.5
+# A feed counts on this many times the company that it has, or none would be the first to be probed.
+_HOPED_FOR_COMPANY = 2
 
 
 @kernel
@@ -135,7 +137,8 @@ def _is_worth_probing(group: Record, load: float) -> bool:
     Polling costs sqrt(2 load), and probing that over the root of the feeds in a probe. On top
     come the fetches of what probes tell of, and the blind ones for what they miss.
     """
-    places, missed = min(group.size, group.members), share_missed(group.judged, group.missed)
+    places = min(group.size, group.members, _HOPED_FOR_COMPANY * (group.probed + 1))
+    missed = share_missed(group.judged, group.missed)
     told = load * (1 - missed)
     fetching = 0.0 if group.delivers else told if told < 0.5 else math.sqrt(2 * told) - 0.5
     cost = math.sqrt(2 * told / places) + math.sqrt(fetching**2 + 2 * load * missed)

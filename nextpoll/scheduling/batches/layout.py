@@ -34,6 +34,7 @@ GROUP = np.dtype(
         ("delivers", "f8"),
         ("blind_cost", "f8"),
         ("members", "f8"),
+        ("probed", "f8"),  # How many of those are probed at present, counted up to `size`.
         ("price", "f8"),
         # Fading counts of the posts that probes should have told of, and of those they missed.
         ("judged", "f8"),

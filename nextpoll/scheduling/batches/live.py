@@ -64,8 +64,13 @@ class Group:
         counted: int,
         asked: int,
         weight: float,
+        probed: int,
     ) -> None:
-        """Take a fetch, after the step that made this memory. See ``after_fetch``."""
+        """Take a fetch, after the step that made this memory. See ``after_fetch``.
+
+        ``probed`` is how many of the group's feeds are probed at present.
+        """
+        self._numbers.view(GROUP)["probed"] = probed
         factor = feed_price_factor(memory.recent.copy(), len(memory.recent), now)
         watch["price_factor"] = (factor if self._by_feeds else 1) / weight
         self._look(watch, memory, now, _FETCHED, found, counted, asked)
@@ -119,7 +124,7 @@ def compile_batches(policy: Policy) -> None:
     """Take each decision once, which may last a minute, so that none compiles in a transaction."""
     _, memory = step(policy, None, NO_TIMES, np.ones(1, np.int64), 1, DAY)
     group = Group(policy, Batching(2), 2, policy.price, (0, 0, 0))
-    group.fetched(Watch(), memory, DAY, NO_TIMES, 0, SHORTEST_INTERVAL, 1)
+    group.fetched(Watch(), memory, DAY, NO_TIMES, 0, SHORTEST_INTERVAL, 1, 0)
     Candidates(Batching(2), *np.ones((3, 1))).probes(DAY)
 
 

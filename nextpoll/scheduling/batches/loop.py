@@ -118,6 +118,7 @@ def run_until(step: Step, until: int, posts: Posts, feeds: Feeds, slots: Slots, 
         group.members = run.count
         run.feed_minutes += run.count
         if run.soonest <= now:
+            group.probed = _probed(slots, run.count, size)
             _fetch_due(step, posts, feeds, slots, room)
         if delivers:
             _rank(feeds, slots, run)
@@ -125,6 +126,14 @@ def run_until(step: Step, until: int, posts: Posts, feeds: Feeds, slots: Slots, 
         count = fill(*looks, now, size, delivers, slots.worth, slots.chosen)
         for start in range(0, count, size):
             _probe(step, start, min(start + size, count), posts, feeds, slots, room)
+
+
+@inlined
+def _probed(slots: Slots, count: int, most: int) -> int:
+    probed = slot = 0
+    while slot < count and probed < most:
+        probed, slot = probed + int(slots.pace[slot] > 0), slot + 1
+    return probed
 
 
 @kernel

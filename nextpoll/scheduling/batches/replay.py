@@ -15,6 +15,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.scheduling.batches import loop
 from nextpoll.scheduling.batches.batching import Batching
 from nextpoll.scheduling.batches.layout import GROUP, WATCH
+from nextpoll.scheduling.batches.purse import Course, Purse, Tally
 from nextpoll.scheduling.cores import on_all_cores
 from nextpoll.scheduling.forecast.layout import ACTIVITY, FEED, MODEL
 from nextpoll.scheduling.forecast.step import step
@@ -29,23 +30,13 @@ _GROUP_PROBES = 32
 # The price is set anew after each stretch, whose length is this share of the time so far.
 _STRETCH_SHARE = 1 / 64
 _MOST_FEED_MINUTES = 4_000_000
-# Spending 1% too much so far raises the price by this many percent. The weeks to come count as
-# spent rightly, so that the first days' rhythm does not move it.
-_GAIN = 16.0
-_LASTING_GAIN = 2.0
-# Fetches of known changes hardly heed the price, so it climbs steeply beyond this excess.
-_STEEP_EXCESS = 0.035
-_WEEKS_TO_COME = 2
-_MOST_LOG_CHANGE = 4.0
-_LOG_PRICE_RANGE = (math.log(1e-3), math.log(1e9))
 
 
 @dataclass(frozen=True, eq=False)
 class BatchedReplay:
     """A replay that is yet to be run. ``weights`` and ``longest`` are as for one without batches.
 
-    With a ``budget``, the policy's price is only where it starts. It then follows what has been
-    spent so far, as a poller's does.
+    With a ``budget``, the policy's price is only where it starts. A ``Purse`` then corrects it.
     """
 
     policy: Policy
@@ -55,6 +46,7 @@ class BatchedReplay:
     weights: Floats | None = None
     longest: Ints | None = None
     budget: float | None = None
+    course: Course | None = None
 
     def __post_init__(self) -> None:
         if not takes_batches(self.policy):
@@ -66,6 +58,11 @@ class BatchedReplay:
     def at_price(self, price: float) -> "BatchedReplay":
         return replace(self, policy=replace(self.policy, price=price))
 
+    def with_course(self) -> "BatchedReplay":
+        """Note how these feeds spend over time, for a replay of others that is to hold a budget."""
+        tallies = [tally for tally, _ in self._stretches(self._posts(), keeps_log=False)]
+        return replace(self, course=Course.of(tallies))
+
     def outcome(self) -> Replay:
         """Run it. Each probe counts among the requests of one of its feeds."""
         posts = self._posts()
@@ -75,11 +72,13 @@ class BatchedReplay:
 
     def log(self) -> Iterator[loop.Records]:
         """Run it, and yield its requests in pieces of ``loop.ENTRY``, in the order of time."""
-        for parts in self._stretches(self._posts(), keeps_log=True):
+        for _, parts in self._stretches(self._posts(), keeps_log=True):
             entries = np.concatenate(parts)
             yield entries[np.argsort(entries["sent_at"], kind="stable")]
 
-    def _stretches(self, posts: loop.Posts, keeps_log: bool) -> Iterator[list[loop.Records]]:
+    def _stretches(
+        self, posts: loop.Posts, keeps_log: bool
+    ) -> Iterator[tuple[Tally, list[loop.Records]]]:
         sources = self._sources()
         most_minutes = max(_MOST_FEED_MINUTES // len(sources), 1)
         count = math.ceil(len(sources) / max(_GROUP_FEEDS, _GROUP_PROBES * self.batching.size))
@@ -88,7 +87,7 @@ class BatchedReplay:
         groups = [self._group(sources[number::count], entries) for number in range(count)]
         rooms = [room for *_, room in groups]
         run = _compiled_for(*map(numba.typeof, (posts, *groups[0])))
-        purse = _Purse(self.budget or 0, math.log(self.policy.price))
+        purse = Purse(self.budget or 0, math.log(self.policy.price), self.course)
         start = until = int(sources["set_up_at"].min())
         while any(
             room.run["count"] or room.run["joined"] < len(f.sources) for f, _, room in groups
@@ -96,9 +95,11 @@ class BatchedReplay:
             stretch = min(max((until - start) * _STRETCH_SHARE, HOUR), WEEK, most_minutes * MINUTE)
             until += int(stretch)
             on_all_cores(lambda group, end=until: run(step, end, posts, *group), groups)  # type: ignore[misc]
-            yield [room.log[: room.run["logged"][0]] for room in rooms]
             runs = np.concatenate([room.run for room in rooms])
-            price = purse.price_after(runs) if self.budget else self.policy.price
+            feed_days = runs["feed_minutes"].sum() * MINUTE / DAY
+            tally = Tally(until, runs["requests"].sum(), feed_days, runs["count"].sum())
+            yield tally, [room.log[: room.run["logged"][0]] for room in rooms]
+            price = purse.price_after(tally) if self.budget else self.policy.price
             for room in rooms:
                 room.group["price"], room.run["logged"] = price, 0
 
@@ -150,36 +151,12 @@ class BatchedReplay:
         return feeds, slots, room
 
 
-@dataclass(slots=True)
-class _Purse:
-    """Holds a budget over a whole replay.
-
-    It grows ever calmer, since a price that followed every busy month would waste requests on the
-    quiet ones.
-    """
-
-    budget: float
-    log_price: float
-    allowed: float = 0.0
-
-    def price_after(self, runs: loop.Records) -> float:
-        allowed = self.budget * runs["feed_minutes"].sum() * MINUTE / DAY
-        whole = allowed + self.budget * max(runs["count"].sum(), 1) * _WEEKS_TO_COME * WEEK / DAY
-        excess = (runs["requests"].sum() - allowed) / whole
-        change = _GAIN * excess + (excess / _STEEP_EXCESS) ** 3
-        change = min(max(change, -_MOST_LOG_CHANGE), _MOST_LOG_CHANGE)
-        lasting = _LASTING_GAIN * change * (allowed - self.allowed) / whole
-        low, high = _LOG_PRICE_RANGE
-        self.log_price, self.allowed = min(max(self.log_price + lasting, low), high), allowed
-        return math.exp(self.log_price + change)
-
-
 def takes_batches(policy: Policy) -> bool:
     return policy.step is step
 
 
 def new_group(batching: Batching, members: int, price: float) -> loop.Records:
-    terms = (batching.size, batching.delivers, batching.blind_cost, members, price)
+    terms = (batching.size, batching.delivers, batching.blind_cost, members, 0, price)
     return np.array([(*terms, 0, 0, 0)], GROUP)
 
 
