@@ -67,12 +67,14 @@ def test_later_posts_change_no_earlier_request(seed):
     cut = START + int(random.uniform(12, 20) * DAY)
     batching = Batching(int(random.integers(2, 30)), delivers=seed % 3 == 0)
     policy = replace(FORECAST, price=300.0, objective="feeds" if seed % 4 == 1 else "posts")
+    others = {str(n): feed_times(random, 60, rate) for n, rate in enumerate(rates)}
+    known = BatchedReplay(policy, Histories.of(others), batching).with_course()
 
     def requests():
         later = (cut + random.integers(5 * DAY, size=random.integers(40, 90)) for _ in feeds)
         times = [np.append(own[own < cut], more) for own, more in zip(feeds, later, strict=True)]
         histories = Histories.of({str(number): own for number, own in enumerate(times)})
-        replay = BatchedReplay(policy, histories, batching, budget=6 if seed % 2 else None)
+        replay = replace(known, histories=histories, budget=6 if seed % 2 else None)
         log = np.concatenate(list(replay.log()))
         return log[log["sent_at"] <= cut].tolist(), log[log["sent_at"] > cut].tolist()
 
@@ -90,6 +92,33 @@ def test_the_budget_is_held_when_the_price_comes_from_unlike_feeds():
     result = nextpoll.replay(posts, "forecast", budget=5, batch=25, train=train)
 
     assert result.metrics["polls_per_feed_day"] == pytest.approx(5, rel=0.05)
+
+
+def test_a_busy_season_that_the_training_feeds_share_does_not_move_the_price():
+    def posts(seed):
+        random = np.random.default_rng(seed)
+        days = np.hstack([random.uniform(0, 20, (40, 90)), random.uniform(20, 80, (40, 20))])
+        times = START + (days.ravel() * DAY).astype(np.int64)
+        return pl.DataFrame(
+            {"feed_id": np.arange(40).repeat(110).astype(str), "published_at": times}
+        )
+
+    in_hindsight, trained = (
+        nextpoll.replay(posts(0), "forecast", budget=2, batch=25, train=train).metrics
+        for train in (None, posts(1))
+    )
+
+    assert trained["polls_per_feed_day"] == pytest.approx(2, rel=0.05)
+    assert trained["delay_ratio"] < 1.15 * in_hindsight["delay_ratio"]
+
+
+def test_a_lone_quiet_feed_among_busy_ones_is_not_probed():
+    random = np.random.default_rng(0)
+    rates = {"quiet": 10, **{f"busy{n}": 400 for n in range(24)}}
+    feeds = {name: START + random.integers(20 * DAY, size=20 * n) for name, n in rates.items()}
+    replay = BatchedReplay(replace(FORECAST, price=9000.0), Histories.of(feeds), Batching(25))
+
+    assert (np.concatenate(list(replay.log()))["kind"] > 0).all()
 
 
 def test_a_busy_feed_is_polled_and_a_known_change_may_wait_for_company():
