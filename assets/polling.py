@@ -9,8 +9,6 @@ from assets.partitions import DATASETS
 from assets.progress import warn
 from assets.resources import WorkspaceParam
 from nextpoll.polling.status_text import health_text
-from scrapers.fetching.process import run_spider
-from scrapers.polling.settings import WEBHOOK_VARIABLE, AlertArguments
 from warehouse.polling.health import read_health
 
 polled_posts = dg.AssetSpec(
@@ -41,14 +39,16 @@ def polling_health(
     context: dg.AssetExecutionContext, workspace: WorkspaceParam
 ) -> dg.MaterializeResult:  # type: ignore[type-arg]
     """Compares the measured delay with the predicted, and lists quota use, failures and gaps."""
+    from nextpoll.monitor.letters import Notice
+    from scrapers.monitor.channels import WEBHOOK_VARIABLE, send
+
     dataset = context.partition_key
     health = read_health(workspace, dataset, int(time.time()))
     stoppage = health.stoppage(workspace.config.polling.stall_seconds)
     if stoppage and os.environ.get(WEBHOOK_VARIABLE):
-        alert = AlertArguments(dataset=dataset, text=f"nextpoll has stopped collecting. {stoppage}")
-        sent = run_spider(workspace, "scrapers.polling.webhook:WebhookSpider", alert)
-        if sent["problem"]:
-            warn(context, f"The webhook was not told: {sent['problem']}.")
+        notice = Notice(context.run.run_id, dataset, "nextpoll has stopped collecting", stoppage)
+        if problem := send(WEBHOOK_VARIABLE, notice, workspace.config.fetching.user_agent):
+            warn(context, f"The webhook was not told: {problem}.")
     # Indented, it is a block of code that fetched text cannot break out of.
     block = "\n".join(f"    {line}" for line in health_text(health, stoppage).split("\n"))
     return dg.MaterializeResult(

@@ -31,6 +31,19 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Notice:
+    """A message of nextpoll's own, which no alert has called for."""
+
+    message_id: str
+    dataset: str
+    subject: str
+    body: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"text": f"{self.subject}. {self.body}", "dataset": self.dataset}
+
+
+@dataclass(frozen=True)
 class Letter:
     """``count`` things have happened, of which ``items`` are the latest."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK, duration
 
+NOT_POLLED_YET = "it has not been polled yet"
 _FIRST_RETRY = 10 * MINUTE
 _SHORTEST_AFTER_GAP = 10 * MINUTE
 _RELAXATION = 1.1
@@ -22,7 +23,7 @@ class Schedule:
     platform: str
     server: str
     next_poll_at: int | None
-    reason: str = "it has not been polled yet"
+    reason: str = NOT_POLLED_YET
     holder: str | None = None
     planned_at: int | None = None
     polled_at: int | None = None
@@ -103,7 +104,7 @@ class Schedule:
     def plan_after_absence(self, now: int, state: str, absences_before: int) -> None:
         """Ask for an account again after an hour, and then ever less often, down to once a week."""
         self.failures, self.error = absences_before + 1, f"the account is {state}"
-        seconds = min(HOUR << 2 * min(absences_before, 4), WEEK)
+        seconds = ever_longer_wait(absences_before)
         self.plan(now + seconds, f"{self.error}, and is asked again after {duration(seconds)}")
 
     def plan_after_refusal(self, now: int, error: str, until: int) -> None:
@@ -147,3 +148,8 @@ def first_allowed(time: int, skipped_hours: int) -> int:
         if not skipped_hours >> ((time - _FIRST_MONDAY) // HOUR + ahead) % (WEEK // HOUR) & 1:
             return (time // HOUR + ahead) * HOUR if ahead else time
     return time
+
+
+def ever_longer_wait(waits_before: int) -> int:
+    """Return an hour at first, and then four times as long each time, up to a week."""
+    return min(HOUR << 2 * min(waits_before, 4), WEEK)

@@ -30,6 +30,9 @@ def health_text(health: Health, stoppage: str | None) -> str:
     states = ", ".join(f"{count:,} {state}" for state, count in health.feeds_by_state.items())
     running = f"{health.pollers} running" if health.pollers else "none running"
     measured, predicted = health.measured_delay_seconds, health.predicted_delay_seconds
+    expected = "no plan yet" if predicted is None else duration(predicted)
+    if predicted is not None and (health.streams or any(p.probed_feeds for p in health.probes)):
+        expected += " by polls alone, without probes or streams"
     running_well = f"degraded. {health.trouble}" if health.trouble else "ok"
     facts: list[Sequence[object]] = [
         ("Dataset", health.dataset),
@@ -39,7 +42,7 @@ def health_text(health: Health, stoppage: str | None) -> str:
         ("Last poll", _when(health.succeeded_at, now)),
         ("Next poll", _when(health.next_poll_at, now)),
         ("Measured delay", "none yet" if measured is None else f"{duration(measured)} (24 hours)"),
-        ("Predicted delay", "no plan yet" if predicted is None else duration(predicted)),
+        ("Predicted delay", expected),
         *([("Plan", health.plan_problem)] if health.plan_problem else []),
         ("Failing feeds", f"{health.failing_count:,}"),
         ("With notes", f"{health.noted_count:,}"),

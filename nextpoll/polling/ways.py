@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from nextpoll.times import HOUR, MINUTE, WEEK
+from nextpoll.polling.schedule import ever_longer_wait
+from nextpoll.times import MINUTE
 
 # A stream that has been silent or away for this long no longer stands in for polls.
 STREAM_LAPSE_SECONDS = 5 * MINUTE
@@ -44,7 +45,7 @@ class ProbeGroup:
         if (beyond := self.failures - _TRIES_BEFORE_GIVING_UP) < 0:
             self.next_probe_at = now + (MINUTE << self.failures - 1)
             return False
-        self.given_up_until = now + min(HOUR << 2 * min(beyond, 4), WEEK)
+        self.given_up_until = now + ever_longer_wait(beyond)
         self.next_probe_at = None
         return True
 

@@ -8,13 +8,13 @@ import os
 import re
 
 from nextpoll.errors import NextpollError
-from nextpoll.monitor.letters import Letter, inert
+from nextpoll.monitor.letters import Letter, Notice, inert
 from nextpoll.monitor.rules import is_variable_name
 from scrapers.fetching.credentials import REDACTED, SHORTEST_SECRET, redact
 from scrapers.fetching.guard import host_of
 from scrapers.fetching.proxies import PROXY_VARIABLE, Proxies
-from scrapers.polling.settings import WEBHOOK_VARIABLE
 
+WEBHOOK_VARIABLE = "NEXTPOLL_WEBHOOK_URL"
 CHANNEL_PREFIX = "NEXTPOLL_CHANNEL_"
 _TIMEOUT_SECONDS = 15
 _LONGEST_PROBLEM = 300
@@ -47,7 +47,7 @@ def variable_of(channel: str) -> str:
     return name if is_variable else usual
 
 
-def send(variable: str, letter: Letter, user_agent: str) -> str | None:
+def send(variable: str, letter: Letter | Notice, user_agent: str) -> str | None:
     """Make one attempt, and return what went wrong, without the channel's secrets."""
     if not (target := os.environ.get(variable, "").strip()):
         return f"{variable} is not set where nextpoll runs"
@@ -61,7 +61,7 @@ def send(variable: str, letter: Letter, user_agent: str) -> str | None:
     return problem and redact(" ".join(problem.split()))[:_LONGEST_PROBLEM].rstrip(".")
 
 
-def _post(url: str, letter: Letter, user_agent: str) -> str | None:
+def _post(url: str, letter: Letter | Notice, user_agent: str) -> str | None:
     import requests
     from yarl import URL
 
@@ -91,7 +91,7 @@ def _post(url: str, letter: Letter, user_agent: str) -> str | None:
     return None if 200 <= status < 300 else f"it answered {status}"
 
 
-def _notify(variable: str, target: str, letter: Letter) -> str | None:
+def _notify(variable: str, target: str, letter: Letter | Notice) -> str | None:
     import apprise
 
     logging.getLogger("apprise").propagate = False  # Its messages may quote the address.

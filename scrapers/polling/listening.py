@@ -21,9 +21,8 @@ from warehouse.datasets import lock_dataset
 from warehouse.errors import UnstorableError
 from warehouse.polling import polls, schedules, streams
 from warehouse.polling.polls import LogEntry, PollOutcome
-from warehouse.polling.schedules import Watched
+from warehouse.polling.schedules import Watched, poll_by
 from warehouse.polling.streams import Position
-from warehouse.polling.subscriptions import poll_by
 from warehouse.posts import post_keys
 
 _LINGER_SECONDS = 0.2

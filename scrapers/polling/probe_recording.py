@@ -8,11 +8,11 @@ from nextpoll.posts import FeedState, Post
 from nextpoll.scheduling.batches.replay import takes_batches
 from nextpoll.times import MINUTE, iso
 from scrapers.fetching.errors import FetchError
-from scrapers.platforms.adapter import Page, StaleCursorError, TemporaryError
+from scrapers.platforms.adapter import Page
 from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.registry import Adapters
 from scrapers.polling.policies import Policies
-from scrapers.polling.recording import Recorded
+from scrapers.polling.recording import FLEETING_ERRORS, Recorded
 from scrapers.polling.stepping import Steps
 from scrapers.polling.watching import Watching
 from warehouse.database import Connection, storable
@@ -21,13 +21,12 @@ from warehouse.polling.polls import LogEntry, PollOutcome
 from warehouse.polling.probes import Candidate
 from warehouse.polling.schedules import Watched
 
-_FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)
 # The user may raise a cap meanwhile, so we look again this soon.
 _LONGEST_WAIT = 10 * MINUTE
 
 
 @dataclass
-class Answer:
+class ProbeAnswer:
     """What the pages of a probe said, by source. It ``is_whole`` if the last of them was read."""
 
     group: ProbeGroup
@@ -60,7 +59,7 @@ class ProbeRecorder:
         self._recorded = Recorded()
         self._log: list[LogEntry] = []
 
-    def record(self, answer: Answer, now: int) -> Recorded:
+    def record(self, answer: ProbeAnswer, now: int) -> Recorded:
         connection, dataset = self._connection, self._dataset
         with Ingest(connection, dataset, now) as self._ingest:
             feeds = schedules.load(connection, [feed.feed_key for feed in answer.feeds])
@@ -87,7 +86,7 @@ class ProbeRecorder:
         polls.log_polls(connection, self._log)
         return self._recorded
 
-    def _count_requests(self, answer: Answer, first: Watched, now: int) -> None:
+    def _count_requests(self, answer: ProbeAnswer, first: Watched, now: int) -> None:
         """Log each request under the probe's first feed."""
         outcomes = [PollOutcome.PROBED] * answer.requests
         if answer.error and outcomes:
@@ -97,7 +96,7 @@ class ProbeRecorder:
         if not (answer.error and issubclass(answer.error, FetchError)):  # It may be an outage.
             self._steps.book(answer.group.platform, answer.requests, 0)
 
-    def _judge_group(self, group: ProbeGroup, answer: Answer, now: int) -> bool:
+    def _judge_group(self, group: ProbeGroup, answer: ProbeAnswer, now: int) -> bool:
         """Note how the probe went, and say whether the group's feeds are to be polled instead."""
         if not answer.problem:
             group.probed_at, group.failures, group.error = now, 0, None
@@ -108,7 +107,7 @@ class ProbeRecorder:
             group.error = problem
             self._recorded.warnings.append(f"Probes of {group.server} have to wait: {problem}.")
             return False
-        may_pass = bool(answer.error and issubclass(answer.error, _FLEETING_ERRORS))
+        may_pass = bool(answer.error and issubclass(answer.error, FLEETING_ERRORS))
         if gives_up := group.note_failure(now, problem, may_pass):
             self._recorded.warnings.append(
                 f"Probes of {group.server} fail: {problem}. Its feeds are polled one by one, "
@@ -116,7 +115,7 @@ class ProbeRecorder:
             )
         return gives_up
 
-    def _take(self, feed: Watched, asked: Candidate, answer: Answer, now: int) -> bool:
+    def _take(self, feed: Watched, asked: Candidate, answer: ProbeAnswer, now: int) -> bool:
         """Take what the answer says of a feed, and return whether its schedule has changed."""
         schedule, watching = feed.schedule, self._watching
         # A fetch that overlaps the probe settles the matter, or else the next probe does.

@@ -18,14 +18,14 @@ from scrapers.platforms.caller import Caller
 from scrapers.platforms.ledger import Wait
 from scrapers.platforms.registry import Adapters
 from scrapers.polling.policies import Policies
-from scrapers.polling.probe_recording import Answer, ProbeRecorder
+from scrapers.polling.probe_recording import ProbeAnswer, ProbeRecorder
 from scrapers.polling.recording import Recorded
 from warehouse.database import Connection, chunks
 from warehouse.datasets import lock_dataset
 from warehouse.errors import UnstorableError
 from warehouse.polling import probes, streams
 from warehouse.polling.probes import Candidate
-from warehouse.polling.subscriptions import poll_by
+from warehouse.polling.schedules import poll_by
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,10 +116,10 @@ class Prober:
         group.next_probe_at = next_minute(now) if chosen else candidates.next_probe_at(now)
         return [[feeds[index] for index in probe] for probe in chosen]
 
-    async def _ask(self, round_: Round, feeds: Sequence[Candidate]) -> Answer:
+    async def _ask(self, round_: Round, feeds: Sequence[Candidate]) -> ProbeAnswer:
         group = round_.group
         adapter = self._adapters.get(group.platform, group.base_url or None)
-        answer = Answer(group, feeds, self._now(), round_.due_by)
+        answer = ProbeAnswer(group, feeds, self._now(), round_.due_by)
         subject = " ".join(round_.sources[feed.feed_key] for feed in feeds)
         looked_at = int(min(feed.looked_at for feed in feeds))
         call: Call | None = Call(Kind.PROBE, subject, looked_at=looked_at)
@@ -143,7 +143,7 @@ class Prober:
         answer.is_whole = call is None
         return answer
 
-    def _record(self, connection: Connection, answer: Answer, is_last: bool) -> Recorded:
+    def _record(self, connection: Connection, answer: ProbeAnswer, is_last: bool) -> Recorded:
         recorder = ProbeRecorder(connection, self._dataset, self._adapters, self._policies())
         recorded = recorder.record(answer, self._now())
         if is_last:

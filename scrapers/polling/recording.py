@@ -34,7 +34,7 @@ from warehouse.polling.subscriptions import want_subscription
 from warehouse.posts import newest_post_key
 
 _TRIES_AT_AN_OLDER_PAGE = 3
-_FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)
+FLEETING_ERRORS = (TemporaryError, FetchError, StaleCursorError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,7 +218,7 @@ class PollRecorder:
             and not (schedule.failures and self._is_blamed(feed))
         )
         has_tries = may_be_outage or schedule.failures + 1 < _TRIES_AT_AN_OLDER_PAGE
-        keeps_trying = has_tries and isinstance(error, _FLEETING_ERRORS) and not walk.connected
+        keeps_trying = has_tries and isinstance(error, FLEETING_ERRORS) and not walk.connected
         if walk.last_post_id and not keeps_trying and not isinstance(error, ThrottledError):
             self._end(feed, attempt, walk, [], f"an older page failed: {message}")
             return True

@@ -1,8 +1,6 @@
-"""What the spiders of polling are told."""
+"""What the poller is told."""
 
 from scrapers.fetching.settings import FetchArguments
-
-WEBHOOK_VARIABLE = "NEXTPOLL_WEBHOOK_URL"
 
 
 class PollArguments(FetchArguments):
@@ -15,8 +13,3 @@ class PollArguments(FetchArguments):
     dataset: str
     seconds: float | None = None
     wait: bool = False
-
-
-class AlertArguments(FetchArguments):
-    dataset: str
-    text: str

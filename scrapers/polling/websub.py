@@ -122,7 +122,7 @@ def _store(workspace: Workspace, subscription: Subscription, pushed: Feed, now: 
     with workspace.database.write() as connection, Ingest(connection, dataset, now) as ingest:
         for feed in schedules.load(connection, [key]).values():
             if not (posts or deleted):  # Some hubs only ping.
-                subscriptions.poll_by(connection, key, now, "its hub said that it has changed")
+                schedules.poll_by(connection, key, now, "its hub said that it has changed")
             if feed.schedule.platform == "youtube":
                 videos = (post for post in posts if post.post_id.startswith(_VIDEO))
                 posts = [

@@ -24,7 +24,7 @@ from warehouse.feeds.removal import delete_feeds
 from warehouse.feeds.web import watch_urls
 from warehouse.imports import hidden, store
 from warehouse.imports.options import ImportOptions
-from warehouse.polling.stream import lines_after
+from warehouse.polling.tail import lines_after
 from warehouse.posts import store_posts
 from warehouse.study.snapshots import read_snapshot
 from warehouse.tables.imports import imported_files, skipped_rows, unfinished_import

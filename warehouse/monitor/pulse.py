@@ -4,13 +4,13 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from nextpoll.polling.health import Gap, Health, HeldServer
+from nextpoll.polling.health import Gap, Health
 from nextpoll.times import WEEK
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
-from warehouse.polling.health import KEEPS_FAILING
+from warehouse.polling.health import held_servers, schedule_totals
 from warehouse.polling.pollers import living_pollers
-from warehouse.polling.schedules import IS_POLLED, holds_on_polling
+from warehouse.polling.schedules import IS_POLLED
 from warehouse.polling.ways import with_probes_and_streams
 from warehouse.tables.polling import gaps, poll_budgets, schedules
 from warehouse.tables.posts import feeds
@@ -38,15 +38,8 @@ def read_pulse(connection: Connection, dataset: str, now: int) -> Health:
         polled += count * bool(is_polled)
         added += [added_at] * bool(is_polled)
     row = schedules.c
-    totals = sa.select(
-        sa.func.count().label("scheduled"),
-        sa.func.count().filter(row.next_poll_at <= now).label("due"),
-        sa.func.count().filter(row.pushed_until > now).label("pushed"),
-        sa.func.count().filter(row.failures > 0).label("failing_count"),
-        sa.func.count().filter(KEEPS_FAILING).label("keep_failing"),
-        sa.func.min(row.next_poll_at).label("next_poll_at"),
-        sa.func.max(row.succeeded_at).label("succeeded_at"),
-    ).where(row.dataset + "" == dataset, row.next_poll_at.is_not(None))
+    totals = schedule_totals(row.next_poll_at, now)
+    totals = totals.where(row.dataset + "" == dataset, row.next_poll_at.is_not(None))
     counts = connection.execute(totals).one()._asdict()
     # Feeds that no poller has seen yet have been due since they were added.
     counts["due"] += max(0, polled - counts["scheduled"])
@@ -66,21 +59,13 @@ def read_pulse(connection: Connection, dataset: str, now: int) -> Health:
         platforms=[],
         predicted_delay_seconds=None,
         quotas=[quota for quota in quota_use(connection, now) if quota.platform in platforms],
-        held_servers=_held(connection, dataset, now),
+        held_servers=held_servers(connection, dataset, now),
         failing=[],
         gap_count=connection.scalar(sa.select(sa.func.count()).select_from(gaps).where(recent))
         or 0,
         gaps=[Gap(*gap) for gap in connection.execute(latest)],
         **with_probes_and_streams(connection, dataset, now, counts),
     )
-
-
-def _held(connection: Connection, dataset: str, now: int) -> list[HeldServer]:
-    if not (holds := holds_on_polling(connection, dataset, now)):
-        return []
-    servers = sa.select(schedules.c.server).filter_by(dataset=dataset).distinct()
-    ours = sorted(holds.keys() & set(connection.scalars(servers)))
-    return [HeldServer(name, holds[name].held_until, holds[name].reason) for name in ours]
 
 
 def worst_feeds(connection: Connection, dataset: str) -> list[int]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.polling.health import (
     FAILURES_OF_NOTE,
     Failing,
@@ -17,17 +17,18 @@ from nextpoll.polling.health import (
     Noted,
     PlatformDay,
 )
+from nextpoll.polling.schedule import NOT_POLLED_YET
 from nextpoll.posts import FeedState
-from nextpoll.times import DAY, WEEK, iso
+from nextpoll.times import WEEK, iso
 from warehouse.artifacts import DamagedArtifactError
 from warehouse.collection.histories import feeds_by_state
 from warehouse.collection.quotas import quota_use
-from warehouse.database import Connection, rows_by_name
+from warehouse.database import Connection
 from warehouse.derived import read_derived
 from warehouse.feeds.articles import article_counts
 from warehouse.feeds.tags import tags_of
 from warehouse.polling.pollers import living_pollers
-from warehouse.polling.polls import NO_REQUEST, PollOutcome, load_budgets, post_counts
+from warehouse.polling.polls import PollOutcome, last_day_by, load_budgets, post_counts
 from warehouse.polling.probes import load_groups
 from warehouse.polling.schedules import IS_POLLED, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
@@ -45,7 +46,6 @@ _GAPS = (
     .order_by(gaps.c.key.desc())
     .limit(_LISTED)
 )
-_NOT_YET = "it has not been polled yet"
 _WHY_NOT = {
     FeedState.IMPORTED: "it is known only from a file",
     FeedState.PAUSED: "you paused it",
@@ -83,15 +83,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             raise NextpollError(
                 f"The dataset {dataset} has no feeds. Add some with 'nextpoll add'."
             )
-        totals = sa.select(
-            sa.func.count().label("scheduled"),
-            sa.func.count().filter(now >= NEXT_POLL_AT).label("due"),
-            sa.func.count().filter(schedules.c.pushed_until > now).label("pushed"),
-            sa.func.count().filter(schedules.c.failures > 0).label("failing_count"),
-            sa.func.count().filter(KEEPS_FAILING).label("keep_failing"),
-            sa.func.min(NEXT_POLL_AT).label("next_poll_at"),
-            sa.func.max(schedules.c.succeeded_at).label("succeeded_at"),
-        )
+        totals = schedule_totals(NEXT_POLL_AT, now)
         failing = (
             sa.select(
                 feeds.c.feed_id,
@@ -108,10 +100,8 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
         listed = noted.order_by(feeds.c.key).limit(_LISTED)
         recent = ours & (gaps.c.recorded_at > now - WEEK)
         gap_count = sa.select(sa.func.count()).join_from(gaps, feeds).where(recent)
-        servers = set(connection.scalars(sa.select(schedules.c.server).filter_by(dataset=dataset)))
         days = list(_platform_days(connection, dataset, now))
         platforms = {day.platform for day in days}
-        asked = {hold.server: hold for hold in holds_at(connection, now) if hold.firm}
         figures = connection.execute(totals.select_from(_WATCHED).where(polled)).one()._asdict()
         return Health(
             dataset=dataset,
@@ -123,11 +113,7 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
             plan_problem=plan_problem,
             articles=article_counts(connection, dataset),
             quotas=[q for q in quota_use(connection, now) if q.platform in platforms],
-            held_servers=[
-                HeldServer(server, hold.held_until, hold.reason)
-                for server, hold in (asked | holds_on_polling(connection, dataset, now)).items()
-                if server in servers
-            ],
+            held_servers=held_servers(connection, dataset, now),
             failing=[Failing(**row._mapping) for row in connection.execute(failing)],
             noted_count=connection.scalar(noted.with_only_columns(sa.func.count())) or 0,
             noted=[Noted(name, notes.splitlines()) for name, notes in connection.execute(listed)],
@@ -138,22 +124,32 @@ def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
         )
 
 
-def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[PlatformDay]:
-    log = poll_log.c
-    sums: dict[str, sa.ColumnElement[int]] = {
-        "requests": sa.func.count().filter(log.outcome.not_in(NO_REQUEST)),
-        "failed": sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
-        "new_posts": sa.func.sum(log.new_posts),
-        "timed_posts": sa.func.sum(log.timed_posts),
-        "total_delay_seconds": sa.func.sum(log.delay_seconds),
-    }
-    query = (
-        sa.select(log.platform, *(each.label(name) for name, each in sums.items()))
-        .where(log.dataset == dataset)
-        .where(log.polled_at.between(now - DAY + 1, now + CLOCK_SLACK_SECONDS))
-        .group_by(log.platform)
+def held_servers(connection: Connection, dataset: str, now: int) -> list[HeldServer]:
+    """List the dataset's servers that its pollers leave alone, or that have asked us to wait."""
+    asked = {hold.server: hold for hold in holds_at(connection, now) if hold.firm}
+    if not (holds := asked | holds_on_polling(connection, dataset, now)):
+        return []
+    servers = sa.select(schedules.c.server).filter_by(dataset=dataset).distinct()
+    ours = sorted(holds.keys() & set(connection.scalars(servers)))
+    return [HeldServer(name, holds[name].held_until, holds[name].reason) for name in ours]
+
+
+def schedule_totals(next_poll_at: sa.ColumnElement[Any], now: int) -> sa.Select[*tuple[Any, ...]]:
+    """Select the fields of ``Health`` that count feeds on the schedule."""
+    row = schedules.c
+    return sa.select(
+        sa.func.count().label("scheduled"),
+        sa.func.count().filter(next_poll_at <= now).label("due"),
+        sa.func.count().filter(row.pushed_until > now).label("pushed"),
+        sa.func.count().filter(row.failures > 0).label("failing_count"),
+        sa.func.count().filter(KEEPS_FAILING).label("keep_failing"),
+        sa.func.min(next_poll_at).label("next_poll_at"),
+        sa.func.max(row.succeeded_at).label("succeeded_at"),
     )
-    logged = {row["platform"]: row for row in rows_by_name(connection.execute(query))}
+
+
+def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[PlatformDay]:
+    logged = last_day_by(connection, dataset, poll_log.c.platform, now)
     sizes = (
         sa.select(feeds.c.platform, sa.func.count())
         .where(feeds.c.dataset == dataset, IS_POLLED)
@@ -163,11 +159,10 @@ def _platform_days(connection: Connection, dataset: str, now: int) -> Iterator[P
     budgets = load_budgets(connection, dataset)
     discounts = {group.platform: group.discount for group in load_groups(connection, dataset)}
     for platform, size in connection.execute(sizes).all():
-        day = {name: int(logged.get(platform, {}).get(name, 0)) for name in sums}
         budget = budgets.get(platform)
         target = budget.polls_per_feed_day if budget else None
         price = budget.price * discounts.get(platform, 1) if budget else None
-        yield PlatformDay(platform, size, **day, budget=target, price_seconds=price)
+        yield PlatformDay(platform, size, **logged[platform], budget=target, price_seconds=price)
 
 
 def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedStatus:
@@ -185,7 +180,7 @@ def read_feed_status(connection: Connection, feed_key: int, now: int) -> FeedSta
         articles=article_counts(connection, row.dataset, feed_key),
         posts=post_counts(connection, [feed_key])[feed_key],
         next_poll_at=row.due_at,
-        reason=_WHY_NOT[row.state] if row.due_at is None else row.reason or _NOT_YET,
+        reason=_WHY_NOT[row.state] if row.due_at is None else row.reason or NOT_POLLED_YET,
         notes=(row.notes or "").splitlines(),
         gaps=[
             Gap(**gap._mapping) for gap in connection.execute(_GAPS.where(feeds.c.key == feed_key))

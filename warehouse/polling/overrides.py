@@ -9,7 +9,7 @@ from nextpoll.feeds.tags import tag_named
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, storable
 from warehouse.feeds.tags import tagged_feeds
-from warehouse.polling.subscriptions import poll_by
+from warehouse.polling.schedules import poll_by
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds, profiles
 

@@ -1,6 +1,6 @@
 """What a poll reads and writes besides the schedule: known posts, memories, logs and budgets."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from enum import StrEnum
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.monitor.savings import DayTotals
 from nextpoll.polling.schedule import Schedule
 from nextpoll.polling.ways import Way
@@ -136,6 +137,30 @@ def record_gap(
     connection.execute(
         gaps.insert().values(feed_key=feed_key, recorded_at=now, reason=reason, **span)
     )
+
+
+def last_day_by(
+    connection: Connection, dataset: str, column: sa.Column[str], now: int
+) -> dict[str, dict[str, int]]:
+    """Sum up the log's last 24 hours for each value of a column. Any other value gives zeros."""
+    log = poll_log.c
+    sums: dict[str, sa.ColumnElement[int]] = {
+        "requests": sa.func.count().filter(log.outcome.not_in(NO_REQUEST)),
+        "failed": sa.func.count().filter(log.outcome == PollOutcome.FAILED.value),
+        "new_posts": sa.func.sum(log.new_posts),
+        "timed_posts": sa.func.sum(log.timed_posts),
+        "total_delay_seconds": sa.func.sum(log.delay_seconds),
+    }
+    query = (
+        sa.select(column, *(each.label(name) for name, each in sums.items()))
+        .where(log.dataset == dataset)
+        .where(log.polled_at.between(now - DAY + 1, now + CLOCK_SLACK_SECONDS))
+        .group_by(column)
+    )
+    logged: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(sums, 0))
+    for value, *totals in connection.execute(query):
+        logged[value] = dict(zip(sums, map(int, totals), strict=True))
+    return logged
 
 
 def load_budgets(connection: Connection, dataset: str) -> dict[str, Budget]:

@@ -13,7 +13,7 @@ from nextpoll.posts import FeedState
 from nextpoll.scheduling.batches.live import Watch
 from nextpoll.times import DAY
 from warehouse.database import Connection, insert_rows, update_rows
-from warehouse.polling.subscriptions import poll_where
+from warehouse.polling.schedules import poll_where
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds
 from warehouse.tables.watching import probe_groups, watches

@@ -12,6 +12,7 @@ from nextpoll.polling.schedule import Schedule
 from nextpoll.polling.urgency import DueFeed
 from nextpoll.polling.ways import STREAM_LAPSE_SECONDS
 from nextpoll.posts import FeedState
+from warehouse.bulk import among
 from warehouse.database import Connection, chunks, insert_rows, rows_by_name, update_rows
 from warehouse.feeds.web import WEB
 from warehouse.servers import holds_at, lift_own_holds
@@ -89,6 +90,24 @@ def make_all_due(connection: Connection, dataset: str, now: int) -> None:
     later = (schedules.c.dataset == dataset) & (schedules.c.next_poll_at > now)
     connection.execute(schedules.update().where(later).values(next_poll_at=_not_while_held(now)))
     lift_own_holds(connection)
+
+
+def poll_by(connection: Connection, feed_key: int, time: int, reason: str) -> None:
+    poll_all_by(connection, [feed_key], time, reason)
+
+
+def poll_all_by(connection: Connection, feed_keys: list[int], time: int, reason: str) -> None:
+    poll_where(connection, among(connection, schedules.c.feed_key, feed_keys), time, reason)
+
+
+def poll_where(
+    connection: Connection, which: sa.ColumnElement[bool], time: int, reason: str
+) -> None:
+    """Bring feeds' next polls forward. A poll that is under way may miss the news: one follows."""
+    row, feed = schedules.c, schedules.update().where(which)
+    connection.execute(feed.where(row.holder.is_not(None)).values(poll_again=reason))
+    later = (row.next_poll_at > time) & (row.held_until <= time)
+    connection.execute(feed.where(later).values(next_poll_at=time, reason=reason))
 
 
 def _not_while_held(now: int) -> sa.ColumnElement[int]:

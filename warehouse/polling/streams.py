@@ -9,7 +9,7 @@ from nextpoll.polling.ways import STREAM_LAPSE_SECONDS
 from nextpoll.posts import FeedState
 from warehouse.database import Connection, insert, record_from
 from warehouse.datasets import lock_dataset
-from warehouse.polling.subscriptions import poll_where
+from warehouse.polling.schedules import poll_where
 from warehouse.tables.polling import schedules
 from warehouse.tables.posts import feeds
 from warehouse.tables.watching import streams

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from nextpoll.posts import FeedState
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK
-from warehouse.bulk import among
 from warehouse.database import Connection, storable, upsert
+from warehouse.polling.schedules import poll_by
 from warehouse.tables.polling import schedules, subscriptions
 from warehouse.tables.posts import feeds
 
@@ -86,24 +86,6 @@ def note_denial(connection: Connection, subscription: Subscription, reason: str,
     schedule = schedules.update().filter_by(feed_key=subscription.feed_key)
     connection.execute(schedule.values(pushed_until=0))
     poll_by(connection, subscription.feed_key, now + HOUR, "its hub stopped pushing")
-
-
-def poll_by(connection: Connection, feed_key: int, time: int, reason: str) -> None:
-    poll_all_by(connection, [feed_key], time, reason)
-
-
-def poll_all_by(connection: Connection, feed_keys: list[int], time: int, reason: str) -> None:
-    poll_where(connection, among(connection, schedules.c.feed_key, feed_keys), time, reason)
-
-
-def poll_where(
-    connection: Connection, which: sa.ColumnElement[bool], time: int, reason: str
-) -> None:
-    """Bring feeds' next polls forward. A poll that is under way may miss the news: one follows."""
-    row, feed = schedules.c, schedules.update().where(which)
-    connection.execute(feed.where(row.holder.is_not(None)).values(poll_again=reason))
-    later = (row.next_poll_at > time) & (row.held_until <= time)
-    connection.execute(feed.where(later).values(next_poll_at=time, reason=reason))
 
 
 def subscription_by_token(connection: Connection, token: str) -> Subscription | None:

@@ -5,13 +5,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpoll.holds import CLOCK_SLACK_SECONDS
 from nextpoll.polling.ways import ProbeStatus, StreamStatus, Way, WayDay
 from nextpoll.posts import FeedState
 from nextpoll.scheduling.batches.trust import miss_share
-from nextpoll.times import DAY
 from warehouse.database import Connection, record_from
-from warehouse.polling.polls import NO_REQUEST
+from warehouse.polling.polls import last_day_by
 from warehouse.polling.probes import load_groups
 from warehouse.polling.schedules import IS_POLLED
 from warehouse.polling.streams import is_live
@@ -45,20 +43,12 @@ def way_days(connection: Connection, dataset: str, now: int) -> list[WayDay]:
     )
     counted = sa.select(ways.c.way, sa.func.count()).group_by(ways.c.way)
     sizes = dict(connection.execute(counted).all())
-    log = poll_log.c
-    query = (
-        sa.select(log.way, sa.func.count().filter(log.outcome.not_in(NO_REQUEST)))
-        .add_columns(*map(sa.func.sum, log["new_posts", "timed_posts", "delay_seconds"]))
-        .where(log.dataset == dataset)
-        .where(log.polled_at.between(now - DAY + 1, now + CLOCK_SLACK_SECONDS))
-        .group_by(log.way)
-    )
-    logged = {way: [*map(int, sums)] for way, *sums in connection.execute(query)}
+    logged = last_day_by(connection, dataset, poll_log.c.way, now)
     days = []
     for way in (way.value for way in Way if way in sizes or way in logged):
-        requests, posts, timed, delay = logged.get(way, [0] * 4)
-        mean = delay / timed if timed else None
-        days.append(WayDay(way, sizes.get(way, 0), requests, posts, mean))
+        day = logged[way]
+        mean = day["total_delay_seconds"] / day["timed_posts"] if day["timed_posts"] else None
+        days.append(WayDay(way, sizes.get(way, 0), day["requests"], day["new_posts"], mean))
     return days
 
 

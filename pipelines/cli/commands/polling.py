@@ -146,10 +146,10 @@ def stream(
     ] = False,
 ) -> None:
     """Print posts as JSON Lines, in the order of their arrival."""
-    from warehouse.polling import stream
+    from warehouse.polling import tail
     from warehouse.workspace import Workspace
 
-    for lines in stream.follow(Workspace.from_environment().database, name, cursor, changes):
+    for lines in tail.follow(Workspace.from_environment().database, name, cursor, changes):
         sys.stdout.buffer.write(lines.encode())
         sys.stdout.buffer.flush()
         if not lines:

@@ -27,8 +27,7 @@ from warehouse.monitor.feeds import FeedFilter, ListedFeed
 from warehouse.monitor.posts import arrival_times, with_stories
 from warehouse.polling import overrides
 from warehouse.polling.health import read_feed_status
-from warehouse.polling.schedules import enrol
-from warehouse.polling.subscriptions import poll_all_by
+from warehouse.polling.schedules import enrol, poll_all_by
 from warehouse.search.found import Found
 from warehouse.search.index import open_index
 from warehouse.search.matching import any_value, in_range

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 
 from pipelines.web.pages import WorkspaceParam
 from scrapers.polling import websub
-from warehouse.polling.stream import POSTS_AT_A_TIME, lines_after
+from warehouse.polling.tail import POSTS_AT_A_TIME, lines_after
 
 router = APIRouter()
 public_router = APIRouter()

@@ -15,10 +15,9 @@ from tests.support.blogs import Blog, Blogs
 from tests.support.collection import column, rows, sign_in, stored_ids, watch
 from tests.support.platforms import DOUBLES, account
 from tests.support.polling import follow, poll, poll_times, schedule_of, set_schedule, stored
-from warehouse.polling import stream
+from warehouse.polling import tail
 from warehouse.polling.health import read_health
-from warehouse.polling.schedules import has_due_feeds
-from warehouse.polling.subscriptions import poll_by
+from warehouse.polling.schedules import has_due_feeds, poll_by
 
 
 @contextlib.contextmanager
@@ -172,7 +171,7 @@ def test_following_a_quiet_dataset_reads_no_posts(workspace, clock):
     blog = Blog([clock.now - 5, clock.now + 5])
     with Blogs({"blog": blog}, clock).watched_in(workspace):
         poll(workspace, clock)
-        lines = stream.follow(workspace.database, "default", 0)
+        lines = tail.follow(workspace.database, "default", 0)
         assert "Post 0" in next(lines) and next(lines) == ""
         with statements(workspace) as seen:
             assert next(lines) == ""
