@@ -2,7 +2,7 @@
 
 The forecast is fitted and priced on the base set, and scored on the holdout. Beside it stand the
 forecast alone, at a fixed price, and a simple rival that probes all feeds at one interval. With
-batches the price follows the spending, which costs some delay; ``--sizes 1`` shows how much.
+batches the price is corrected as it goes, to hold the budget; ``--sizes 1`` shows what that costs.
 """
 
 import argparse

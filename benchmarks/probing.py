@@ -3,8 +3,8 @@
 ``python -m benchmarks.probing FILE [--platforms bluesky x] [--feeds 500] [--days 14]``
 
 FILE has real post times. Each history is moved by whole weeks so that its middle lies at the start,
-and the clock is controlled. With ``--deal``, the platforms share the feeds instead of each having
-all. The target is every post once, no broken limit, and delay and requests within 10% of replay.
+and the clock is controlled. The target is every post once, no broken limit, and delay and requests
+within 10% of replay. Each platform takes about ten minutes.
 """
 
 import argparse
@@ -77,17 +77,14 @@ def main() -> None:
     parser.add_argument("--feeds", type=int, default=500)
     parser.add_argument("--days", type=float, default=14)
     parser.add_argument("--budget", type=float, default=6)
-    parser.add_argument("--deal", action="store_true")
     options = parser.parse_args()
     moved = [
         times + (START - 1 - times[len(times) // 2]) // WEEK * WEEK
         for times in read_histories(options.file)
         if len(times) > 2 * WARM_UP_POSTS
     ]
-    chosen, held = moved[: options.feeds], []
-    for platform in options.platforms:
-        own = chosen[list(PROBES).index(platform) :: len(PROBES)] if options.deal else chosen
-        held.append(report(platform, own, options.days, options.budget))
+    chosen = moved[: options.feeds]
+    held = [report(each, chosen, options.days, options.budget) for each in options.platforms]
     sys.exit(not all(held))
 
 
