@@ -16,6 +16,7 @@ from warehouse.feeds.changes import log_changes
 from warehouse.feeds.web import WEB
 from warehouse.holders import lease_holds
 from warehouse.polling.pollers import living_pollers
+from warehouse.post_queries import POST_TIME
 from warehouse.posts import post_heads
 from warehouse.tables.feeds import articles
 from warehouse.tables.imports import IS_STORED
@@ -104,7 +105,7 @@ def queue_earlier(connection: Connection, dataset: str, since: int, now: int) ->
         sa.select(posts.c.key, posts.c.url)
         .join_from(posts, feeds)
         .where(feeds.c.dataset == dataset, _WANTS_TEXT, IS_STORED)
-        .where(sa.func.coalesce(posts.c.published_at, posts.c.first_seen_at) >= since)
+        .where(since <= POST_TIME)
         .where(posts.c.title.is_not(None) | posts.c.text.is_not(None) | (feeds.c.reading > ""))
     )
     return _queue(connection, dataset, connection.execute(query).all(), now)

@@ -25,6 +25,8 @@ from warehouse.feeds.web import watch_urls
 from warehouse.holders import this_process
 from warehouse.hosts import allow_hosts
 from warehouse.polling.pollers import renew_leases
+from warehouse.tables.feeds import articles as article_rows
+from warehouse.tables.posts import posts
 
 REASONS = "SELECT post_id, state, reason FROM articles JOIN posts ON key = post_key"
 TEXTS = "SELECT post_id FROM posts WHERE full_text IS NOT NULL ORDER BY 1"
@@ -133,3 +135,20 @@ def test_a_poller_that_keeps_running_has_its_articles_fetched_meanwhile(
     assert not [
         child for child in psutil.Process().children() if "fetching.child" in str(child.cmdline())
     ]
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    ("published_at", "first_seen_at", "queued"),
+    [(9000, 500, 0), (-1, 2000, 1), (None, 2000, 1), (500, 2000, 0), (1500, 2000, 1)],
+)
+def test_earlier_posts_are_chosen_by_their_effective_time(
+    workspace, site, published_at, first_seen_at, queued
+):
+    poll(workspace, Clock(time.time()))
+    with workspace.database.write() as connection:
+        connection.execute(article_rows.delete())
+        dated = posts.update().values(published_at=published_at, first_seen_at=first_seen_at)
+        connection.execute(dated)
+
+    assert write(workspace, articles.queue_earlier, 1000, 3000) == queued
