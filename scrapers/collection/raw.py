@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from urllib.parse import parse_qsl, quote, quote_plus
+from urllib.parse import parse_qsl
 
-from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, SHORTEST_SECRET, redact
+from scrapers.fetching.credentials import CREDENTIAL_PARAMETERS, REDACTED, redact, spellings
 from scrapers.platforms.adapter import Call, CallError, CredentialError, Request, Response
 from scrapers.platforms.ingest import Ingest
 from scrapers.platforms.paging import call_from
@@ -32,10 +32,8 @@ def without_secrets(
     secrets = [value for name, value in query if name.lower() in CREDENTIAL_PARAMETERS]
     secrets += [value.rpartition(" ")[2] for value in request.secret_headers.values()]
     body = _SIGNATURE.sub(rf"\1{REDACTED}".encode(), response.body)
-    for secret in secrets:
-        if len(secret) >= SHORTEST_SECRET:
-            for form in (secret, quote(secret), quote_plus(secret), secret.replace("/", "\\/")):
-                body = body.replace(form.encode(), REDACTED.encode())
+    for spelling in spellings(secrets):
+        body = body.replace(spelling.encode(), REDACTED.encode())
     headers = {k: redact(v) for k, v in response.headers.items() if k not in _PRIVATE_HEADERS}
     cursor = call.cursor and redact(call.cursor)
     return RawResponse(

@@ -29,7 +29,7 @@ from scrapers.fetching.guard import Guard, host_of, server_of
 from scrapers.fetching.messages import Outgoing, Reply
 from scrapers.fetching.proxies import PROXY_VARIABLE, Proxies
 from scrapers.fetching.redirects import redirected
-from scrapers.fetching.secrets import scrub, signed
+from scrapers.fetching.signing import scrub, signed
 
 MAX_HEADER_BYTES = 64 * 1024
 

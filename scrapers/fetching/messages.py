@@ -2,12 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from nextpoll.holds import Manners
-
-if TYPE_CHECKING:
-    from scrapers.fetching.secrets import Secret
+from scrapers.fetching.secrets import Secret
 
 
 @dataclass(slots=True)
@@ -30,7 +27,7 @@ class Outgoing:
     wants_body: Callable[[str], bool] | None = None
     # Awaited with each address that is about to be asked. What it raises ends the request.
     before_hop: Callable[[str], Awaitable[None]] | None = None
-    secrets: "Sequence[Secret]" = ()
+    secrets: Sequence[Secret] = ()
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ import re
 from nextpoll.errors import NextpollError
 from nextpoll.monitor.letters import Letter, Notice, inert
 from nextpoll.monitor.rules import is_variable_name
-from scrapers.fetching.credentials import REDACTED, SHORTEST_SECRET, redact
+from scrapers.fetching.credentials import hide, redact
 from scrapers.fetching.guard import host_of
 from scrapers.fetching.proxies import PROXY_VARIABLE, Proxies
 
@@ -55,10 +55,10 @@ def send(variable: str, letter: Letter | Notice, user_agent: str) -> str | None:
         problem = _post(target, letter, user_agent)
     else:
         problem = _notify(variable, target, letter)
-    for part in re.split(r"[\s/:@?&=,]+", target) if problem else ():
-        if problem and len(part) >= SHORTEST_SECRET:
-            problem = problem.replace(part, REDACTED)
-    return problem and redact(" ".join(problem.split()))[:_LONGEST_PROBLEM].rstrip(".")
+    if not problem:
+        return problem
+    problem = hide(problem, re.split(r"[\s/:@?&=,]+", target))
+    return redact(" ".join(problem.split()))[:_LONGEST_PROBLEM].rstrip(".")
 
 
 def _post(url: str, letter: Letter | Notice, user_agent: str) -> str | None:
