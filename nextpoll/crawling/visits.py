@@ -10,6 +10,7 @@ from nextpoll.crawling.outcomes import (
     Reason,
     UrlState,
 )
+from nextpoll.statuses import may_pass
 from nextpoll.webpages.documents import Document, Link
 
 NOT_MODIFIED = 304
@@ -113,11 +114,6 @@ class Visit:
     def has_new_page(self) -> bool:
         """Tell whether its row in ``pages`` is to be written."""
         return self.status is not None and not self.stored_page_stands
-
-
-def may_pass(status: int) -> bool:
-    """Tell whether the status speaks of the server's state, not of the page."""
-    return status >= 500 or status in (408, 429)
 
 
 def why_no_page(url: str, detail: str | None, outcome: str | None, status: int | None) -> str:

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nextpoll.crawling.visits import may_pass
 from nextpoll.holds import Manners
 from nextpoll.plurals import counted
 from nextpoll.quotas import dollars, microdollars
+from nextpoll.statuses import may_pass
 from nextpoll.times import MINUTE, duration, iso
 from scrapers.collection.raw import without_secrets
 from scrapers.collection.recording import TaskAnswer, record_answer

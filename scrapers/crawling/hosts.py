@@ -13,8 +13,8 @@ from scrapy import Request
 from scrapy.http import Response
 
 from nextpoll.crawling.outcomes import Reason
-from nextpoll.crawling.visits import may_pass
 from nextpoll.errors import NextpollError
+from nextpoll.statuses import asks_for_pause, may_pass
 from nextpoll.times import DAY, MINUTE
 from nextpoll.webpages.impostors import Impostor, impostor_in
 from nextpoll.webpages.robots import Robots
@@ -282,4 +282,4 @@ def _is_sign_of_life(answer: Response | FetchError) -> bool:
 def _asks_for_time(answer: Response | FetchError) -> bool:
     if isinstance(answer, FetchError):
         return False
-    return answer.status == 429 or (answer.status == 503 and "Retry-After" in answer.headers)
+    return asks_for_pause(answer.status, "Retry-After" in answer.headers)

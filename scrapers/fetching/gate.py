@@ -15,6 +15,7 @@ from nextpoll.holds import (
     Refusals,
     address_scope,
 )
+from nextpoll.statuses import asks_for_pause
 from nextpoll.times import MINUTE, WEEK
 from scrapers.fetching.errors import HeldError
 from scrapers.fetching.headers import retry_after
@@ -115,8 +116,8 @@ class Gate:
         """Hold the server, or the address, if the answer asks for a pause."""
         self._timeouts.pop(server, None)
         now = self.clock()
-        until = retry_after(headers, now) if status in (429, 503) else None
-        if (status != 429 and until is None) or manners.refusals is Refusals.QUOTA:
+        until = retry_after(headers, now)
+        if not asks_for_pause(status, until is not None) or manners.refusals is Refusals.QUOTA:
             self._refusals.pop(server, None)
             if server in self._holds:
                 self._refusals[server] = 0

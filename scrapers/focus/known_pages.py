@@ -6,9 +6,9 @@ from typing import Any
 
 from nextpoll.crawling.outcomes import PASSING_REASONS
 from nextpoll.crawling.scope import Scope
-from nextpoll.crawling.visits import may_pass
 from nextpoll.errors import NextpollError
 from nextpoll.focus.pages import PageContent, read_page
+from nextpoll.statuses import may_pass
 from nextpoll.webpages.documents import TooDeeplyNestedError, is_document
 from scrapers.crawling.hosts import NotFetchedError, headers_of
 from scrapers.crawling.visitor import Visitor

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import urljoin
 
 from nextpoll.crawling.outcomes import Reason
-from nextpoll.crawling.visits import may_pass
+from nextpoll.statuses import may_pass
 from nextpoll.webpages.sitemaps import (
     MAX_BYTES,
     Listing,

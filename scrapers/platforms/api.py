@@ -13,6 +13,7 @@ from nextpoll.notes import Notes
 from nextpoll.posts import FeedState, Post
 from nextpoll.quotas import Allowance, Limit
 from nextpoll.settings import PlatformSettings
+from nextpoll.statuses import asks_for_pause, may_pass
 from nextpoll.times import MINUTE
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.headers import http_date, retry_after
@@ -116,14 +117,14 @@ class ApiAdapter(Adapter):
         """Return the error for a response that the platform gives no meaning of its own."""
         message = self.said(response, reason)
         told = retry_after(response.headers, response.received_at)
-        if response.status == 429 or (told is not None and response.status == 503):
+        if asks_for_pause(response.status, told is not None):
             resets = [allowance.reset_at for allowance in self.allowances(call, response)]
             if told is not None:
                 resets.append(told)
             return ThrottledError(message, max(resets, default=response.received_at + MINUTE))
         if response.status == 200:
             return TemporaryError(f"{self.host} answered with something other than its API's JSON.")
-        if response.status >= 500 or response.status == 408:
+        if may_pass(response.status):
             return TemporaryError(message)
         return CallError(message)
 

@@ -12,6 +12,7 @@ from nextpoll.feeds.identity import identify
 from nextpoll.feeds.markup import UnreadableError, WrongKindError
 from nextpoll.feeds.parsing import parse_feed
 from nextpoll.posts import FeedState, Post
+from nextpoll.statuses import asks_for_pause, may_pass
 from nextpoll.webpages.impostors import impostor_in
 from scrapers.fetching.headers import cache_lifetime, retry_after
 from scrapers.platforms.adapter import (
@@ -110,9 +111,9 @@ class WebAdapter(Adapter):
 def check_status(response: Response) -> None:
     message = f"the server answered {response.status}"
     until = retry_after(response.headers, response.received_at)
-    if response.status == 429 or (response.status == 503 and until):
+    if asks_for_pause(response.status, bool(until)):
         raise ThrottledError(message, until or response.received_at + _UNSTATED_PAUSE_SECONDS)
-    if response.status >= 500 or response.status == 408:
+    if may_pass(response.status):
         raise TemporaryError(message)
     if response.status == 401:
         raise CallError(f"{message}, so it needs a valid secret from --basic or --bearer")

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from nextpoll.crawling.outcomes import LIVE_OUTCOMES, PASSING_REASONS, PageChange, UrlState
 from nextpoll.crawling.visits import FrontierEntry
+from nextpoll.statuses import FIRST_SERVER_ERROR, PASSING_CLIENT_ERRORS
 from nextpoll.webpages.documents import fingerprint
 from warehouse.database import Connection, chunks, insert, rows_by_name
 from warehouse.tables.crawling import crawl_urls, page_observations, pages
@@ -30,7 +31,8 @@ def failed_for_now(crawl_key: int, pass_number: int) -> sa.ColumnElement[bool]:
     url, seen = crawl_urls.c, page_observations.c
     # The server's own trouble shows in the page, or in the observation if a stored page stands.
     in_page = sa.exists().where(
-        PAGE_OF_URL, (pages.c.status >= 500) | pages.c.status.in_((408, 429))
+        PAGE_OF_URL,
+        (pages.c.status >= FIRST_SERVER_ERROR) | pages.c.status.in_(PASSING_CLIENT_ERRORS),
     )
     in_observation = sa.exists().where(
         _unavailable(crawl_key, pass_number), seen.number == url.number
