@@ -6,7 +6,7 @@ import hashlib
 LONGEST_ID_BYTES = 2000
 
 
-def digest(*parts: object) -> str:
+def id_digest(*parts: object) -> str:
     """Return 32 characters that stand for the parts. They are stored, so must never change."""
     text = "\0".join("" if part is None else str(part) for part in parts)
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
@@ -15,4 +15,6 @@ def digest(*parts: object) -> str:
 def bounded_id(text: str) -> str:
     """Return the id itself, or its digest if it is too long to be indexed."""
     fits = 4 * len(text) <= LONGEST_ID_BYTES
-    return text if fits or len(text.encode(errors="replace")) <= LONGEST_ID_BYTES else digest(text)
+    return (
+        text if fits or len(text.encode(errors="replace")) <= LONGEST_ID_BYTES else id_digest(text)
+    )

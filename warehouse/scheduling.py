@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from nextpoll.polling.terms import Terms
+from nextpoll.polling.terms import PollingTerms
 from nextpoll.scheduling.budget import Budget
 from nextpoll.scheduling.followed import Followed
 from nextpoll.scheduling.plan import DEFAULT_POLICY
@@ -19,7 +19,7 @@ from warehouse.tables.scheduling import scheduler_feeds, schedulers
 
 @contextmanager
 def scheduler_for(
-    connection: Connection, dataset: str, feed_id: str, terms: Terms
+    connection: Connection, dataset: str, feed_id: str, terms: PollingTerms
 ) -> Iterator[Scheduler]:
     """Yield the scheduler with this feed in it, if it is known, and store what becomes of both."""
     lock_dataset(connection, dataset)

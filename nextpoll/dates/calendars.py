@@ -3,7 +3,7 @@
 from datetime import date
 from enum import StrEnum
 
-from nextpoll.dates.languages import Words, folded, words_of
+from nextpoll.dates.languages import Words, unaccented, words_of
 
 
 class Calendar(StrEnum):
@@ -34,7 +34,7 @@ _ISLAMIC_MONTHS = (
 )
 # Babel has only the Gregorian part of CLDR.
 OTHER_MONTHS: dict[Words, int] = {
-    words_of(folded(name)): month
+    words_of(unaccented(name)): month
     for names in (_PERSIAN_MONTHS, _ISLAMIC_MONTHS)
     for month, spellings in enumerate(names.split(","), 1)
     for name in spellings.split("/")

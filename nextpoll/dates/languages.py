@@ -31,7 +31,7 @@ _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[0-9]+|[{_HAN}]|[^\0-@\[-`{{-\xbf\u060c\u2000-\u206f\u3000-\u303f{_HAN}]+")
 
 
-def folded(text: str) -> str:
+def unaccented(text: str) -> str:
     """Take out accents and invisible marks, and write all digits as 0 to 9. Case stays."""
     if text.isascii():
         return text
@@ -44,7 +44,7 @@ def folded(text: str) -> str:
 
 
 def words_of(text: str) -> Words:
-    """Split folded text into numbers and words, in lower case."""
+    """Split unaccented text into numbers and words, in lower case."""
     return tuple(_WORD.findall(text.casefold()))
 
 
@@ -62,7 +62,7 @@ class Vocabulary:
 def vocabulary() -> Vocabulary:
     """Read the tables, which takes half a second. Dates in English do not need them."""
     found = Vocabulary({(word,): {"": month} for word, month in _OTHER_SPELLINGS.items()})
-    found.fillers.update(words_of(folded(_USUAL_FILLERS)))
+    found.fillers.update(words_of(unaccented(_USUAL_FILLERS)))
     for language, data in _locales():
         for month, name in _names(data.get("months", {})):
             if not name[0].isdigit() or len(name) > 1:
@@ -78,7 +78,7 @@ def vocabulary() -> Vocabulary:
         for kind in ("date_formats", "time_formats", "datetime_formats"):
             for pattern in data.get(kind, {}).values():
                 literal = _FIELD_LETTERS.sub(lambda part: f" {part[1] or ''} ", str(pattern))
-                found.fillers.update(words_of(folded(literal)))
+                found.fillers.update(words_of(unaccented(literal)))
     return found
 
 
@@ -111,5 +111,5 @@ def _names(by_context: Mapping[str, Any]) -> Iterator[tuple[Any, Words]]:
         for width in ("wide", "abbreviated"):
             names = by_width.get(width) if isinstance(by_width, dict) else None
             for key, name in names.items() if isinstance(names, dict) else ():
-                if words := words_of(folded(name)):
+                if words := words_of(unaccented(name)):
                     yield key, words

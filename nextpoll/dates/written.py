@@ -9,7 +9,7 @@ from nextpoll.dates.languages import (
     ENGLISH_MONTHS,
     LONGEST_NAME_WORDS,
     Words,
-    folded,
+    unaccented,
     vocabulary,
     words_of,
 )
@@ -63,7 +63,7 @@ class WrittenTime(NamedTuple):
 
 def read_time(text: str, language: str | None = None) -> WrittenTime:
     """Read a date with or without a clock. ``language`` decides a doubtful month's name."""
-    text = folded(" ".join(text[: LONGEST_TEXT + 1].split()))
+    text = unaccented(" ".join(text[: LONGEST_TEXT + 1].split()))
     found = next(filter(None, (pattern.search(text) for pattern in _CLOCKS)), None)
     if not found or len(text) > LONGEST_TEXT:
         return WrittenTime(read_date(text, language))
@@ -87,7 +87,7 @@ def read_time(text: str, language: str | None = None) -> WrittenTime:
 def read_date(text: str, language: str | None = None) -> WrittenDate:
     if len(text) > LONGEST_TEXT:
         return WrittenDate()
-    return _date(words_of(_with_eras(_ASIDE.sub(" ", folded(text)))), language)
+    return _date(words_of(_with_eras(_ASIDE.sub(" ", unaccented(text)))), language)
 
 
 def _with_eras(text: str) -> str:

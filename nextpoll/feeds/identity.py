@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from nextpoll.feeds.feed import FeedEntry
-from nextpoll.ids import digest
+from nextpoll.ids import id_digest
 from nextpoll.posts import Post
 from nextpoll.times import MINUTE
 from nextpoll.webpages.urls import permalink_key
@@ -28,14 +28,14 @@ def with_ids(entries: Sequence[FeedEntry]) -> list[FeedEntry]:
     named: dict[str, FeedEntry] = {}
     for entry in entries:
         if len(entry.post_id) > _LONGEST_ID and guids[entry.post_id] == 1:
-            entry = replace(entry, post_id=digest(entry.post_id))
+            entry = replace(entry, post_id=id_digest(entry.post_id))
         elif not entry.post_id or guids[entry.post_id] > 1:
             if entry.url and urls[entry.url] == 1 and entry.url not in guids:
-                stand_in = entry.url if len(entry.url) <= _LONGEST_ID else digest(entry.url)
+                stand_in = entry.url if len(entry.url) <= _LONGEST_ID else id_digest(entry.url)
             elif entry.title and headlines[_content(entry)[:3]] == 1:
-                stand_in = digest(*_content(entry)[:3])  # So that its text may be corrected.
+                stand_in = id_digest(*_content(entry)[:3])  # So that its text may be corrected.
             else:
-                stand_in = digest(*_content(entry))
+                stand_in = id_digest(*_content(entry))
             entry = replace(entry, post_id=stand_in, has_guid=False)
         if entry.has_guid or any(_content(entry)):
             named.setdefault(entry.post_id, entry)
@@ -67,7 +67,9 @@ def identify(posts: Sequence[Post], stored: Sequence[Post]) -> list[Post]:
     for post in posts:
         if post.post_id not in final and (old := by_id.get(post.post_id)):
             is_edit = old.post_id not in taken and _is_edited(post, old, urls[post.url] > 1)
-            final[post.post_id] = old.post_id if is_edit else digest(post.post_id, *_content(post))
+            final[post.post_id] = (
+                old.post_id if is_edit else id_digest(post.post_id, *_content(post))
+            )
     return [replace(post, post_id=final.get(post.post_id, post.post_id)) for post in posts]
 
 

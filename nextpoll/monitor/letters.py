@@ -19,7 +19,7 @@ _MENTION_OR_LINK = re.compile(r"(?<![\w/])@(?=\w)|\](?=[(\[:])")
 
 
 @dataclass(frozen=True)
-class Item:
+class LetterItem:
     """One thing to tell of. ``facts`` are for programs, and go under the key ``group``."""
 
     headline: str
@@ -52,7 +52,7 @@ class Letter:
     alert: str
     kind: AlertKind | None
     count: int
-    items: Sequence[Item]
+    items: Sequence[LetterItem]
     url: str = ""
 
     @property
@@ -99,7 +99,7 @@ class Letter:
         }
 
 
-def _link(item: Item) -> str:
+def _link(item: LetterItem) -> str:
     url = web_url(item.url)
     return url if len(url) <= _LONGEST_LINK and url.isprintable() and " " not in url else ""
 

@@ -11,7 +11,7 @@ from nextpoll.scheduling.registry import policy_named
 from nextpoll.settings import PollSettings
 
 
-class Terms:
+class PollingTerms:
     """Lets the settings go before the plan, and the plan before the defaults."""
 
     def __init__(self, plan: PollingPlan | None, settings: PollSettings) -> None:

@@ -20,7 +20,7 @@ from scrapers.feeds.feedless import Feedless, FeedlessSearch
 from scrapers.feeds.sources import AddArguments, Source, address_of
 from scrapers.fetching.credentials import redact
 from scrapers.fetching.errors import Failure, FetchError
-from scrapers.fetching.guard import allowance, host_of
+from scrapers.fetching.guard import allowance, dns_host_of
 from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import Call, CallError, Kind, Response, TemporaryError
 from scrapers.platforms.api import ApiAdapter
@@ -68,7 +68,7 @@ class AddSpider(Spider[AddArguments]):
 
         by_host = defaultdict(list)
         for source in self.arguments.sources:
-            by_host[host_of(source.text)].append(source)
+            by_host[dns_host_of(source.text)].append(source)
         queues = iter(by_host.values())
         try:
             await asyncio.gather(*(self._work(queues) for _ in range(_HOSTS_AT_ONCE)))
@@ -130,7 +130,7 @@ class AddSpider(Spider[AddArguments]):
         if self.arguments.is_trusted or is_configured:
             self.guard.allow([url])
             return [allowance(url)]
-        host = host_of(url)
+        host = dns_host_of(url)
         if not (self.guard.trusts(host) or await self._proxies.may_reach(host, self.guard)):
             raise NextpollError(_private(host))
         return []

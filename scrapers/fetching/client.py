@@ -25,7 +25,7 @@ from scrapers.fetching.cookies import ChainCookies
 from scrapers.fetching.deadlines import Deadlines
 from scrapers.fetching.errors import Failure, FetchError, RefusedSocketError, too_large
 from scrapers.fetching.gate import Gate
-from scrapers.fetching.guard import Guard, host_of, server_of
+from scrapers.fetching.guard import Guard, dns_host_of, server_of
 from scrapers.fetching.messages import Outgoing, Reply
 from scrapers.fetching.proxies import PROXY_VARIABLE, Proxies
 from scrapers.fetching.redirects import redirected
@@ -231,7 +231,7 @@ class Client:
 
 @lru_cache(maxsize=4096)
 def _names(authority: str) -> tuple[str, str]:
-    return host_of(f"//{authority}"), server_of(f"//{authority}")
+    return dns_host_of(f"//{authority}"), server_of(f"//{authority}")
 
 
 def _parsed(url: str) -> URL:

@@ -13,7 +13,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 _HOST_NAME = re.compile(r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9_])?")
 
 
-def host_of(url: str) -> str:
+def dns_host_of(url: str) -> str:
     """Return the host in the spelling that DNS uses, or "" if the URL has none."""
     try:
         host = (urlsplit(url).hostname or "").rstrip(".")
@@ -28,7 +28,7 @@ def server_of(url: str) -> str:
         port = urlsplit(url).port
     except ValueError:
         port = None
-    return host_of(url) if port in (None, 80, 443) else f"{host_of(url)}:{port}"
+    return dns_host_of(url) if port in (None, 80, 443) else f"{dns_host_of(url)}:{port}"
 
 
 def allowance(text: str) -> str:
@@ -38,7 +38,7 @@ def allowance(text: str) -> str:
         network = ip_network(text, strict=False)
         return str(network if "/" in text else network.network_address)
     except ValueError:
-        host = host_of(text if "://" in text else f"//{text}")
+        host = dns_host_of(text if "://" in text else f"//{text}")
     is_host = ":" in host or _HOST_NAME.fullmatch(host)
     if not is_host or ("/" in text and "://" not in text):
         raise NextpollError(

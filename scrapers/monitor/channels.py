@@ -11,7 +11,7 @@ from nextpoll.errors import NextpollError
 from nextpoll.monitor.letters import Letter, Notice, inert
 from nextpoll.monitor.rules import is_variable_name
 from scrapers.fetching.credentials import hide, redact
-from scrapers.fetching.guard import host_of
+from scrapers.fetching.guard import dns_host_of
 from scrapers.fetching.proxies import PROXY_VARIABLE, Proxies
 
 WEBHOOK_VARIABLE = "NEXTPOLL_WEBHOOK_URL"
@@ -66,7 +66,7 @@ def _post(url: str, letter: Letter | Notice, user_agent: str) -> str | None:
     from yarl import URL
 
     try:
-        proxy = Proxies(os.environ).for_request(URL(url), host_of(url))
+        proxy = Proxies(os.environ).for_request(URL(url), dns_host_of(url))
         with requests.Session() as session:
             session.trust_env = False
             with session.post(

@@ -6,7 +6,7 @@ from urllib.parse import urlencode, urlsplit
 
 from nextpoll.posts import Post
 from scrapers.platforms.json_node import JsonNode
-from scrapers.platforms.streams import Event, Opening, Stream
+from scrapers.platforms.streams import Opening, Stream, StreamEvent
 
 _POST, _REPOST = _COLLECTIONS = ("app.bsky.feed.post", "app.bsky.feed.repost")
 # With more accounts than an address or a greeting can name, all accounts' events are asked for.
@@ -35,7 +35,7 @@ class Jetstream(Stream):
             query["cursor"] = cursor
         return Opening(f"{url}?{urlencode(query, doseq=True)}", greeting)
 
-    def parse(self, message: str | bytes) -> Event:
+    def parse(self, message: str | bytes) -> StreamEvent:
         body = JsonNode.parse(message)
         if payload := body["payload"]:
             kind = (payload["$type"].text or "").rpartition("#")[2]
@@ -45,12 +45,14 @@ class Jetstream(Stream):
             cursor, did, commit = body["time_us"].count, body["did"].text, body["commit"]
         collection, key = commit["collection"].text, commit["rkey"].text
         if not (did and key and collection in _COLLECTIONS):
-            return Event(cursor, did, is_about_account=kind == "account", is_gap=kind == "info")
+            return StreamEvent(
+                cursor, did, is_about_account=kind == "account", is_gap=kind == "info"
+            )
         uri = f"at://{did}/{collection}/{key}"
         if commit["operation"].text == "delete":
-            return Event(cursor, did, withdrawn=uri)
+            return StreamEvent(cursor, did, withdrawn=uri)
         read = _post if collection == _POST else _repost
-        return Event(cursor, did, read(uri, commit["record"]) if commit["record"] else None)
+        return StreamEvent(cursor, did, read(uri, commit["record"]) if commit["record"] else None)
 
     def cursor_at(self, time: int) -> int:
         return time * _MICROSECONDS

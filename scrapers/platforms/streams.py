@@ -8,7 +8,7 @@ from nextpoll.posts import Post
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class StreamEvent:
     """One message. Cursors rise, and a stream that is resumed at one repeats its event.
 
     Without a ``post`` or a ``withdrawn`` id, it only moves the cursor.
@@ -41,7 +41,7 @@ class Stream(ABC):
         """Ask for the events of these feeds, or of more, from the cursor or else from now."""
 
     @abstractmethod
-    def parse(self, message: str | bytes) -> Event:
+    def parse(self, message: str | bytes) -> StreamEvent:
         """Read a message. One that makes no sense is an empty event."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from scrapers.polling.policies import Policies
 from warehouse.database import Connection
 from warehouse.datasets import lock_dataset
 from warehouse.polling import probes
-from warehouse.polling.probes import Member
+from warehouse.polling.probes import ProbeMember
 
 _FEWEST_MEMBERS = 2
 
@@ -50,7 +50,7 @@ def regroup(connection: Connection, dataset: str, policies: Policies, now: int) 
 
 
 def _discount(
-    members: Sequence[Member],
+    members: Sequence[ProbeMember],
     groups: Mapping[str, ProbeGroup],
     batching: Batching,
     budget: float,

@@ -15,7 +15,7 @@ from scrapers.fetching.errors import FetchError, RefusedSocketError
 from scrapers.fetching.spider import Spider
 from scrapers.platforms.adapter import Adapter, Page
 from scrapers.platforms.ingest import Ingest
-from scrapers.platforms.streams import Event, Stream
+from scrapers.platforms.streams import Stream, StreamEvent
 from warehouse.database import Connection, storable
 from warehouse.datasets import lock_dataset
 from warehouse.errors import UnstorableError
@@ -132,9 +132,9 @@ class Listener:
 
     async def _receive(
         self, socket: aiohttp.ClientWebSocketResponse[bool], until: float
-    ) -> list[Event]:
+    ) -> list[StreamEvent]:
         """Return the next events, with those that closely follow the first, or none by then."""
-        events: list[Event] = []
+        events: list[StreamEvent] = []
         while len(events) < _MOST_EVENTS and (left := until - time.monotonic()) > 0:
             try:
                 message = await socket.receive(left)
@@ -149,12 +149,12 @@ class Listener:
 
     async def _store(
         self,
-        events: Sequence[Event],
+        events: Sequence[StreamEvent],
         feeds: Mapping[str, int],
         has_skipped: bool,
         values: Mapping[str, object],
     ) -> None:
-        def store(connection: Connection, events: Sequence[Event]) -> int:
+        def store(connection: Connection, events: Sequence[StreamEvent]) -> int:
             by_feed = defaultdict(list)
             for event in events:
                 by_feed[feeds[event.source or ""]].append(event)
@@ -165,7 +165,7 @@ class Listener:
         try:
             self._counts.update(new_posts=await self._writer.write(store, events))
         except UnstorableError:  # Each feed's own poll will set aside what is wrong with it.
-            bare = [Event(source=event.source, is_about_account=True) for event in events]
+            bare = [StreamEvent(source=event.source, is_about_account=True) for event in events]
             await self._writer.write(store, bare)
 
     def _note(
@@ -180,7 +180,7 @@ class Listener:
         if has_skipped:
             streams.catch_up(connection, *self._which, now, _SKIPPED)
 
-    def _ingest(self, connection: Connection, by_feed: Mapping[int, Sequence[Event]]) -> int:
+    def _ingest(self, connection: Connection, by_feed: Mapping[int, Sequence[StreamEvent]]) -> int:
         now, log = self._now(), []
         with Ingest(connection, self._which[0], now) as ingest:
             for key, feed in schedules.load(connection, by_feed).items():
@@ -197,7 +197,7 @@ class Listener:
         return sum(entry.new_posts for entry in log)
 
 
-def _page_of(connection: Connection, feed: Watched, events: Sequence[Event]) -> Page:
+def _page_of(connection: Connection, feed: Watched, events: Sequence[StreamEvent]) -> Page:
     """Leave out posts that are stored, since a repeated event must not bring a deleted one back."""
     posts = [event.post for event in events if event.post]
     known = post_keys(connection, feed.schedule.feed_key, [post.post_id for post in posts])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from nextpoll.errors import NextpollError
-from nextpoll.polling.terms import Terms
+from nextpoll.polling.terms import PollingTerms
 from nextpoll.polling.ways import ProbeGroup
 from nextpoll.scheduling.batches.batching import Batching
 from nextpoll.scheduling.batches.live import compile_batches
@@ -35,7 +35,7 @@ class Policies:
         adapters: Adapters,
         sizes: Mapping[str, tuple[int, int]],
     ) -> None:
-        self._plan, self._terms, self._adapters = plan, Terms(plan, settings), adapters
+        self._plan, self._terms, self._adapters = plan, PollingTerms(plan, settings), adapters
         self._settings, self.sizes = settings, sizes
         self._probed: set[tuple[str, str]] = set()
         # By platform: its price of a request, over what that would be without probes.

@@ -18,7 +18,7 @@ from scrapers.polling.watching import Watching
 from warehouse.database import Connection, storable
 from warehouse.polling import polls, probes, schedules
 from warehouse.polling.polls import LogEntry, PollOutcome
-from warehouse.polling.probes import Candidate
+from warehouse.polling.probes import ProbeCandidate
 from warehouse.polling.schedules import Watched
 
 # The user may raise a cap meanwhile, so we look again this soon.
@@ -30,7 +30,7 @@ class ProbeAnswer:
     """What the pages of a probe said, by source. It ``is_whole`` if the last of them was read."""
 
     group: ProbeGroup
-    feeds: Sequence[Candidate]
+    feeds: Sequence[ProbeCandidate]
     sent_at: int
     due_by: int
     requests: int = 0
@@ -115,7 +115,7 @@ class ProbeRecorder:
             )
         return gives_up
 
-    def _take(self, feed: Watched, asked: Candidate, answer: ProbeAnswer, now: int) -> bool:
+    def _take(self, feed: Watched, asked: ProbeCandidate, answer: ProbeAnswer, now: int) -> bool:
         """Take what the answer says of a feed, and return whether its schedule has changed."""
         schedule, watching = feed.schedule, self._watching
         # A fetch that overlaps the probe settles the matter, or else the next probe does.

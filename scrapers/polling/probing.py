@@ -24,7 +24,7 @@ from warehouse.database import Connection, chunks
 from warehouse.datasets import lock_dataset
 from warehouse.errors import UnstorableError
 from warehouse.polling import probes, streams
-from warehouse.polling.probes import Candidate
+from warehouse.polling.probes import ProbeCandidate
 from warehouse.polling.schedules import poll_by
 
 
@@ -33,7 +33,7 @@ class Round:
     """The probes that a group is to send now, which is held meanwhile."""
 
     group: ProbeGroup
-    probes: Sequence[Sequence[Candidate]]
+    probes: Sequence[Sequence[ProbeCandidate]]
     sources: dict[int, str]
     due_by: int
 
@@ -99,7 +99,7 @@ class Prober:
 
     def _choose(
         self, connection: Connection, group: ProbeGroup, now: int, due_by: int
-    ) -> list[list[Candidate]]:
+    ) -> list[list[ProbeCandidate]]:
         """Return the feeds of each probe that pays now, and set when to look again."""
         reach = self._adapters.get(group.platform, group.base_url or None).probe_reach_seconds
         feeds = []
@@ -116,7 +116,7 @@ class Prober:
         group.next_probe_at = next_minute(now) if chosen else candidates.next_probe_at(now)
         return [[feeds[index] for index in probe] for probe in chosen]
 
-    async def _ask(self, round_: Round, feeds: Sequence[Candidate]) -> ProbeAnswer:
+    async def _ask(self, round_: Round, feeds: Sequence[ProbeCandidate]) -> ProbeAnswer:
         group = round_.group
         adapter = self._adapters.get(group.platform, group.base_url or None)
         answer = ProbeAnswer(group, feeds, self._now(), round_.due_by)

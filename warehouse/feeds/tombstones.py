@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from nextpoll.ids import digest
+from nextpoll.ids import id_digest
 from nextpoll.posts import Post
 from warehouse.database import Connection, insert_rows, storable
 from warehouse.tables.posts import tombstones
@@ -27,5 +27,8 @@ def _marks(post: Post) -> list[str]:
     """Mark a post by its id and, since some feeds keep changing their ids, by what it says."""
     said = (storable(post.url), storable(post.title), post.published_at)
     if post.url and (post.title or post.published_at is not None):
-        return [digest(post.post_id), digest(*said)]
-    return [digest(post.post_id), *([digest(*said, storable(post.text))] if all(said[1:]) else [])]
+        return [id_digest(post.post_id), id_digest(*said)]
+    return [
+        id_digest(post.post_id),
+        *([id_digest(*said, storable(post.text))] if all(said[1:]) else []),
+    ]

@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextpoll.errors import NextpollError
-from nextpoll.ids import digest
+from nextpoll.ids import id_digest
 from nextpoll.names import DEFAULT_NAME, checked_name
 from nextpoll.posts import FeedState
 from warehouse.bulk import among, insert_frame, select_frame
@@ -159,7 +159,7 @@ class _Storing:
         marks = sa.select(tombstones).join(feeds).where(feeds.c.dataset == self.dataset)
         deleted = select_frame(self.hidden.turn(), marks)
         suspects = rows.select("key", "feed_key", "post_id").join(deleted, "feed_key", "semi")
-        marked = suspects.with_columns(mark=pl.col("post_id").map_elements(digest, pl.String))
+        marked = suspects.with_columns(mark=pl.col("post_id").map_elements(id_digest, pl.String))
         gone = marked.join(deleted, ["feed_key", "mark"], "semi")
         return rows.filter(~pl.col("key").is_in(gone["key"].implode()))
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from nextpoll.monitor.letters import MOST_ITEMS, Item, Letter
+from nextpoll.monitor.letters import MOST_ITEMS, Letter, LetterItem
 from nextpoll.monitor.rules import PACING_LOOK_BACK, AlertRule, is_time_to_tell
 from nextpoll.post_text import excerpt
 from nextpoll.times import MINUTE, WEEK
@@ -150,7 +150,7 @@ def letter_for(connection: Connection, message: Message, app_url: str) -> Letter
 
 def items_of(
     connection: Connection, alert: Alert, events: Sequence[AlertEvent], app: str
-) -> list[Item]:
+) -> list[LetterItem]:
     dataset, items = alert.dataset, []
     posts = posts_by_key(connection, dataset, [e.post_key for e in events if e.post_key])
     feed_keys = [event.feed_key for event in events if event.feed_key]
@@ -160,14 +160,14 @@ def items_of(
         if feed := feeds.get(event.feed_key or 0):
             url = app and f"{app}/datasets/{quote(dataset)}/feeds/{feed.key}"
             about = {"feed_id": feed.feed_id, "title": feed.name, "detail": detail}
-            items.append(Item(feed.name, detail, url, "feeds", about, event.at))
+            items.append(LetterItem(feed.name, detail, url, "feeds", about, event.at))
         elif (post := posts.get(event.post_key or 0)) and event.story:
             url = app and f"{app}/stories/{quote(dataset)}/{event.story}"
             facts = {"story_id": event.story, "headline": post.headline, "detail": detail}
-            items.append(Item(post.headline, detail, url, "stories", facts, event.at))
+            items.append(LetterItem(post.headline, detail, url, "stories", facts, event.at))
         elif post:
             record = post.record() | {"text": excerpt(post.body, 1000), "detail": event.detail}
             del record["full_text"]
             where = f"{detail} The latest is from {post.feed_title}." if detail else post.feed_title
-            items.append(Item(post.headline, where, post.url, "posts", record, event.at))
+            items.append(LetterItem(post.headline, where, post.url, "posts", record, event.at))
     return items

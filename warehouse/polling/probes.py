@@ -49,7 +49,7 @@ _SOURCES = sa.select(feeds.c.key, feeds.c.source).where(feeds.c.key.in_(_KEYS))
 _HOLDING = probe_groups.update().where(probe_groups.c.key == sa.bindparam("group"))
 
 
-class Member(NamedTuple):
+class ProbeMember(NamedTuple):
     """A feed of a platform that has probes. The user may have fixed how it is polled."""
 
     base_url: str
@@ -58,7 +58,7 @@ class Member(NamedTuple):
     is_free: bool
 
 
-class Candidate(NamedTuple):
+class ProbeCandidate(NamedTuple):
     feed_key: int
     looked_at: float
     ripe_seconds: float
@@ -72,7 +72,7 @@ class StoredWatch:
     watch: Watch
 
 
-def members_of(connection: Connection, dataset: str, platform: str) -> list[Member]:
+def members_of(connection: Connection, dataset: str, platform: str) -> list[ProbeMember]:
     row = schedules.c
     is_free = row.fixed_policy.is_(None) & row.fixed_seconds.is_(None)
     query = (
@@ -81,7 +81,7 @@ def members_of(connection: Connection, dataset: str, platform: str) -> list[Memb
         .where(row.dataset == dataset, row.platform == platform, row.next_poll_at.is_not(None))
         .where(feeds.c.state == FeedState.ACTIVE.value)
     )
-    return list(map(Member._make, connection.execute(query).all()))
+    return list(map(ProbeMember._make, connection.execute(query).all()))
 
 
 def load_groups(connection: Connection, dataset: str) -> list[ProbeGroup]:
@@ -130,10 +130,10 @@ def undo_wrong_clock(connection: Connection, group: ProbeGroup, now: int) -> Non
         group.judged_at = group.given_up_until = 0
 
 
-def candidates(connection: Connection, group_key: int, now: int) -> list[Candidate]:
+def candidates(connection: Connection, group_key: int, now: int) -> list[ProbeCandidate]:
     """Return the group's probed feeds, but for those that are due, being fetched or failing."""
     rows = connection.execute(_CANDIDATES, {"group": group_key, "now": now}).all()
-    return list(map(Candidate._make, rows))
+    return list(map(ProbeCandidate._make, rows))
 
 
 def count_probed(connection: Connection, group_key: int, most: int) -> int:

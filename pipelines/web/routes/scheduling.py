@@ -17,7 +17,7 @@ from warehouse.database import storable
 from warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
-    from nextpoll.polling.terms import Terms
+    from nextpoll.polling.terms import PollingTerms
 
 router = APIRouter()
 
@@ -72,18 +72,18 @@ def _checked_id(feed_id: str) -> str:
     return feed_id
 
 
-def _terms_of(workspace: Workspace, dataset: str) -> "Terms":
+def _terms_of(workspace: Workspace, dataset: str) -> "PollingTerms":
     return _terms_during(workspace, checked_name(dataset), int(time.time()) // MINUTE)
 
 
 @lru_cache(maxsize=16)
-def _terms_during(workspace: Workspace, dataset: str, _minute: int) -> "Terms":
+def _terms_during(workspace: Workspace, dataset: str, _minute: int) -> "PollingTerms":
     """Read the plan and the settings, and compile, which must not happen inside a transaction."""
-    from nextpoll.polling.terms import Terms
+    from nextpoll.polling.terms import PollingTerms
     from nextpoll.scheduling.memory import compile_step
     from nextpoll.scheduling.plan import DEFAULT_POLICY
     from warehouse.study.plans import read_plan
 
-    terms = Terms(read_plan(workspace.artifacts, dataset), workspace.config.polling)
+    terms = PollingTerms(read_plan(workspace.artifacts, dataset), workspace.config.polling)
     compile_step(terms.named(DEFAULT_POLICY))
     return terms

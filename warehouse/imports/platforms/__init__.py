@@ -20,7 +20,7 @@ from warehouse.imports.platforms import (
     x_archive,
     zeeschuimer,
 )
-from warehouse.imports.platforms.fields import Export
+from warehouse.imports.platforms.fields import ExportedFile
 from warehouse.reading.archives import files_in
 from warehouse.reading.columns import plain
 from warehouse.reading.records import Record, Reshape
@@ -53,7 +53,7 @@ def parts_of(path: Path) -> list[Path]:
 @contextmanager
 def platform_records(path: Path, chosen_columns: Sequence[str], warn: Warn) -> Iterator[Reshape]:
     """Give the reader of a file's JSON objects. A column that the user chose stays as it is."""
-    export, chosen = Export(path, warn), set(map(plain, chosen_columns))
+    export, chosen = ExportedFile(path, warn), set(map(plain, chosen_columns))
     archive = x_archive.Archive.around(export)
     readers: list[Reshape] = [
         zeeschuimer.records,
@@ -61,8 +61,8 @@ def platform_records(path: Path, chosen_columns: Sequence[str], warn: Warn) -> I
         lambda value: mastodon.records(value, export),
         telegram.records,
         archive.records if archive else x.records,
-        facebook.Download(export).records,
-        instagram.Download(export).records,
+        facebook.FacebookDownload(export).records,
+        instagram.InstagramDownload(export).records,
     ]
 
     def reshape(value: Record) -> Iterable[Record | str] | None:

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from warehouse.imports.platforms.fields import NOT_PUBLIC, Export, Records, meta_text, objects
+from warehouse.imports.platforms.fields import NOT_PUBLIC, ExportedFile, Records, meta_text, objects
 from warehouse.reading.records import Record
 
 POST_FILES = re.compile(r"(your_posts\w*|profile_posts_\d+)\.json")
@@ -15,8 +15,8 @@ _PROFILES = [
 ]
 
 
-class Download:
-    def __init__(self, export: Export) -> None:
+class FacebookDownload:
+    def __init__(self, export: ExportedFile) -> None:
         self._export = export
 
     def records(self, value: Record) -> Records:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from nextpoll.ids import digest
+from nextpoll.ids import id_digest
 from warehouse.reading.archives import is_file
 from warehouse.reading.records import Record, document_values
 from warehouse.reading.sources import Warn, as_text, ignore, open_unpacked
@@ -18,7 +18,7 @@ NOT_PUBLIC = "it is not public"
 _DEEPEST_FILE = 3
 
 
-class Export:
+class ExportedFile:
     """A file of a download, whose neighbours can say what it does not."""
 
     def __init__(self, path: Path, warn: Warn) -> None:
@@ -59,7 +59,7 @@ def objects(value: Any) -> list[Record]:
 
 def unnamed_original(author: str, text: str) -> str:
     """Stand in for the id of a reposted post, where an export gives only its author and text."""
-    return f"{author}:{digest(text)}"
+    return f"{author}:{id_digest(text)}"
 
 
 def meta_text(value: Any, *keys: str) -> str:

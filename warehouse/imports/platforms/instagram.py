@@ -3,7 +3,14 @@
 import re
 from functools import cached_property
 
-from warehouse.imports.platforms.fields import NOT_PUBLIC, Export, Records, at, meta_text, objects
+from warehouse.imports.platforms.fields import (
+    NOT_PUBLIC,
+    ExportedFile,
+    Records,
+    at,
+    meta_text,
+    objects,
+)
 from warehouse.reading.records import Record
 
 POST_FILES = re.compile(r"(posts_\d+|reels)\.json")
@@ -16,8 +23,8 @@ _PROFILES = [
 ]
 
 
-class Download:
-    def __init__(self, export: Export) -> None:
+class InstagramDownload:
+    def __init__(self, export: ExportedFile) -> None:
         self._export = export
 
     def records(self, value: Record) -> Records:

@@ -4,7 +4,14 @@ import re
 from typing import Any
 
 from nextpoll.post_text import html_text
-from warehouse.imports.platforms.fields import NOT_PUBLIC, Export, Records, at, objects, text_at
+from warehouse.imports.platforms.fields import (
+    NOT_PUBLIC,
+    ExportedFile,
+    Records,
+    at,
+    objects,
+    text_at,
+)
 from warehouse.reading.records import Record
 
 POST_FILES = re.compile(r"outbox\.json")
@@ -15,7 +22,7 @@ _NAMED = re.compile(r"https?://([^/]+)/(?:users/|@)([^/]+)(?:/.*)?")
 _STATUS = re.compile(r"(https?://[^/]+/).*/statuses/(\w+)(?:/activity)?")
 
 
-def records(value: Record, export: Export) -> Records:
+def records(value: Record, export: ExportedFile) -> Records:
     if "orderedItems" not in value:
         return None
     activities = objects(value["orderedItems"])

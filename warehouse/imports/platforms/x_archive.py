@@ -10,7 +10,7 @@ from nextpoll.feeds.dates import parse_date
 from warehouse.imports.platforms import x
 from warehouse.imports.platforms.fields import (
     NOT_PUBLIC,
-    Export,
+    ExportedFile,
     Records,
     at,
     text_at,
@@ -40,12 +40,12 @@ def with_later_parts(path: Path) -> list[Path]:
 class Archive:
     """Completes the posts of one file from the files beside it."""
 
-    def __init__(self, export: Export) -> None:
+    def __init__(self, export: ExportedFile) -> None:
         self._export = export
         self._cut_posts = 0
 
     @classmethod
-    def around(cls, export: Export) -> "Archive | None":
+    def around(cls, export: ExportedFile) -> "Archive | None":
         return cls(export) if ".js" in map(str.lower, export.path.suffixes) else None
 
     def records(self, value: Record) -> Records:
