@@ -16,10 +16,10 @@ from nextpoll.times import DAY
 from warehouse.database import Connection, Database, chunks
 from warehouse.datasets import dataset_names, lock_dataset, mark_changed, outdate_index
 from warehouse.feeds.articles import leave_expired
+from warehouse.feeds.finding import feeds_as_named
 from warehouse.feeds.revisions import posts_alike
 from warehouse.feeds.tombstones import leave_tombstones
 from warehouse.feeds.withdrawals import BLANKED
-from warehouse.polling.overrides import feeds_as_named
 from warehouse.posts import forget_post_counts
 from warehouse.search.folders import remove_index_files
 from warehouse.stories.edits import discard_stories, note_expiry

@@ -11,8 +11,8 @@ from nextpoll.stories.queries import Query, parse_query
 from warehouse.database import Connection, storable, upsert
 from warehouse.datasets import lock_dataset
 from warehouse.feeds.changes import newest_change
+from warehouse.feeds.finding import find_feed, tag_in
 from warehouse.feeds.tags import find_tag
-from warehouse.polling.overrides import find_feed, tag_in
 from warehouse.posts import newest_post_key
 from warehouse.tables.monitor import alert_cursors, alerts
 from warehouse.tables.posts import feeds

@@ -9,7 +9,7 @@ from tantivy import Occur
 from nextpoll.stories.queries import Query, QueryPart, inflections, searchable
 from nextpoll.stories.tokens import HASHTAG, tokens
 from warehouse.database import Connection
-from warehouse.polling.overrides import find_feeds
+from warehouse.feeds.finding import find_feeds
 from warehouse.search.documents import ANALYZER, SCHEMA
 
 _FORMS_OF_A_PREFIX = 200

@@ -12,7 +12,7 @@ from nextpoll.stories.corrections import checked_title
 from nextpoll.stories.forest import LinkReason, Story
 from nextpoll.stories.outline import Outline
 from warehouse.database import Connection, Database, insert_rows, storable, upsert
-from warehouse.polling.overrides import find_feeds
+from warehouse.feeds.finding import find_feeds
 from warehouse.stories.addresses import find_story, new_address
 from warehouse.stories.groupings import Grouping, change, command_for, require_grouping
 from warehouse.stories.pinning import obey_pins

@@ -58,7 +58,7 @@ def export(
     from nextpoll.study.tables import STUDY_TABLES
     from warehouse.exporter import WRITERS, export_batches, format_of, output_file, pseudonym_key
     from warehouse.exports import find_export, table_names
-    from warehouse.polling.overrides import find_feeds
+    from warehouse.feeds.finding import find_feeds
     from warehouse.study.carried import with_draws
     from warehouse.study.results import exported_table
     from warehouse.study.shelf import Shelf

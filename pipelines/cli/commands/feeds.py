@@ -87,8 +87,8 @@ def opml(
     """Write the dataset's web feeds as OPML, with a folder for each tag."""
     from nextpoll.feeds.opml import write_opml
     from warehouse.exporter import write_output
+    from warehouse.feeds.finding import find_feeds
     from warehouse.feeds.web import feed_count, outlines
-    from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
 
     with Workspace.from_environment().database.read() as connection:

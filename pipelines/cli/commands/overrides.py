@@ -86,6 +86,7 @@ def _change(
     from scrapers.fetching.guard import server_of
     from warehouse.datasets import lock_dataset
     from warehouse.feeds.choices import apply_choices
+    from warehouse.feeds.finding import feeds_as_named, find_feeds, tag_in
     from warehouse.feeds.tags import remove_tags, set_tag_full_text
     from warehouse.polling import overrides
     from warehouse.polling.schedules import enrol
@@ -94,10 +95,10 @@ def _change(
     now = int(time.time())
     with Workspace.from_environment().database.write() as connection:
         lock_dataset(connection, dataset)
-        named = overrides.feeds_as_named(connection, dataset, names)
-        tags = {name: overrides.tag_in(connection, dataset, name) for name in names}
+        named = feeds_as_named(connection, dataset, names)
+        tags = {name: tag_in(connection, dataset, name) for name in names}
         # Of a tag's feeds, those that a change does not apply to are passed over.
-        alone = overrides.find_feeds(connection, dataset, (n for n in names if not tags[n]))
+        alone = find_feeds(connection, dataset, (n for n in names if not tags[n]))
         if chosen:
             if chosen.title and len(named) > 1:
                 raise NextpollError("A title is for one feed. Name only that one.")

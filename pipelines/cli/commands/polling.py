@@ -104,8 +104,8 @@ def status(
     """Health, quota use and gaps; for one feed, when it is next polled and why."""
     from nextpoll.polling.status_text import feed_text, health_text
     from warehouse.datasets import dataset_names
+    from warehouse.feeds.finding import find_feeds
     from warehouse.polling.health import read_feed_status, read_health
-    from warehouse.polling.overrides import find_feeds
     from warehouse.workspace import Workspace
 
     workspace, now = Workspace.from_environment(), int(time.time())
