@@ -1,6 +1,7 @@
-"""Tells the person at the terminal what is going on, apart from a command's output."""
+"""Tells the person at the terminal what is going on, and lays out tables for them."""
 
 import sys
+from collections.abc import Sequence
 
 
 def say(message: str) -> None:
@@ -9,3 +10,9 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Write rows as lines, with their cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

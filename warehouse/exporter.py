@@ -20,6 +20,7 @@ from nextpoll.names import DEFAULT_NAME
 from warehouse.database import Connection
 from warehouse.exports import Export
 from warehouse.formula_escaping import defused
+from warehouse.json_lines import json_lines
 from warehouse.pieces import row_pieces
 from warehouse.posts import with_lists
 from warehouse.scratch import remove_abandoned_drafts, whole_file
@@ -112,10 +113,7 @@ def _as_json(name: str) -> pl.Expr:
 
 def _write_jsonl(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     for frame in frames:
-        lines = frame.with_columns(pl.col(pl.Datetime).dt.strftime(_ISO)).write_ndjson()
-        # Valid inside JSON strings, but many line readers would split a record at them.
-        for separator in "\x85\u2028\u2029":
-            lines = lines.replace(separator, f"\\u{ord(separator):04x}")
+        lines = json_lines(frame.with_columns(pl.col(pl.Datetime).dt.strftime(_ISO)))
         file.write(lines.encode())
 
 

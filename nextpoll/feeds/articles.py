@@ -83,6 +83,13 @@ def read_article(
     return Article(title, text)
 
 
+def article_summary(counts: Mapping[str, int]) -> str:
+    """Return one line on articles, whose requests are no polls."""
+    words = {"left": "left as teasers", "waiting": "waiting", "requests": "requests"}
+    parts = "".join(f", {word}: {counts[name]:,}" for name, word in words.items() if counts[name])
+    return f"Articles stored: {counts['stored']:,}{parts}."
+
+
 def _refuse_impostor(url: str, status: int, headers: Mapping[str, str], body: bytes) -> None:
     if kind := impostor_in(url, status, headers, body):
         raise NoArticleError(f"it answers with {kind}")

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from nextpoll.times import DAY, HOUR, WEEK
+from nextpoll.weeks import FIRST_MONDAY, hour_of_week
 
 _MOST_BARS = 120
 _MOST_LABELS = 5
-_MONDAY = 4 * DAY  # The epoch began on a Thursday.
 _SHADES = 4
 # A few posts with very old dates would leave no room for all the others.
 _STRAY_SHARE = 0.005
@@ -95,8 +95,8 @@ def chart_of_days(counts: Mapping[int, int], first: int, last: int) -> BarChart:
     seconds = DAY if days <= _MOST_BARS else math.ceil(days / 7 / _MOST_BARS) * WEEK
     sums = Counter[int]()
     for day, count in counts.items():
-        sums[day - (day - _MONDAY) % seconds] += count
-    return bar_chart(sums, first - (first - _MONDAY) % seconds, last, seconds)
+        sums[day - (day - FIRST_MONDAY) % seconds] += count
+    return bar_chart(sums, first - (first - FIRST_MONDAY) % seconds, last, seconds)
 
 
 def time_labels(start: int, end: int, shortest: int = HOUR) -> list[Label]:
@@ -106,7 +106,7 @@ def time_labels(start: int, end: int, shortest: int = HOUR) -> list[Label]:
     weeks = math.ceil(span / _MOST_LABELS / WEEK) * WEEK
     step = next((s for s in steps if s >= shortest and span / s <= _MOST_LABELS), weeks)
     labels = []
-    for at in range(start + (_MONDAY - start) % step, end, step):
+    for at in range(start + (FIRST_MONDAY - start) % step, end, step):
         time = datetime.fromtimestamp(at, UTC)
         day = f"{time:%b %Y}" if span > 300 * DAY else f"{time.day} {time:%b}"
         if (place := (at - start) / span * 100) < 90:
@@ -116,7 +116,7 @@ def time_labels(start: int, end: int, shortest: int = HOUR) -> list[Label]:
 
 def weekly_rhythm(times: Iterable[int]) -> list[list[tuple[int, int]]]:
     """Return for each hour of each day from Monday, in UTC, its count and a shade from 0 to 4."""
-    counts = Counter((at - _MONDAY) % WEEK // HOUR for at in times)
+    counts = Counter(map(hour_of_week, times))
     most = max(counts.values(), default=1)
     cells = [(counts[hour], math.ceil(counts[hour] / most * _SHADES)) for hour in range(7 * 24)]
     return [cells[day * 24 : day * 24 + 24] for day in range(7)]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nextpoll.times import DAY, HOUR, MINUTE, WEEK, duration
+from nextpoll.weeks import hour_of_week
 
 NOT_POLLED_YET = "it has not been polled yet"
 _FIRST_RETRY = 10 * MINUTE
@@ -11,7 +12,6 @@ _SHORTEST_AFTER_GAP = 10 * MINUTE
 _RELAXATION = 1.1
 _POLLS_BETWEEN_REREADS = 10
 _SECONDS_BETWEEN_REREADS = 3 * DAY
-_FIRST_MONDAY = 4 * DAY
 
 
 @dataclass(slots=True)
@@ -145,7 +145,7 @@ class Schedule:
 def first_allowed(time: int, skipped_hours: int) -> int:
     """Return the first time outside the skipped hours of the week, unless all are skipped."""
     for ahead in range(WEEK // HOUR):
-        if not skipped_hours >> ((time - _FIRST_MONDAY) // HOUR + ahead) % (WEEK // HOUR) & 1:
+        if not skipped_hours >> hour_of_week(time + ahead * HOUR) & 1:
             return (time // HOUR + ahead) * HOUR if ahead else time
     return time
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from nextpoll.plurals import counted
 from nextpoll.polling.health import FeedStatus, Gap, Health
 from nextpoll.polling.ways import ProbeStatus
+from nextpoll.terminal import aligned
 from nextpoll.times import duration, iso
 
 _LISTED_SERVERS = 10
@@ -16,13 +17,6 @@ def summary(counts: Mapping[str, int]) -> str:
     names = ["requests", "new_posts", *rarer]
     parts = "".join(f", {name.replace('_', ' ')}: {counts[name]:,}" for name in names)
     return f"Feeds polled: {counts['polled']:,}{parts}."
-
-
-def article_summary(counts: Mapping[str, int]) -> str:
-    """Return one line on articles, whose requests are no polls."""
-    words = {"left": "left as teasers", "waiting": "waiting", "requests": "requests"}
-    parts = "".join(f", {word}: {counts[name]:,}" for name, word in words.items() if counts[name])
-    return f"Articles stored: {counts['stored']:,}{parts}."
 
 
 def health_text(health: Health, stoppage: str | None) -> str:
@@ -168,9 +162,7 @@ def _when(time: int | None, now: int) -> str:
 
 
 def _table(rows: Sequence[Sequence[object]]) -> str:
-    cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return aligned([[_cell(value) for value in row] for row in rows])
 
 
 def _cell(value: object) -> str:

@@ -30,6 +30,8 @@ _MOST_BATCHED_DAYS = 60_000
 # Every curve spans these budgets, and reaches past the study's own on either side.
 _BUDGETS = (1, 2, 6, 12, 24)
 _NEAR = 1.4
+# A timer's delay is half of its interval, so one formula leads from polls to delay and back.
+_TIMER = DAY / pl.col("given") / 2
 _QUOTAS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 18, 24, 48, 96)
 _DELAYS = (
     *(minutes * MINUTE for minutes in (1, 2, 3, 5, 10, 15, 20, 30, 45)),
@@ -122,14 +124,12 @@ def _in_batches(study: Study, forecast: Policy) -> list[tuple[pl.DataFrame, dict
 
 def delay_for_quotas(per_feed: pl.DataFrame) -> pl.DataFrame:
     """Read off the mean delay of one policy at round quotas within the measured range."""
-    table = _read_off(per_feed, "polls_per_feed_day", "mean_delay_seconds", _QUOTAS)
-    return table.with_columns(timer=DAY / pl.col("given") / 2)
+    return _read_off(per_feed, "polls_per_feed_day", "mean_delay_seconds", _QUOTAS)
 
 
 def quota_for_delays(per_feed: pl.DataFrame) -> pl.DataFrame:
     """Read off the polls per feed per day that one policy needs for round mean delays."""
-    table = _read_off(per_feed, "mean_delay_seconds", "polls_per_feed_day", _DELAYS)
-    return table.with_columns(timer=DAY / pl.col("given") / 2)
+    return _read_off(per_feed, "mean_delay_seconds", "polls_per_feed_day", _DELAYS)
 
 
 def _key(policy: Policy) -> str:
@@ -173,7 +173,7 @@ def _read_off(per_feed: pl.DataFrame, x: str, y: str, wanted: Sequence[float]) -
     columns = {"given": given, "answer": _interpolate(given, xs, ys), "low": low, "high": high}
     return pl.DataFrame(
         {**columns, "lost_share": np.interp(np.log(given), np.log(xs[order]), lost[order])}
-    )
+    ).with_columns(timer=_TIMER)
 
 
 def _interpolate(given: Floats, xs: Floats, ys: Floats) -> Floats:

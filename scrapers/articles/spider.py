@@ -13,9 +13,8 @@ from scrapy import Request
 from scrapy.http import Response
 
 from nextpoll.crawling.outcomes import Reason
-from nextpoll.feeds.articles import MAX_ARTICLE_BYTES, NoArticleError, read_article
+from nextpoll.feeds.articles import MAX_ARTICLE_BYTES, NoArticleError, article_summary, read_article
 from nextpoll.holds import Manners, Refusals
-from nextpoll.polling.status_text import article_summary
 from nextpoll.statuses import may_pass
 from nextpoll.times import MINUTE
 from nextpoll.webpages.documents import is_document

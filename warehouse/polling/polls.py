@@ -65,8 +65,8 @@ class LogEntry(NamedTuple):
         delays = schedule.delays_of((post.published_at for post in new), now) if new else ()
         feed = (schedule.feed_key, schedule.dataset, schedule.platform)
         is_pushed = schedule.pushed_until > now or outcome is PollOutcome.PUSHED
-        named = way.value if way else "pushed" if is_pushed else "polled"
-        return cls(*feed, now, outcome.value, len(new), len(delays), sum(delays), named)
+        way = way or (Way.PUSHED if is_pushed else Way.POLLED)
+        return cls(*feed, now, outcome.value, len(new), len(delays), sum(delays), way.value)
 
 
 def post_counts(connection: Connection, feed_keys: Collection[int]) -> dict[int, int]:

@@ -10,12 +10,11 @@ from nextpoll.times import iso
 from warehouse.database import Connection, Database
 from warehouse.datasets import dataset_revision, require_dataset
 from warehouse.feeds.changes import changes_after
+from warehouse.json_lines import json_lines
 from warehouse.posts import posts_after
 
 POSTS_AT_A_TIME = 5000
 
-# JSON allows these in strings, but some readers take them for the end of a line.
-_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 # The key of the last post that was read and, after a dash, that of the last change.
 _CURSOR = re.compile(r"(\d{1,19})(?:-(\d{1,19}))?", re.ASCII)
 
@@ -68,4 +67,4 @@ def _keys_in(cursor: str) -> tuple[int, int]:
 def _lines(rows: pl.DataFrame, cursor_pattern: str) -> str:
     times = pl.col("^.*_at$").map_elements(iso, pl.String)
     shown = rows.with_columns(times, key=pl.format(cursor_pattern, "key")).rename({"key": "cursor"})
-    return shown.write_ndjson().translate(_ESCAPES)
+    return json_lines(shown)

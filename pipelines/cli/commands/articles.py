@@ -17,7 +17,7 @@ app = typer.Typer()
 @command(app, options="scrapers.articles.options:ArticleOptions")
 def articles(options: "ArticleOptions", name: Name = DEFAULT_NAME) -> None:
     """Fetch the articles that wait, as 'poll' does by itself."""
-    from nextpoll.polling.status_text import article_summary
+    from nextpoll.feeds.articles import article_summary
     from pipelines.launch import launch, metadata_of
     from warehouse.workspace import Workspace
 

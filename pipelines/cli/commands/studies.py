@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nextpoll.names import DEFAULT_NAME
-from nextpoll.terminal import say
+from nextpoll.terminal import aligned, say
 from pipelines.cli.options import Name
 
 if TYPE_CHECKING:
@@ -28,10 +28,7 @@ def studies(name: Name = DEFAULT_NAME) -> None:
     if table.frame.is_empty():
         say(f"The dataset {name!r} has no study. Check --name, or make one with 'nextpoll run'.")
         return
-    rows = [list(table.headings), *table.rows()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(aligned([list(table.headings), *table.rows()]))
 
 
 @app.command()
