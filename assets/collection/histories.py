@@ -15,16 +15,13 @@ from assets.sharing import run_shared_spider
 from assets.text import text_copies
 from nextpoll.errors import NextpollError
 from nextpoll.plurals import counted
-from nextpoll.posts import FeedState
 from nextpoll.quotas import dollars
+from scrapers.collection.histories import HistoryRound
 from scrapers.collection.options import HistoryOptions, QueueOptions
-from scrapers.collection.plans import COLLECT, queue_histories
+from scrapers.collection.plans import COLLECT
 from scrapers.collection.raw import reparse
 from scrapers.collection.settings import QueueArguments
-from scrapers.platforms.registry import Adapters
-from warehouse.collection.histories import feeds_by_state, stored_counts
 from warehouse.collection.tasks import TaskLane, TaskState, count_tasks
-from warehouse.datasets import dataset_revision
 from warehouse.feeds.removal import apply_retention
 from warehouse.workspace import Workspace
 
@@ -92,39 +89,20 @@ def feed_histories(
 ) -> Iterator[dg.MaterializeResult[None]]:
     """The profile and past posts of each feed, with their counts, comments and reposts."""
     dataset = context.partition_key
-    with workspace.database.read() as connection:
-        if not feeds_by_state(connection, dataset).keys() - {FeedState.IMPORTED}:
-            raise NextpollError(
-                f"The dataset {dataset!r} has no feeds to fetch. "
-                "Add some with 'nextpoll add' or 'nextpoll discover'."
-            )
-        posts_before = stored_counts(connection, dataset)["posts"]
+    histories = HistoryRound.begin(workspace, dataset)
     if config.reparse:
         parsed = reparse(workspace, dataset, lambda message: say(context, message))
         outcome = QueueOutcome(dict(parsed), pages=0, mistakes=[])
     else:
-        interactions = config.max_interactions if config.interactions else 0
-        options = (config.max_posts, interactions, config.rescan)
-        with workspace.database.write() as connection:
-            queue_histories(connection, dataset, Adapters(workspace), *options)
+        histories.queue(config)
         outcome = work_off(context, workspace, config, dataset, COLLECT)
         if outcome.metadata["requests"] and outcome.metadata["tasks_failed"] and not outcome.pages:
             outcome.raise_mistakes()
             raise NextpollError("No feed could be fetched. See the warnings above.")
-    with workspace.database.read() as connection:
-        states, counts = feeds_by_state(connection, dataset), stored_counts(connection, dataset)
-        revision = dataset_revision(connection, dataset)
-    new_posts = max(0, counts["posts"] - posts_before)
+    revision, totals = histories.totals()
     if outcome.mistakes:
-        say(context, f"Stored {counted(new_posts, 'new post')}.")
+        say(context, f"Stored {counted(totals['new_posts'], 'new post')}.")
     yield dg.MaterializeResult(
-        data_version=dg.DataVersion(str(revision)),
-        metadata={
-            "feeds": sum(states.values()),
-            "feeds_by_state": states,
-            "new_posts": new_posts,
-            **counts,
-            **outcome.metadata,
-        },
+        data_version=dg.DataVersion(str(revision)), metadata=totals | outcome.metadata
     )
     outcome.raise_mistakes()

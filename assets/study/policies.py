@@ -15,8 +15,8 @@ from nextpoll.reports.page import Table
 from nextpoll.scheduling.forecast import tuning
 from nextpoll.scheduling.plan import DEFAULT_POLICY, from_records, to_records
 from nextpoll.scheduling.policy import Policy
-from nextpoll.scheduling.pricing import DEFAULT_BUDGET
-from nextpoll.scheduling.registry import POLICIES, policy_named
+from nextpoll.scheduling.registry import POLICIES
+from nextpoll.study.fitting import Fits, usual_fits
 from nextpoll.study.record import TUNING
 from warehouse.derived import Derived
 from warehouse.study.shelf import FITS, suits
@@ -49,21 +49,11 @@ def fitted_policies(
     desk = desk_of(workspace, context.run, context.partition_key)
     full = desk.read(TUNING)
     tuned = policies_of(full) if full and suits(full, study.settings.seed) else {}
-    names = [*POLICIES, *desk.policy_names(feed_split.facts["config"].get("policies", ()))]
+    further = desk.policy_names(feed_split.facts["config"].get("policies", ()))
     earlier = desk.read(FITS)
-    # They are priced for the default budget, which gives all studies' curves the same prices.
-    usual = replace(study, settings=replace(study.settings, budget=DEFAULT_BUDGET))
-    fits = policies_of(earlier) if earlier else {n: usual.prepared(p) for n, p in POLICIES.items()}
-    desk.write(FITS, _stored(list(fits.values()), feed_split))
-    usual_prices = {name: float(own.price) for name, own in fits.items() if name not in tuned}
-    ready = fits | tuned
-    policies = [
-        fits[name]
-        if name in usual_prices and study.settings == usual.settings
-        else study.prepared(ready.get(name) or policy_named(name), fit=name not in ready)
-        for name in names
-    ]
-    stored = _stored(policies, feed_split, usual_prices=usual_prices)
+    fits = Fits(policies_of(earlier) if earlier else usual_fits(study), tuned)
+    desk.write(FITS, _stored(list(fits.usual.values()), feed_split))
+    stored = _stored(fits.priced_for(study, further), feed_split, usual_prices=fits.usual_prices)
     prices = Table(stored.table.filter("priced").select("policy", "price"))
     return result(stored, prices=shown(prices), uses_full_tuning=bool(tuned))
 
