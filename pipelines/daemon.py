@@ -2,14 +2,12 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 from dagster._daemon import controller, sensor
 from dagster._daemon.cli import main
 from dagster._grpc import client
 
-from pipelines.sqlite_storage import files_kept_open
 from pipelines.web.addresses import APP_VARIABLE
 
 _RELOAD_SECONDS = 3600
@@ -44,5 +42,4 @@ if __name__ == "__main__":
     if os.environ.get(APP_VARIABLE):  # 'nextpoll up' runs for months, mostly unattended.
         sensor.MIN_INTERVAL_LOOP_TIME = 20
     client.CLIENT_HEARTBEAT_INTERVAL = 4  # Its code server waits 20 seconds for one.
-    with files_kept_open(Path(os.environ["DAGSTER_HOME"])):
-        main()
+    main()

@@ -19,7 +19,7 @@ from assets.io_manager import TRIAL_TAG
 from nextpoll.errors import NextpollError, users_mistake
 from nextpoll.names import checked_name
 from pipelines.runs import Watcher
-from pipelines.sqlite_storage import reuse_engines_and_revisions
+from pipelines.sqlite_storage import close_idle_connections, reuse_connections_and_revisions
 from pipelines.ui_language import in_ui_words
 from warehouse.errors import explained
 
@@ -29,7 +29,7 @@ _NO_PARTITION = (
     "again."
 )
 
-reuse_engines_and_revisions()
+reuse_connections_and_revisions()
 
 
 class UiInstance(dg.DagsterInstance):
@@ -41,6 +41,10 @@ class UiInstance(dg.DagsterInstance):
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
         return {}
+
+    def dispose(self) -> None:
+        super().dispose()
+        close_idle_connections()
 
     def add_dynamic_partitions(
         self, partitions_def_name: str, partition_keys: Sequence[str]
