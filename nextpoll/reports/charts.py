@@ -2,14 +2,18 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
 
@@ -48,6 +52,18 @@ _DURATION_TICKS = (
 )
 
 
+class _Canvas(FigureCanvasBase):
+    """Lays out a thread's figures with one renderer, which remembers the size of each label."""
+
+    def get_renderer(self) -> RendererAgg:
+        return _renderer(threading.get_ident(), self.figure.dpi)
+
+
+@lru_cache(8)
+def _renderer(_thread: int, dpi: float) -> RendererAgg:
+    return RendererAgg(1, 1, dpi)  # type: ignore[no-untyped-call]
+
+
 @contextmanager
 def plot(
     columns: int = 1, rows: int = 1, *, height: float = 3.8, width: float = 9.6, **subplots: Any
@@ -55,6 +71,7 @@ def plot(
     """Open a figure with its axes. Draw inside the ``with``, since the style holds only there."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(width, height), layout="constrained")
+        _Canvas(figure)
         yield figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
 
 
