@@ -2,6 +2,8 @@
 
 import contextlib
 import datetime
+import selectors
+import socket
 import ssl
 import threading
 from dataclasses import dataclass, field
@@ -102,9 +104,22 @@ class Server(ThreadingHTTPServer):
         return self
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self._stop, stopped = socket.socketpair()
+        self._accepting = threading.Thread(target=self._accept, args=(stopped,), daemon=True)
+        self._accepting.start()
         return self
 
+    def _accept(self, stopped):
+        """Unlike ``serve_forever``, it sleeps until there is something to do."""
+        with stopped, selectors.DefaultSelector() as selector:
+            selector.register(self, selectors.EVENT_READ)
+            selector.register(stopped, selectors.EVENT_READ)
+            while all(key.fileobj is self for key, _ in selector.select()):
+                self._handle_request_noblock()
+
     def __exit__(self, *_):
-        self.shutdown()
+        if self._accepting.is_alive():
+            with self._stop:
+                self._stop.send(b".")
+        self._accepting.join()
         self.server_close()
