@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from pipelines.cli.main import main
 from tests.support import forget_proxies, kill_group, require
-from tests.support.processes import FORK_SERVER
+from tests.support.startup.kernels import compile_in_turns
 from tests.support.warehouses import (  # noqa: F401
     copy_on_first_use,
     postgres_database,
@@ -20,7 +20,18 @@ from tests.support.warehouses import (  # noqa: F401
 from tests.support.web import web  # noqa: F401
 from warehouse.workspace import Workspace
 
+UNWANTED_FEATURES = [
+    # Each window would load these parts of its frame as pages, which takes a second.
+    *("InitialWebUI", "PreloadTopChromeWebUI", "WebUIReloadButton", "WebUIOmniboxPopup"),
+    *("WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "SpareRendererForSitePerProcess"),
+    # These are from Playwright's own list, which ours replaces.
+    *("AimEnabled", "AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose"),
+    *("HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades", "LensOverlay", "MediaRouter"),
+    *("NetworkTimeServiceQuerying", "OptimizationHints", "PaintHolding", "Translate"),
+]
+
 forget_proxies()
+compile_in_turns()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
@@ -65,13 +76,12 @@ class Outcome:
 
 
 @pytest.fixture
-def cli(workspace, capfd, fork_server):
+def cli(workspace, capfd):
     """Runs a command in this process, which saves its imports. It must end with ``status``."""
 
     def run(*arguments, status=0):
         capfd.readouterr()
-        with pytest.MonkeyPatch.context() as environment, pytest.raises(SystemExit) as ended:
-            environment.setenv(FORK_SERVER, fork_server)
+        with pytest.raises(SystemExit) as ended:
             main([str(argument) for argument in arguments])
         outcome = Outcome(ended.value.code or 0, *capfd.readouterr())
         assert outcome.status == status, outcome.err
@@ -85,11 +95,9 @@ def spawn(workspace):
     """Starts a command as a process group of its own, for tests that kill it or let it serve."""
     started = []
 
-    def start(*arguments, env=os.environ, **options):
-        # Even beside a command in another thread, its spiders are children of its own.
-        options["env"] = {**env, FORK_SERVER: ""}
+    def start(*arguments, **options):
         command = [sys.executable, "-P", "-m", "pipelines.cli", *map(str, arguments)]
-        started.append(subprocess.Popen(command, start_new_session=True, text=True, **options))
+        started.append(subprocess.Popen(command, process_group=0, text=True, **options))
         return started[-1]
 
     yield start
@@ -108,8 +116,9 @@ def browser():
     with sync_playwright() as playwright:
         # Nothing but loopback resolves, so a page that needs the network fails its test.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*, EXCLUDE localhost"
-        plain = "--disable-gpu"  # Imitating one costs more than drawing without.
-        chromium = playwright.chromium.launch(executable_path=found, args=[rules, plain])
+        # Imitating a GPU costs more than drawing without.
+        plain = ["--disable-gpu", f"--disable-features={','.join(UNWANTED_FEATURES)}"]
+        chromium = playwright.chromium.launch(executable_path=found, args=[rules, *plain])
         yield chromium
         chromium.close()
 

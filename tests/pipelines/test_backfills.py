@@ -1,8 +1,7 @@
 """Backfills of every partitioned job, from the job's page and from the assets', by the real daemon.
 
-The requests are those that the two pages send. To spare each of over a hundred runs its imports,
-they execute in the daemon's process, and their spiders are forks; test_ui.py has runs in
-processes of their own.
+The requests are those that the two pages send. To spare each of over a hundred runs its start,
+they execute in the daemon's process; test_ui.py has runs in processes of their own.
 """
 
 import contextlib
@@ -18,7 +17,6 @@ from tests.support.directory import directory
 from tests.support.histories import generated_posts
 from tests.support.http import Server
 from tests.support.platforms import DOUBLES, account
-from tests.support.processes import FORK_SERVER
 from tests.support.sites import html, serve_pages
 from tests.support.topics import magazine
 from tests.support.ui import LOCATION, running_ui
@@ -78,7 +76,7 @@ def partitions_of(job, route):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory, fork_server):
+def world(tmp_path_factory):
     """Yields the UI, and the launchpad's settings for each job."""
     folder, made = tmp_path_factory.mktemp("backfills"), magazine(size=12)
     generated_posts(2, posts_per_feed=55, text=True).write_csv(folder / "posts.csv")
@@ -93,7 +91,6 @@ def world(tmp_path_factory, fork_server):
         categories = enter(Server(directory(["Birds", "Birds/Maps", "Maps"])))
         doubles = {name: enter(DOUBLES[name]([author])) for name in PLATFORMS}
         environment = enter(pytest.MonkeyPatch.context())
-        environment.setenv(FORK_SERVER, fork_server)
         sign_in(environment, doubles["youtube"])
         made.files(folder, topic.url)
 

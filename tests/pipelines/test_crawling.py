@@ -16,6 +16,7 @@ from pipelines.launch import launch
 from tests.support import wait_until
 from tests.support.crawls import sample
 from tests.support.generated_web import LOOPBACK, GeneratedWeb
+from tests.support.processes import FORK_SERVERS
 from tests.support.sites import html, serve_pages
 from warehouse.crawling.crawls import find_crawl
 from warehouse.feeds.web import watched_urls
@@ -39,7 +40,7 @@ def test_a_killed_command_resumes_and_fetches_little_again(cli, spawn):
             server.respond = stalling
         command = ["crawl", web.seed, "--strategy", "bfs", "--scope", "any", "--max-depth", 99]
         command += ["--allow-private", LOOPBACK, "--delay", 0]
-        first = spawn(*command)
+        first = spawn(*command, env={**os.environ, FORK_SERVERS: ""})
         wait_until(lambda: len(web.requested) > 390)
         os.kill(first.pid, signal.SIGKILL)  # The parent only: its child must go by itself.
         first.wait()

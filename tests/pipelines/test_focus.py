@@ -104,7 +104,7 @@ def test_terminal_takes_answers_back_and_a_kill_loses_none(workspace, spawn, tmp
     assert [decided_by[url] for url in (first, skipped, last)] == ["user", "model", "user"]
 
 
-def test_ctrl_c_at_the_prompt_ends_quietly(spawn, tmp_path):
+def test_ctrl_c_at_the_prompt_ends_quietly(spawn, no_forks, tmp_path):
     made = gated_magazine()
     with serve_pages(made.html) as server:
         relevant, irrelevant, _ = made.files(tmp_path, server.url)

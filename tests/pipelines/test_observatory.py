@@ -16,6 +16,7 @@ from tests.support.collection import column
 from tests.support.http import Response, Server
 from tests.support.newsroom import Paper
 from tests.support.polling import configure
+from tests.support.processes import FORK_SERVERS
 from tests.support.services import tinyproxy
 
 PROXY_PASSWORD = "proxy-hush-1"
@@ -83,7 +84,7 @@ def test_100_sources_are_followed_through_a_proxy_and_no_secret_is_kept(
         return outcome.out
 
     def run_apart(*arguments):  # The certificates are read when a process starts.
-        trusting = {**os.environ, "SSL_CERT_FILE": str(tmp_path / "site.pem")}
+        trusting = {**os.environ, "SSL_CERT_FILE": str(tmp_path / "site.pem"), FORK_SERVERS: ""}
         process = spawn(*arguments, env=trusting, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         said.append(process.communicate()[0])
         assert process.returncode == 0, said[-1]

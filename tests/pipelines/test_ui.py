@@ -1,6 +1,8 @@
 """What docs/dagster.md describes, in a real browser. The tests share one UI, and go in order."""
 
+import contextlib
 import http.client
+import os
 import re
 import socket
 
@@ -15,16 +17,25 @@ from pipelines.instance import open_instance
 from pipelines.launch import launch
 from tests.support import wait_until
 from tests.support.histories import generated_posts
+from tests.support.processes import FORK_SERVERS
 from tests.support.ui import running_ui
 from warehouse.study.plans import read_plan
 
 EDITOR = ".CodeMirror.cm-s-config-editor"
+# Dagster's spinners and dialogs would have the browser draw sixty times a second.
+NO_ANIMATIONS = """{
+  const still = new CSSStyleSheet();
+  still.replaceSync("*, ::before, ::after {animation: none!important; transition: none!important}");
+  document.adoptedStyleSheets = [still];
+}"""
+MOVE = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }"
 in_browser = pytest.mark.browser
 expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
+    """It starts as a user's does, and so does its first run. Later runs are forks."""
     folder = tmp_path_factory.mktemp("ui")
     unreadable = pl.DataFrame({"feed_id": "feed0", "published_at": ["n/a"] * 40})
     posts = generated_posts(2).cast(pl.String)
@@ -36,8 +47,17 @@ def ui(tmp_path_factory):
         with open_instance(workspace) as instance:  # As an earlier version let the UI add it.
             dg.DagsterInstance.add_dynamic_partitions(instance, "site", ["R&D"])
 
-    with running_ui(folder, prepare) as running:
-        yield running
+    with pytest.MonkeyPatch.context() as environment:
+        (folder / "later").symlink_to(os.environ.get(FORK_SERVERS) or "nowhere")
+        environment.setenv(FORK_SERVERS, str(folder / "servers"))
+        with running_ui(folder, prepare) as running:
+            yield running
+
+
+@pytest.fixture
+def page(page):
+    page.context.add_init_script(NO_ANIMATIONS)
+    return page
 
 
 def job_page(ui, job):
@@ -51,10 +71,22 @@ def fill_launchpad(page, op, **settings):
     page.wait_for_timeout(1500)  # The launchpad takes up its text after a pause in the typing.
 
 
-def look_away(page):
+def look_away(ui, page):
     """Dagster's pages animate a run in progress, which takes more CPU time than the run."""
     for other in page.context.pages:
-        other.goto("about:blank")
+        if other is not page:
+            other.close()
+    page.evaluate(MOVE, f"{ui.url}/locations/nextpoll/resources")
+    page.get_by_text("io_manager").first.wait_for()
+
+
+def visit(ui, page, url):
+    """Go there as by one of Dagster's links, since loading its scripts again takes seconds."""
+    if page.url.startswith(ui.url):
+        look_away(ui, page)  # So that nothing of the last page is taken for the next one's.
+        page.evaluate(MOVE, url)
+    else:
+        page.goto(url)
 
 
 def run_launched_by(ui, page, button):
@@ -62,9 +94,12 @@ def run_launched_by(ui, page, button):
     before = set(ui.instance.get_run_ids())
     button.click()
     *_, run_id = wait_until(lambda: [r for r in ui.instance.get_run_ids() if r not in before])
-    look_away(page)
+    page.get_by_text(run_id[:8]).first.wait_for()  # Dagster has shown that it is launched.
+    look_away(ui, page)
     run = ui.ended(run_id)
-    page.goto(f"{ui.url}/runs/{run_id}")
+    with contextlib.suppress(FileNotFoundError):
+        (ui.folder / "later").rename(ui.folder / "servers")
+    visit(ui, page, f"{ui.url}/runs/{run_id}")
     return run
 
 
@@ -127,7 +162,7 @@ def test_figures_in_metadata_are_rounded(ui):
 @in_browser
 def test_a_trial_is_made_compared_and_adopted(ui, page):
     def launched(job, op, **settings):
-        page.goto(f"{job_page(ui, job)}/playground")
+        visit(ui, page, f"{job_page(ui, job)}/playground")
         fill_launchpad(page, op, dataset="mine", **settings)
         run = run_launched_by(ui, page, page.get_by_role("button", name="Launch Run"))
         assert run.is_success, ui.errors(run)
@@ -215,7 +250,7 @@ def test_the_backfill_dialog_of_a_job_replays_each_algorithm(ui, page):
     page.get_by_role("button", name="Launch backfill").click()
 
     (backfill,) = wait_until(ui.instance.get_backfills)
-    look_away(page)
+    page.goto("about:blank")
     ui.ended_backfill(backfill.backfill_id)
     assert sorted(ui.workspace.artifacts.names("replay/mine")) == [
         *("lru-3.parquet", "mavsync.parquet", "nutch.parquet")
@@ -236,7 +271,7 @@ def test_no_job_warns_of_an_upstream_asset_that_it_can_do_without(ui, page):
     assert {"crawl_bfs", "prepare_study", "collect"} <= set(with_optional_deps)
 
     def warning(job):
-        page.goto(job_page(ui, job))
+        visit(ui, page, job_page(ui, job))
         page.get_by_role("button", name="Materialize").first.click()
         dialog = page.get_by_role("dialog")
         everything = dialog.get_by_role("button", name="All", exact=True)

@@ -7,6 +7,7 @@ import socket
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 CASES = Path(__file__).parent.parent / "cases"
@@ -37,11 +38,28 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def group_of(process):
+    """The living members of the process group that ``process`` leads."""
+    members = []
+    for pid in psutil.pids():
+        with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if os.getpgid(pid) == process.pid:
+                member = psutil.Process(pid)
+                if member.status() != psutil.STATUS_ZOMBIE or member.num_threads() > 1:
+                    members.append(member)
+    return members
+
+
 def kill_group(process):
     """``kill -9`` for a process from ``spawn`` and all that it started."""
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+
+    def is_gone():
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        return not group_of(process)
+
+    wait_until(is_gone, pause=0.01)
 
 
 def forget_proxies():

@@ -12,7 +12,7 @@ import psutil
 import sqlalchemy as sa
 
 from nextpoll.times import DAY, HOUR, MINUTE
-from tests.support import kill_group, wait_until
+from tests.support import group_of, kill_group, wait_until
 from tests.support.http import Response, Server
 
 UNSTORABLE = "unstorable"
@@ -41,9 +41,6 @@ class Network:
 
     def __exit__(self, *_):
         self.change(is_open=True)
-        closing = [threading.Thread(target=server.shutdown) for server in self.servers]
-        for thread in closing:  # Side by side, since each takes a moment.
-            thread.start()
         self._stack.close()
 
     def change(self, **values):
@@ -132,7 +129,7 @@ class Faults:
     def full_disk(self, process):
         """No file of the command can grow, or else PostgreSQL says that its own disk is full."""
         if self.is_sqlite:
-            family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
+            family = group_of(process)
             self._limit_files(family, 0)
             yield
             self._limit_files(family, resource.RLIM_INFINITY)

@@ -1,5 +1,6 @@
 """A pytest plugin that makes the tests' processes, and those that they start, cheaper."""
 
+import contextlib
 import gc
 import os
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-FORK_SERVER = "NEXTPOLL_TEST_FORK_SERVER"
+FORK_SERVERS = "NEXTPOLL_TEST_FORK_SERVERS"  # See startup/.
 STARTUP = Path(__file__).with_name("startup")
 MEMORY = Path("/dev/shm")
 
@@ -29,14 +30,28 @@ def pytest_load_initial_conftests():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
 
 
-@pytest.fixture(scope="session")
-def fork_server():
-    """The address of startup/fork_server.py. Spiders use it while ``FORK_SERVER`` is set to it."""
-    # Not under pytest's folder, whose path may be too long for a socket.
-    with tempfile.TemporaryDirectory() as folder:
-        with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
-            number = listener.fileno()
-            command = [sys.executable, "-P", "-m", "fork_server", str(number)]
-            server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[number])
-        with server:
-            yield f"{folder}/socket"
+@contextlib.contextmanager
+def _fork_servers():
+    """Yields the folder of their sockets, which has a short path, as those need."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as servers:
+        for kind in ("spiders", "commands"):
+            with socket.create_server(f"{folder}/{kind}", family=socket.AF_UNIX) as listener:
+                number = listener.fileno()
+                command = [sys.executable, "-P", "-m", "fork_server", kind, str(number)]
+                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "pass_fds": [number]}
+                servers.enter_context(subprocess.Popen(command, process_group=0, **pipes))
+        yield folder
+
+
+def pytest_configure(config):
+    """The product's processes are forks from here on. The workers of xdist share the servers."""
+    if sys.platform == "linux" and FORK_SERVERS not in os.environ:
+        running = contextlib.ExitStack()
+        os.environ[FORK_SERVERS] = running.enter_context(_fork_servers())
+        config.add_cleanup(running.close)
+
+
+@pytest.fixture
+def no_forks(monkeypatch):
+    """The test's processes start as a user's do, for a test of how they start or of their tree."""
+    monkeypatch.setenv(FORK_SERVERS, "")

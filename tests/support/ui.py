@@ -64,7 +64,7 @@ def running_ui(folder, prepare=lambda workspace: None):
         workspace, port = Workspace.from_environment(), free_port()
         prepare(workspace)
         command = [sys.executable, "-P", "-m", "pipelines.cli", "ui", "--port", str(port)]
-        process = subprocess.Popen(command, cwd=folder, start_new_session=True)
+        process = subprocess.Popen(command, cwd=folder, process_group=0)
         try:
             wait_until(lambda: is_listening(port) or process.poll() is not None, seconds=300)
             assert process.poll() is None, (workspace.dagster_home / "ui.log").read_text()

@@ -23,7 +23,6 @@ from tests.support.blogs import Blog, Blogs
 from tests.support.collection import rows
 from tests.support.monitor import address, arrive
 from tests.support.polling import configure, set_schedule
-from tests.support.processes import FORK_SERVER
 from tests.support.web import serving
 from warehouse.hosts import allow_hosts
 from warehouse.monitor.totals import add_totals
@@ -161,9 +160,8 @@ def test_csv_and_atom_hold_the_result_as_text(workspace, web):
 
 
 def test_the_browser_reaches_a_private_address_only_if_the_settings_allow_it(
-    workspace, web, monkeypatch, fork_server, tmp_path
+    workspace, web, monkeypatch, tmp_path
 ):
-    monkeypatch.setenv(FORK_SERVER, fork_server)
     monkeypatch.setenv("NEXTPOLL_FEED_KEY", "a-secret-value")
     url = f"{web}/datasets/default/add"
     with Blogs({"a": Blog([NOW - 9])}) as blogs:

@@ -45,7 +45,7 @@ def is_alive(process):
 
 
 def test_nothing_is_lost_when_parts_are_killed_while_receivers_are_down(
-    up, cli, workspace, monkeypatch
+    up, cli, workspace, monkeypatch, no_forks
 ):
     smtp, blog = free_port(), Blog([int(time.time()) - 9000])
     with Hook() as hook, Blogs({"a": blog}, lambda: time.time() + 1) as blogs:

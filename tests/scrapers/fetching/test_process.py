@@ -13,6 +13,8 @@ from tests.scrapers.fetching.scripted import SPIDER, Script
 from tests.support import kill_group, wait_until
 from warehouse.holders import is_dead, this_process
 
+pytestmark = pytest.mark.usefixtures("no_forks")
+
 
 @pytest.fixture(autouse=True)
 def importable(monkeypatch):

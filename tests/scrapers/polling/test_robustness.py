@@ -30,7 +30,7 @@ run_spider(Workspace.from_environment(), "scrapers.polling.poller:PollSpider", a
 @contextlib.contextmanager
 def poller_process(delay=0):
     command = [sys.executable, "-c", HEADLESS.format(delay=delay)]
-    process = subprocess.Popen(command, start_new_session=True)
+    process = subprocess.Popen(command, process_group=0)
     try:
         yield process
     finally:

@@ -1,13 +1,14 @@
-"""Forks spiders' processes from one that has done their imports, which take most of their time.
+"""Forks processes from one that has done their imports, which take most of their time.
 
-The process that the product starts only stands in for the fork. It hands over its standard
-streams, folder and environment, passes SIGTERM on, and ends as the fork does.
+See stand_in.py for the other side. The server ends with its forks when standard input closes.
 """
 
+import atexit
 import contextlib
+import fcntl
 import gc
 import importlib
-import json
+import marshal
 import os
 import pkgutil
 import runpy
@@ -15,76 +16,153 @@ import select
 import signal
 import socket
 import sys
+import tempfile
+import threading
+import traceback
 from pathlib import Path
 
-CHILD = "scrapers.fetching.child"
-STREAMS = [0, 1, 2]
+import clock
+
+MOST_FILES = 64
+# The packages of which each server imports all, and the libraries that those load only on use.
+IMPORTS = {
+    "spiders": (["scrapers"], ["alembic.command", "uvloop"]),
+    "commands": (["pipelines"], ["dagster._cli", "nextpoll.reports.charts", "great_expectations"]),
+}
 
 
-def stand_in(address):
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect(address)
-    socket.send_fds(connection, [b"."], STREAMS)
-    connection.sendall(json.dumps([os.path.realpath("."), dict(os.environ)]).encode() + b"\n")
-    answers = connection.makefile()
-    pid = int(answers.readline())
-
-    def pass_on(number, _frame):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-
-    signal.signal(signal.SIGTERM, pass_on)
-    status = int(answers.readline())
-    if status < 0:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    os._exit(status)
-
-
-def _import_spiders():
-    for module in pkgutil.walk_packages(importlib.import_module("scrapers").__path__, "scrapers."):
-        importlib.import_module(module.name)
-    del sys.modules[CHILD]  # Each fork runs it as its main module.
+def _import_all(packages, libraries):
+    for package in packages:
+        path = importlib.import_module(package).__path__
+        for module in pkgutil.walk_packages(path, f"{package}."):
+            if not module.name.endswith("__main__"):
+                importlib.import_module(module.name)
+    for library in libraries:
+        importlib.import_module(library)
+    importlib.import_module("kernels").compile_in_turns()
+    # Numba does this before it loads its first kernel.
+    importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
     threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
     assert "polars-0\n" not in threads, "An import ran a query, so Polars would hang in a fork."
     gc.freeze()
 
 
-def _await_stand_in(listener):
-    """Returns only in a new process, with the connection. Ends when standard input closes."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        if "scrapers" not in sys.modules:
-            _import_spiders()
+def _receive(connection):
+    _, files, *_ = socket.recv_fds(connection, 1, MOST_FILES)
+    with connection.makefile("rb") as stream:
+        try:
+            return marshal.load(stream), files
+        except EOFError:  # The stand-in was killed.
+            return None, files
+
+
+def _tell(connection, number):
+    with contextlib.suppress(ConnectionError):
+        connection.sendall(b"%d\n" % number)
+
+
+def _serve(kind, listener):
+    """Returns only in a fork, with its job and the stand-in's files."""
+    forks, is_ready = {}, False  # For each pid, a file that tells of its end, and its stand-in.
+    while True:
+        watched = [each for pair in forks.values() for each in pair]
+        ready = select.select([listener, sys.stdin, *watched], [], [])[0]
+        for pid, (end, connection) in list(forks.items()):
+            if end in ready or connection in ready or sys.stdin in ready:
+                os.kill(pid, signal.SIGKILL)
+                _tell(connection, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+                os.close(end)
+                connection.close()
+                del forks[pid]
+        if sys.stdin in ready:
+            os._exit(0)
+        if listener not in ready:
+            continue
+        if not is_ready:
+            _import_all(*IMPORTS[kind])
+            is_ready = True
         connection, _ = listener.accept()
-        if not os.fork():
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        job, files = _receive(connection)
+        if job and not (pid := os.fork()):
+            for end, other in forks.values():
+                os.close(end)
+                other.close()
             listener.close()
-            return connection
-        connection.close()
-    os._exit(0)
+            _join(job)
+            _tell(connection, os.getpid())
+            connection.close()
+            return job, files
+        for number in files:
+            os.close(number)
+        if job:
+            forks[pid] = os.pidfd_open(pid), connection
+        else:
+            connection.close()
 
 
-def _run_child(connection):
-    _, streams, *_ = socket.recv_fds(connection, 1, len(STREAMS))
-    with connection.makefile() as lines:
-        folder, environment = json.loads(lines.readline())
-    if pid := os.fork():
-        with contextlib.suppress(ConnectionError):
-            connection.sendall(b"%d\n" % pid)
-            connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-        os._exit(0)
-    connection.close()
-    for theirs, ours in zip(streams, STREAMS, strict=True):
-        os.dup2(theirs, ours)
-        os.close(theirs)
-    os.chdir(folder)
+def _join(job):
+    """Signals reach the fork as they would its stand-in."""
+    with contextlib.suppress(PermissionError):  # That has a session of its own.
+        os.setpgid(0, job["group"])
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in job["ignored"]:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _take_over(job, files):
+    above = max(job["files"]) + 1
+    moved = [fcntl.fcntl(number, fcntl.F_DUPFD, above) for number in files]
+    for number in files:
+        os.close(number)
+    for ours, theirs in zip(moved, job["files"], strict=True):
+        assert theirs <= 2 or not os.path.lexists(f"/proc/self/fd/{theirs}")
+        os.dup2(ours, theirs)
+        os.close(ours)
+    os.chdir(job["folder"])
     os.environ.clear()
-    os.environ.update(environment)
-    sys.path[:0] = environment["PYTHONPATH"].split(os.pathsep)
-    runpy.run_module(CHILD, run_name="__main__", alter_sys=True)
+    os.environ.update(job["environment"])
+    sys.path[:] = job["path"]
+    sys.stdout.reconfigure(line_buffering=bool(os.environ.get("PYTHONUNBUFFERED")))
+    tempfile.tempdir = None
+    clock.follow_environment()
+
+
+def _run(option, target, *arguments):
+    sys.argv[:] = [option, *arguments]
+    if option == "-c":
+        exec(target, {"__name__": "__main__"})
+        return
+    if not hasattr(sys.modules.get(target), "__path__"):
+        sys.modules.pop(target, None)  # It runs anew, as the main module.
+    runpy.run_module(target, run_name="__main__", alter_sys=True)
+
+
+def _status_of(command):
+    try:
+        _run(*command)
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+def _exit(status):
+    """Ends as Python does, short of taking the libraries apart, which would copy their memory."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":
-    _run_child(_await_stand_in(socket.socket(fileno=int(sys.argv[1]))))
+    clock.install()
+    job, files = _serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2])))
+    _take_over(job, files)
+    _exit(_status_of(job["command"]))
