@@ -112,7 +112,9 @@ class QueueSpider(Spider[QueueArguments]):
         lane, now = server.lane, self.clock()
 
         def look(connection: Connection) -> tuple[bool, dict[str, float]]:
-            return tasks.free_abandoned(connection, lane, now), tasks.next_due(connection, lane)
+            has_others = tasks.free_abandoned(connection, lane, now)
+            # On PostgreSQL, another worker may claim a task between the two queries.
+            return has_others, tasks.next_due(connection, lane, now + _LOOK_AGAIN_SECONDS)
 
         has_others, due = await self.writer.write(look)
         if not due:

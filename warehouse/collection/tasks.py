@@ -149,9 +149,13 @@ def release(connection: Connection, lane: TaskLane, holder: str) -> None:
     connection.execute(held.values(holder=None, due_at=0))
 
 
-def next_due(connection: Connection, lane: TaskLane) -> dict[str, float]:
-    """Return when the next task is due, for each kind that has tasks waiting."""
-    query = sa.select(tasks.c.kind, sa.func.min(tasks.c.due_at)).where(*_in(lane), _WAITING)
+def next_due(connection: Connection, lane: TaskLane, held_at: float) -> dict[str, float]:
+    """Return when the next task is due, for each kind that has tasks waiting.
+
+    A held task counts as due at ``held_at``, since its holder may finish or die at any time.
+    """
+    due_at = sa.case((tasks.c.holder.is_(None), tasks.c.due_at), else_=sa.literal(held_at))
+    query = sa.select(tasks.c.kind, sa.func.min(due_at)).where(*_in(lane), _WAITING)
     return dict(connection.execute(query.group_by(tasks.c.kind)).all())
 
 

@@ -50,3 +50,11 @@ def test_an_expired_lease_passes_on_and_its_old_holder_can_write_no_more(workspa
         tasks.hand_back(connection, replace(task, walk="stale"), "slow")
 
     assert claim(workspace, "third", now=301).walk == "page 2"
+
+
+def test_nobody_is_told_to_sleep_through_the_lease_of_a_task_that_was_just_claimed(workspace):
+    fill(workspace, [0])
+    claim(workspace, "other", now=1_800_000_000)
+
+    with workspace.database.read() as connection:
+        assert tasks.next_due(connection, LANE, 1_800_000_000.5) == {"timeline": 1_800_000_000.5}
