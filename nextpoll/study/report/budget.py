@@ -75,7 +75,11 @@ def _with_batches(own: pl.DataFrame, feed_count: int) -> list[Block]:
         Heading("The same with batches"),
         "A probe is one request that tells which feeds of a batch have changed. Every probe and "
         "every fetch counts as a poll here, while the fixed timer still reads one feed a request. "
-        f"This curve is drawn on {own['feed_id'].n_unique():,} of the feeds.",
+        f"This curve is drawn on {own['feed_id'].n_unique():,} of the feeds. With fewer than a few "
+        "batches of them, probes go out half empty, and more feeds would gain more.",
+        "Accounts on Mastodon, Bluesky, YouTube and X can be probed, and the poller then uses "
+        f"{DEFAULT_POLICY} for them, whichever policy the plan names. Web feeds and Facebook Pages "
+        "cannot. Feeds that post less often than the budget could fetch them gain most.",
         _quota_table(delay_for_quotas(own), BATCHED, feed_count),
         _delay_table(quota_for_delays(own), BATCHED, feed_count),
     ]

@@ -102,7 +102,7 @@ def _with_batches(results: StudyResults) -> str:
     return "".join(
         f" With batches of {results.study.settings.batch}, at {own['polls_per_feed_day']:.1f} "
         f"requests per feed per day, they arrive after {duration(own['mean_delay_seconds'])}: "
-        f"a delay ratio of {own['delay_ratio']:.3f}."
+        f"{1 - own['delay_ratio']:.0%} less delay than the timer, where a platform offers probes."
         for own in results.curve.at_budget.filter(policy=BATCHED).to_dicts()
     )
 
