@@ -17,6 +17,7 @@ from tests.support.http import Server
 from tests.support.monitor import Hook
 from tests.support.newsroom import Paper
 from tests.support.polling import set_schedule
+from warehouse.study.plans import read_plan
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,6 +43,17 @@ def test_the_walk_through_of_a_study(cli, tmp_path, monkeypatch):
     assert live.metrics["delay_ratio"] < 0.5
     assert {"feed_id", "policy"} <= set(pl.read_csv("plan.csv").columns)
     assert Path("study.zip").exists()
+
+
+def test_own_feeds_are_not_polled_by_the_plan_of_the_first_run(cli, workspace):
+    assert "no poller will follow" in cli("run", "--sample", 10).out
+
+    with Server(None) as site:
+        site.respond = Paper(site.url).publish(2).respond
+        cli("add", site.url)
+
+    assert read_plan(workspace.artifacts, "default") is None
+    assert "no plan yet" in cli("status").out
 
 
 def test_the_walk_through_of_the_monitor(cli, spawn, workspace, tmp_path, monkeypatch):

@@ -57,9 +57,8 @@ def polling_plan(
     say(context, "Choosing the polling plan.")
     study = study_of(feed_split, fitted_policies=fitted_policies, feed_features=feed_features)
     policies = policies_of(fitted_policies)
-    feeds, _ = load_replays(
-        desk_of(workspace, context.run, context.partition_key), feed_split, policies.values()
-    )
+    desk = desk_of(workspace, context.run, context.partition_key)
+    feeds, _ = load_replays(desk, feed_split, policies.values())
     decision = decide(study, policies, feeds, feed_features.table, feed_split.facts["feed_ids"])
     table, facts = plan_parts(decision.plan)
     table = table.join(decision.feeds, "feed_id", "left", maintain_order="left")
@@ -69,6 +68,8 @@ def polling_plan(
         "scores": decision.scores.to_dicts(),
         "expected": decision.expected,
     }
+    if desk.record().is_sample:
+        facts["is_sample"] = True
     return result(
         Derived(table, feed_split.origin, facts),
         strategy=decision.strategy,

@@ -116,7 +116,9 @@ def differences(studies: Sequence[StudyRecord]) -> dict[str, list[str]]:
 
 def plan_change(old: StudyRecord | None, new: StudyRecord) -> str:
     """Say what it changes for the poller that ``new`` takes the place of ``old``."""
-    if old is None:
+    if new.is_sample:
+        return "This studies the built-in sample, so no poller will follow its plan."
+    if old is None or old.is_sample:
         budget = new.settings["budget"]
         return f"This is now the live plan, with a budget of {budget:.3g} polls per feed per day."
     found = differences([old, new])

@@ -24,7 +24,6 @@ from warehouse.artifacts import DamagedArtifactError
 from warehouse.collection.histories import feeds_by_state
 from warehouse.collection.quotas import quota_use
 from warehouse.database import Connection
-from warehouse.derived import read_derived
 from warehouse.feeds.articles import article_counts
 from warehouse.feeds.tags import tags_of
 from warehouse.polling.pollers import living_pollers
@@ -34,6 +33,7 @@ from warehouse.polling.schedules import IS_POLLED, holds_on_polling
 from warehouse.polling.subscriptions import subscription_of
 from warehouse.polling.ways import way_at, way_days, with_probes_and_streams
 from warehouse.servers import holds_at
+from warehouse.study.plans import plan_to_follow
 from warehouse.tables.polling import gaps, policy_memories, poll_log, schedules
 from warehouse.tables.posts import feeds
 from warehouse.workspace import Workspace
@@ -73,7 +73,7 @@ KEEPS_FAILING = sa.case(
 def read_health(workspace: Workspace, dataset: str, now: int) -> Health:
     plan, plan_problem = None, None
     try:
-        plan = read_derived(workspace.artifacts, "polling_plan", dataset)
+        plan = plan_to_follow(workspace.artifacts, dataset)
     except DamagedArtifactError as error:
         plan_problem = str(error)
     ours = feeds.c.dataset == dataset

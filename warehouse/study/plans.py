@@ -31,9 +31,15 @@ def plan_of(stored: Derived) -> PollingPlan:
     )
 
 
+def plan_to_follow(artifacts: Artifacts, dataset: str) -> Derived | None:
+    """Read the stored plan, unless it is the built-in sample's, which suits no other feeds."""
+    stored = read_derived(artifacts, "polling_plan", dataset)
+    return None if stored is None or stored.facts.get("is_sample") else stored
+
+
 def read_plan(artifacts: Artifacts, dataset: str) -> PollingPlan | None:
     """Read the dataset's plan, or return None if no study has made one."""
-    stored = read_derived(artifacts, "polling_plan", dataset)
+    stored = plan_to_follow(artifacts, dataset)
     with artifacts.parsing(derived_path("polling_plan", dataset)):
         try:
             return None if stored is None else plan_of(stored)

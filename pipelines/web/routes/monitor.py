@@ -16,7 +16,6 @@ from pipelines.web.monitor import DatasetVisit, VisitParam, dataset_path, go_to,
 from pipelines.web.pages import MenuEntry, WorkspaceParam
 from warehouse.artifacts import DamagedArtifactError
 from warehouse.datasets import dataset_names
-from warehouse.derived import read_derived
 from warehouse.monitor import outbox, pulse
 from warehouse.monitor.feeds import feeds_by_key
 from warehouse.monitor.lookout import ask_for_stories
@@ -25,6 +24,7 @@ from warehouse.search.found import Found
 from warehouse.search.index import open_index
 from warehouse.search.matching import in_range
 from warehouse.stories.groupings import find_grouping
+from warehouse.study.plans import plan_to_follow
 
 router = APIRouter(prefix="/datasets")
 section = MenuEntry(
@@ -96,7 +96,7 @@ def _savings(
         return [day for day in daily_periods(of) if day.day_at >= since]
 
     try:
-        plan = read_derived(visit.workspace.artifacts, "polling_plan", visit.dataset)
+        plan = plan_to_follow(visit.workspace.artifacts, visit.dataset)
     except DamagedArtifactError:  # The poller goes on without it too, and says so.
         plan = None
     planned = 0.0
