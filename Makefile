@@ -18,9 +18,9 @@ up: setup
 ui: setup
 	@$(BIN)/nextpoll ui
 
-# Four workers even on two cores, since the tests of faults and of the UI mostly wait.
+# Five workers even on two cores, since the tests of faults and of the UI mostly wait.
 test: setup
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

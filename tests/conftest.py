@@ -137,5 +137,9 @@ def pytest_collection_finish():
 
 def pytest_collection_modifyitems(items):
     """Starts the longest files first, so that no worker is left alone with one at the end."""
-    longest = ["test_backfills.py", "test_ui.py", "faults/test_crawls.py", "faults/test_feeds.py"]
+    longest = [
+        *("test_backfills.py", "test_ui.py", "faults/test_crawls.py", "faults/test_feeds.py"),
+        *("test_kept.py", "test_probes.py", "test_cluster.py", "test_up.py", "test_manual.py"),
+        *("pipelines/test_study.py", "test_labelling.py", "test_overlay.py"),
+    ]
     items.sort(key=lambda item: [not item.path.match(name) for name in longest])
