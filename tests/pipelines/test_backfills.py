@@ -91,6 +91,7 @@ def world(tmp_path_factory):
         categories = enter(Server(directory(["Birds", "Birds/Maps", "Maps"])))
         doubles = {name: enter(DOUBLES[name]([author])) for name in PLATFORMS}
         environment = enter(pytest.MonkeyPatch.context())
+        environment.setenv("NEXTPOLL_TEST_SHARED_FIGURES", "1")  # All datasets have the same posts.
         sign_in(environment, doubles["youtube"])
         made.files(folder, topic.url)
 

@@ -18,6 +18,7 @@ from tests.support.blogs import Blog, Blogs
 from tests.support.collection import column, rows, served_ids, stored_ids, watch
 from tests.support.histories import generated_posts
 from tests.support.platforms import DOUBLES, account
+from tests.support.processes import FORK_SERVERS
 from tests.support.services import redis_server, s3_server
 from warehouse.derived import read_derived
 from warehouse.workspace import Workspace
@@ -47,14 +48,15 @@ def s3(workspace, tmp_path, monkeypatch):
 
 @pytest.fixture
 def start_workers(spawn, tmp_path):
-    """Returns their processes by name."""
+    """Returns their processes by name. ``first`` is added to the first one's environment."""
 
-    def start():
+    def start(first=()):
         processes = []
         for home in (tmp_path / "one", tmp_path / "two"):
             home.mkdir()
             (home / "nextpoll.toml").write_text(SETTINGS)
             environment = {**os.environ, "NEXTPOLL_HOME": str(home)}
+            environment.update(() if processes else first)
             processes.append(spawn("worker", env=environment, stdout=subprocess.PIPE))
         return {process.stdout.readline().split()[1]: process for process in processes}
 
@@ -84,7 +86,7 @@ def test_a_study_outlives_a_worker_and_gives_the_tables_of_one_machine(
         answer = cli("run", tmp_path / "posts.csv", "--name", "alone").out.splitlines()[:-1]
         cli("import", tmp_path / "posts.csv", "--name", "shared")
     cli("copy-to-postgres")
-    workers = start_workers()
+    workers = start_workers({FORK_SERVERS: ""})  # No fork, so its strings hash unlike ours.
 
     def kill_a_replaying_worker():
         claims = wait_until(lambda: broker.keys("*:claim:replay.replay_share*"), 600)

@@ -20,7 +20,7 @@ from warehouse.stories.updating import update_stories
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
 
 # The command, in small batches, with a kill -9 as soon as a function has returned for the nth time.
-KILLED_COMMAND = """
+KILLED_COMMAND = """# May be forked.
 import itertools, os, signal, sys
 from pipelines.cli.main import main
 from warehouse.search import index

@@ -174,7 +174,8 @@ def run_gauntlet(spawn, cli, faults, network, *command, again=()):
     """Puts one run of a command through every fault, kills it, and runs it again to its end."""
 
     def await_request():
-        wait_until(lambda: network.waiting or process.poll() is not None)
+        # A poller may have to compile its policies first.
+        wait_until(lambda: network.waiting or process.poll() is not None, seconds=300)
         assert process.poll() is None, "the command ended"
 
     with watched(spawn, *command) as process:

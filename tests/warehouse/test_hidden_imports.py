@@ -343,7 +343,7 @@ def test_the_sample_stays_until_the_posts_that_replace_it_are_whole(
     ],
 )
 def test_a_full_disk_gives_one_line_and_loses_nothing(
-    workspace, spawn, no_forks, tmp_path, name, limit, message
+    workspace, spawn, tmp_path, name, limit, message
 ):
     poll(workspace, "before")
     rows = "".join(f"f{n % 9},{n},{NOW},{'x' * 1000}\n" for n in range(14_000))

@@ -89,7 +89,8 @@ def test_the_export_always_agrees_with_a_simple_model(workspace, web, site, seed
         found = exported(workspace, "relevance")
         return {r["url"]: (r["relevant"], r["probability"], r["decided_by"]) for r in found}
 
-    judged = [n for n, url in urls.items() if export().get(url, ())[2:] == ("model",)][:3]
+    first = export()
+    judged = [n for n, url in urls.items() if first.get(url, ())[2:] == ("model",)][:3]
     for _ in range(60):
         said = {number: answer for number, answer, *_ in answers}
         action = draw.choices(["answer", "correct", "undo", "restart"], [4, 4, 5, 1])[0]

@@ -18,7 +18,7 @@ from tests.support.polling import configure, follow, poll, schedule_of, stored
 from warehouse import database
 from warehouse.holders import is_dead
 
-HEADLESS = """
+HEADLESS = """# May be forked.
 from scrapers.fetching.process import run_spider
 from scrapers.polling.settings import PollArguments
 from warehouse.workspace import Workspace

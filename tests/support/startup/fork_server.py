@@ -11,6 +11,7 @@ import importlib
 import marshal
 import os
 import pkgutil
+import resource
 import runpy
 import select
 import signal
@@ -27,11 +28,18 @@ MOST_FILES = 64
 # The packages of which each server imports all, and the libraries that those load only on use.
 IMPORTS = {
     "spiders": (["scrapers"], ["alembic.command", "uvloop"]),
-    "commands": (["pipelines"], ["dagster._cli", "nextpoll.reports.charts", "great_expectations"]),
+    "commands": (
+        ["pipelines"],
+        [
+            *("dagster._cli", "dagster_postgres", "great_expectations", "nextpoll.reports.charts"),
+            *("scrapy.crawler", "sklearn.cluster", "sklearn.ensemble", "xgboost"),
+        ],
+    ),
 }
 
 
 def _import_all(packages, libraries):
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"  # As the product sets it before this import.
     for package in packages:
         path = importlib.import_module(package).__path__
         for module in pkgutil.walk_packages(path, f"{package}."):
@@ -119,12 +127,15 @@ def _take_over(job, files):
         os.dup2(ours, theirs)
         os.close(ours)
     os.chdir(job["folder"])
+    resource.setrlimit(resource.RLIMIT_FSIZE, job["file_size"])
     os.environ.clear()
     os.environ.update(job["environment"])
     sys.path[:] = job["path"]
     sys.stdout.reconfigure(line_buffering=bool(os.environ.get("PYTHONUNBUFFERED")))
     tempfile.tempdir = None
     clock.follow_environment()
+    if os.environ.get("NEXTPOLL_TEST_SHARED_FIGURES"):
+        importlib.import_module("figures").share_among_reports()
 
 
 def _run(option, target, *arguments):

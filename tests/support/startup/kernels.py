@@ -19,4 +19,5 @@ def compile_in_turns():
             fcntl.lockf(turn, fcntl.LOCK_EX)
             return compile_now(self, signature)
 
-    Dispatcher.compile = compile_in_turn
+    if compile_now.__name__ == "compile":  # A fork may have inherited the change.
+        Dispatcher.compile = compile_in_turn

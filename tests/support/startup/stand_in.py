@@ -8,8 +8,10 @@ and environment, passes signals on, and ends as the fork does. If it is killed, 
 # ruff: noqa: PTH109, PTH110, PTH208
 
 import contextlib
+import itertools
 import marshal
 import os
+import resource
 import signal
 import socket
 import sys
@@ -25,11 +27,17 @@ SERVERS = {
     "pipelines.monitor.web": "commands",
     "dagster": "commands",
 }
+# How the programs begin that "commands" forks too.
+PROGRAMS = (
+    "from multiprocessing.spawn ",  # A run of Dagster's UI.
+    "import sys;exec(eval(sys.stdin.readline()))",  # A worker of xdist.
+    "# May be forked.",
+)
 
 
 def _server(option="", target="", *_):
-    if option == "-c":  # Dagster starts each run of the UI with multiprocessing.
-        return "commands" if target.startswith("from multiprocessing.spawn ") else None
+    if option == "-c":
+        return "commands" if target.startswith(PROGRAMS) else None
     return SERVERS.get(target) if option == "-m" else None
 
 
@@ -40,7 +48,7 @@ def _open_files():
 
 def stand_in(folder):
     """Returns only if there is no server for this process, which then starts as usual."""
-    command = [word for word in sys.orig_argv[1:] if word != "-P"]
+    command = list(itertools.dropwhile(("-P", "-u").__contains__, sys.orig_argv[1:]))
     if not (server := _server(*command)) or not os.path.exists(address := f"{folder}/{server}"):
         return
     files = _open_files()
@@ -50,6 +58,7 @@ def stand_in(folder):
         "folder": os.getcwd(),
         "environment": dict(os.environ),
         "path": sys.path if sys.flags.safe_path else [os.getcwd(), *sys.path],
+        "file_size": resource.getrlimit(resource.RLIMIT_FSIZE),
         "group": os.getpgrp(),
         "ignored": [int(each) for each in PASSED_ON if signal.getsignal(each) == signal.SIG_IGN],
     }
