@@ -71,15 +71,21 @@ def _tell(connection, number):
 
 def _serve(kind, listener):
     """Returns only in a fork, with its job and the stand-in's files."""
-    forks, is_ready = {}, False  # For each pid, a file that tells of its end, and its stand-in.
+    forks, is_ready = {}, False  # For each pid, the connection to its stand-in.
+    ends, bell = socket.socketpair()  # It rings when a fork has ended.
+    bell.setblocking(False)
+    signal.set_wakeup_fd(bell.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     while True:
-        watched = [each for pair in forks.values() for each in pair]
-        ready = select.select([listener, sys.stdin, *watched], [], [])[0]
-        for pid, (end, connection) in list(forks.items()):
-            if end in ready or connection in ready or sys.stdin in ready:
+        ready = select.select([listener, sys.stdin, ends, *forks.values()], [], [])[0]
+        if ends in ready:
+            ends.recv(4096)
+        for pid, connection in list(forks.items()):
+            if is_orphan := connection in ready or sys.stdin in ready:
                 os.kill(pid, signal.SIGKILL)
-                _tell(connection, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-                os.close(end)
+            ended, status = os.waitpid(pid, 0 if is_orphan else os.WNOHANG)
+            if ended:
+                _tell(connection, os.waitstatus_to_exitcode(status))
                 connection.close()
                 del forks[pid]
         if sys.stdin in ready:
@@ -92,10 +98,10 @@ def _serve(kind, listener):
         connection, _ = listener.accept()
         job, files = _receive(connection)
         if job and not (pid := os.fork()):
-            for end, other in forks.values():
-                os.close(end)
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for other in (listener, ends, bell, *forks.values()):
                 other.close()
-            listener.close()
             _join(job)
             _tell(connection, os.getpid())
             connection.close()
@@ -103,7 +109,7 @@ def _serve(kind, listener):
         for number in files:
             os.close(number)
         if job:
-            forks[pid] = os.pidfd_open(pid), connection
+            forks[pid] = connection
         else:
             connection.close()
 
